@@ -1,0 +1,1 @@
+"""Reeve: a gate between the opencode coding agent and its model providers."""

@@ -1,0 +1,1 @@
+"""`reeve demo`: the real addon in real mitmdump, in front of a scripted provider."""

@@ -1,0 +1,18 @@
+"""The `reeve` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import click
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="opencode-reeve")
+def main() -> None:
+    """Reeve: a gate between opencode and its model providers."""
+
+
+@main.command()
+@click.option("--serve", is_flag=True, help="Stay up afterwards, to try your own requests.")
+def demo(serve: bool) -> None:
+    """Show a fallback, a redirect and the ledger. Needs no key and no network."""
+    from .demo.story import play  # noqa: PLC0415
+
+    play(serve=serve)

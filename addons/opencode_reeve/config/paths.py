@@ -1,0 +1,39 @@
+"""Where Reeve's files and opencode's are."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def _xdg(variable: str, default: str) -> Path:
+    # opencode uses the XDG folders on every system, so platformdirs would look in the wrong place.
+    return Path(os.environ.get(variable) or Path.home() / default)
+
+
+def opencode_config_dir() -> Path:
+    return _xdg("XDG_CONFIG_HOME", ".config") / "opencode"
+
+
+def opencode_data_dir() -> Path:
+    return _xdg("XDG_DATA_HOME", ".local/share") / "opencode"
+
+
+def fallback_file(option: str = "") -> Path:
+    return _chosen(option) if option else opencode_config_dir() / "reeve" / "fallback.jsonc"
+
+
+def raven_file() -> Path:
+    return opencode_config_dir() / "raven-config.json"
+
+
+def home(option: str = "") -> Path:
+    return _chosen(option or os.environ.get("REEVE_HOME") or "~/.reeve")
+
+
+def cache_dir() -> Path:
+    return user_cache_path("opencode-reeve", appauthor=False)
+
+
+def _chosen(path: str) -> Path:
+    return Path(path).expanduser().absolute()

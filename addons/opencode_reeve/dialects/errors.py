@@ -1,0 +1,51 @@
+"""Providers' error bodies. Their shape follows the provider, not the API, so one reader serves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .jsonio import Json, loads, objects
+
+# Enough for any message that tells a cause; a body that echoes the prompt runs far longer.
+_TEXT_LIMIT = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class ApiError:
+    message: str = ""
+    codes: tuple[str, ...] = ()  # the provider's own names for the cause, most specific first
+    status: int | None = None  # the HTTP status that the body names
+    wait: str | None = None  # how long the body says to wait, such as "48s"
+
+    @classmethod
+    def from_body(cls, body: bytes) -> "ApiError":
+        try:
+            payload = loads(body)
+        except ValueError:
+            payload = None
+        if isinstance(payload, list) and payload:
+            payload = payload[0]
+        if isinstance(payload, dict):
+            return cls.from_payload(payload)
+        return cls(body[:_TEXT_LIMIT].decode(errors="replace"))
+
+    @classmethod
+    def from_payload(cls, payload: Json) -> "ApiError":
+        inner = payload.get("error")
+        error: Json = inner if isinstance(inner, dict) else payload
+        found = error.get("details")
+        details = [found] if isinstance(found, dict) else objects(found)
+        names = [detail.get("error_code") or detail.get("reason") for detail in details]
+        names += [error.get("code"), error.get("type"), error.get("status")]
+        texts = [error.get("message"), inner, error.get("detail")]
+        numbers = [error.get("status_code"), error.get("code"), error.get("status")]
+        waits = [detail.get("retryDelay") for detail in details] + [error.get("resets_in_seconds")]
+        return cls(
+            message=next((text for text in texts if isinstance(text, str)), "")[:_TEXT_LIMIT],
+            codes=tuple(name for name in names if isinstance(name, str) and name != "error"),
+            status=next((number for number in numbers if _is_error_status(number)), None),
+            wait=next((str(wait) for wait in waits if wait), None),
+        )
+
+
+def _is_error_status(value: Any) -> bool:
+    return isinstance(value, int) and 400 <= value < 600

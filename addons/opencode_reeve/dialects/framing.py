@@ -1,0 +1,98 @@
+"""Cuts a reply body into frames. Joined again, the frames are the body, byte for byte."""
+
+import re
+from abc import ABC, abstractmethod
+
+from .jsonio import Json, dumps
+
+BOM = b"\xef\xbb\xbf"
+
+
+class Frame:
+    """A stretch of a body, and the JSON text in it if there is any."""
+
+    __slots__ = ("data", "edited", "raw")
+
+    def __init__(self, raw: bytes, data: bytes | None = None) -> None:
+        self.raw = raw
+        self.data = data
+        self.edited: Json | None = None
+
+    def render(self) -> bytes:
+        return self.raw if self.edited is None else self._with_data(dumps(self.edited))
+
+    def _with_data(self, data: bytes) -> bytes:
+        return self.raw.replace(self.data or b"", data, 1)
+
+
+class Framer(ABC):
+    """Takes a body in chunks that may end anywhere."""
+
+    def __init__(self) -> None:
+        self.waiting = 0  # bytes taken in that are not yet part of a frame
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> list[Frame]: ...
+
+    @abstractmethod
+    def rest(self) -> Frame:
+        """All that is waiting, as one frame that may be cut short."""
+
+
+class DocumentFramer(Framer):
+    """An unstreamed reply: one JSON object, whole at the end of the body."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._chunks: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> list[Frame]:
+        self._chunks.append(chunk)
+        self.waiting += len(chunk)
+        return []
+
+    def rest(self) -> Frame:
+        raw = b"".join(self._chunks)
+        return Frame(raw, raw.removeprefix(BOM).strip())
+
+
+class ArrayFramer(Framer):
+    """A stream written as one JSON array, an object for each event."""
+
+    _OUTSIDE_STRING = re.compile(rb'[{}"]')
+    _INSIDE_STRING = re.compile(rb'["\\]')
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._buffer = bytearray()
+        self._scanned = 0
+        self._depth = 0
+        self._in_string = False
+
+    def feed(self, chunk: bytes) -> list[Frame]:
+        self._buffer += chunk
+        frames = []
+        while found := (self._INSIDE_STRING if self._in_string else self._OUTSIDE_STRING).search(
+            self._buffer, self._scanned
+        ):
+            mark, self._scanned = found[0], found.end()
+            if mark == b"\\":
+                self._scanned += 1
+            elif mark == b'"':
+                self._in_string = not self._in_string
+            else:
+                self._depth += 1 if mark == b"{" else -1
+                if self._depth == 0:
+                    frames.append(self._cut(self._scanned))
+        self.waiting = len(self._buffer)
+        self._scanned = max(self._scanned, self.waiting)
+        return frames
+
+    def rest(self) -> Frame:
+        return self._cut(len(self._buffer))
+
+    def _cut(self, end: int) -> Frame:
+        raw = bytes(self._buffer[:end])
+        del self._buffer[:end]
+        self._scanned = 0
+        return Frame(raw, raw.removeprefix(BOM).lstrip(b"[],\r\n\t ") or None)

@@ -1,0 +1,83 @@
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from ..jsonio import Json, objects
+from ..request import Passage, Request, ToolUse, capped, joined, passages_in
+
+ENDPOINT = re.compile(
+    r"/models/(?P<model>[^/?]+)(?::|%3A)(?P<method>generateContent|streamGenerateContent)$"
+)
+
+
+class GeminiRequest(Request):
+    """The model and the choice to stream are in the path, not the body."""
+
+    @property
+    def model(self) -> str | None:
+        found = ENDPOINT.search(self.path.partition("?")[0])
+        return unquote(found["model"]) if found else None
+
+    @property
+    def stream(self) -> bool:
+        return self.path.partition("?")[0].endswith("streamGenerateContent")
+
+    @property
+    def wants_events(self) -> bool:
+        """Without `alt=sse`, a stream is one JSON array."""
+        return "alt=sse" in self.path.partition("?")[2].split("&")
+
+    @property
+    def pinned_by(self) -> str | None:
+        return "cachedContent" if self.body.get("cachedContent") else None
+
+    def system(self) -> str:
+        instruction = self.body.get("systemInstruction") or self.body.get("system_instruction")
+        return "".join(joined(passages_in("system", it, "parts")) for it in objects([instruction]))
+
+    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
+        step = -1 if latest_first else 1
+        for content in objects(self.body.get("contents"))[::step]:
+            role = "assistant" if content.get("role") == "model" else "user"
+            yield from passages_in(role, content, "parts")[::step]
+
+    def tool_uses(self) -> list[ToolUse]:
+        uses: list[ToolUse] = []
+        unanswered: list[ToolUse] = []
+        for content in objects(self.body.get("contents")):
+            parts = objects(content.get("parts"))
+            if calls := objects([part.get("functionCall") for part in parts]):
+                unanswered = [ToolUse(call, "args") for call in calls]
+                uses += unanswered
+            for result in objects([part.get("functionResponse") for part in parts]):
+                _answer(unanswered, result)
+        return uses
+
+    def body_for(self, model: str, output_limit: int | None) -> Json:
+        config = self.body.get("generationConfig")
+        if not isinstance(config, dict):
+            return self.body
+        return self.body | {"generationConfig": capped(config, ("maxOutputTokens",), output_limit)}
+
+    def _tool_declarations(self) -> list[Json]:
+        return [
+            declaration
+            for tool in objects(self.body.get("tools"))
+            for key in ("functionDeclarations", "function_declarations")
+            for declaration in objects(tool.get(key))
+        ]
+
+
+def _answer(unanswered: list[ToolUse], result: Json) -> None:
+    """Calls often have no id: a result then belongs to the first open call of its name."""
+    response = result.get("response")
+    for at, use in enumerate(unanswered):
+        ids = {use.holder.get("id"), result.get("id")} - {None}
+        if use.name == result.get("name") and len(ids) < 2 and isinstance(response, dict):
+            # The client picks the field that holds the text.
+            use.result_key = next((key for key in response if key != "name"), "content")
+            use.result_holder, use.also_named = response, [result]
+            if response.get("name") == use.name:
+                use.also_named.append(response)
+            del unanswered[at]
+            return

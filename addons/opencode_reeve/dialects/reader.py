@@ -1,0 +1,213 @@
+"""Reads a reply as it passes: bytes in, the same bytes out, and the facts about them.
+
+reader.feed(chunk)                  # and reader.end() after the last one
+for call in reader.unsettled():     # watched calls whose arguments are in
+    call.settle(replacement_or_none)
+client.write(reader.take())
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+
+from .calls import ArrivingCall, Part, Place
+from .errors import ApiError
+from .framing import BOM, ArrayFramer, DocumentFramer, Frame, Framer
+from .jsonio import Json, as_object
+from .neutral import Usage
+from .sse import EventFramer
+
+# An event with a generated image runs to some megabytes. Past this the body passes unread.
+MAX_FRAME_BYTES = 64 << 20
+# A search call is some hundred bytes in a few dozen events. Past this it is let go as it is.
+MAX_HELD_BYTES = 4 << 20
+
+_SSE_START = re.compile(rb"(data|event|id|retry)?:")
+_SHAPE_BYTES = len(b"event:")
+
+
+class ReplyReader(ABC):
+    def __init__(self, watches: Callable[[str], bool] = lambda name: False) -> None:
+        self.has_output = False  # text, reasoning, a call or a refusal came, before any error
+        self.finished = False  # the provider said that the reply is complete
+        self.unparsed = False  # some of it made no sense, and passed as it came
+        self.error: ApiError | None = None
+        self.calls: list[ArrivingCall] = []
+        self._watches = watches
+        self._texts: list[str] = []
+        self._counts: Json = {}
+        self._framer: Framer | None = None
+        self._opaque = False
+        self._start = b""
+        self._frames: deque[Frame] = deque()
+        self._holds: deque[tuple[Frame, ArrivingCall]] = deque()
+        self._held_bytes = 0
+        self._error_frame: Frame | None = None
+        self._frame = Frame(b"")
+        self._payload: Json = {}
+        self._by_key: dict[object, ArrivingCall] = {}  # how a dialect finds a call again
+
+    @property
+    def text(self) -> str:
+        return "".join(self._texts)
+
+    @property
+    def usage(self) -> Usage | None:
+        return self._usage(self._counts) if self._counts else None
+
+    @property
+    def is_event_stream(self) -> bool:
+        return isinstance(self._framer, EventFramer)
+
+    def feed(self, chunk: bytes) -> None:
+        if self._framer is None and not self._opaque:
+            chunk = self._find_shape(chunk)
+        if not chunk:
+            return
+        if self._framer is None:
+            self._frames.append(Frame(chunk))
+            return
+        for frame in self._framer.feed(chunk):
+            self._accept(frame)
+        self._held_bytes = self._held_bytes + len(chunk) if self._holds else 0
+        if self._held_bytes > MAX_HELD_BYTES:
+            self._release()
+        if self._framer.waiting > MAX_FRAME_BYTES:
+            self.stop_reading()
+
+    def end(self) -> None:
+        """No more will come, whether the body is whole or not."""
+        if self._framer is not None:
+            last = self._framer.rest()
+            whole = last.data is not None and (last.data == b"[DONE]" or as_object(last.data))
+            # Half an event is of no use to a client, and would garble the error that follows it.
+            if whole or self.finished or self.error or self.unparsed or not self.is_event_stream:
+                self._accept(last)
+        elif self._start:
+            self.stop_reading()
+        self._release(keep_closed=True)
+
+    def stop_reading(self) -> None:
+        """Let all that has come, and all that follows, pass unread."""
+        self._frames.append(Frame(self._framer.rest().raw if self._framer else self._start))
+        self._framer, self._start = None, b""
+        self._opaque = self.unparsed = True
+        self._release()
+
+    def unsettled(self) -> list[ArrivingCall]:
+        return [call for _, call in self._holds if call.held and call.closed]
+
+    def take(self, *, with_error: bool = True) -> bytes:
+        """The bytes that may leave now; if so asked, only those before the provider's error."""
+        while self._holds and not self._holds[0][1].held:
+            self._holds.popleft()
+        stops = (self._holds[0][0] if self._holds else None, not with_error and self._error_frame)
+        ready = []
+        while self._frames and self._frames[0] not in stops:
+            ready.append(self._frames.popleft().render())
+        return b"".join(ready)
+
+    def _find_shape(self, chunk: bytes) -> bytes:
+        """Choose the framer by the first bytes, since providers omit or misstate the type."""
+        start = self._start + chunk
+        content = start.removeprefix(BOM).lstrip()
+        self._start = b""
+        if content.startswith(b"{"):
+            self._framer = DocumentFramer()
+        elif content.startswith(b"["):
+            self._framer = ArrayFramer()
+        elif _SSE_START.match(content):
+            self._framer = EventFramer()
+        elif len(content) >= _SHAPE_BYTES:
+            self.stop_reading()
+        elif content:
+            self._start = start
+            return b""
+        return start
+
+    def _accept(self, frame: Frame) -> None:
+        self._frames.append(frame)
+        if frame.data is None:
+            return
+        if frame.data == b"[DONE]":
+            self._finish()
+            return
+        payload = as_object(frame.data)
+        if payload is None:
+            self._misread()
+            return
+        self._frame, self._payload = frame, payload
+        try:
+            if payload.get("error"):
+                self._fail(payload)
+            if isinstance(self._framer, DocumentFramer):
+                self._read_document(payload)
+                self._finish()
+            else:
+                self._read_event(payload)
+        except (AttributeError, LookupError, TypeError):
+            self._misread()
+
+    def _misread(self) -> None:
+        # What could not be read may have been part of a held call.
+        self.unparsed = True
+        self._release()
+
+    def _release(self, *, keep_closed: bool = False) -> None:
+        for _, call in self._holds:
+            if call.held and not (keep_closed and call.closed):
+                call.settle(None)
+
+    # What a dialect implements. A payload of the wrong shape may simply raise.
+
+    @abstractmethod
+    def _read_event(self, payload: Json) -> None: ...
+
+    @abstractmethod
+    def _read_document(self, payload: Json) -> None: ...
+
+    @abstractmethod
+    def _usage(self, counts: Json) -> Usage | None: ...
+
+    # What a dialect reports with.
+
+    def _output(self, text: str | None = None) -> None:
+        if self.error is None:
+            self.has_output = True
+        if isinstance(text, str):
+            self._texts.append(text)
+
+    def _open_call(self, name: object, *, rewritable: bool = True) -> ArrivingCall:
+        name = name if isinstance(name, str) else ""
+        call = ArrivingCall(name, held=rewritable and self._watches(name))
+        self.calls.append(call)
+        if call.held:
+            self._holds.append((self._frame, call))
+        self._output()
+        return call
+
+    def _mark(self, call: ArrivingCall, holder: Json, key: str, part: Part) -> None:
+        value = holder.get(key)
+        if value and (isinstance(value, str) or part is Part.ARGUMENTS):
+            call.add(Place(self._frame, self._payload, holder, key, part))
+
+    def _mark_whole(self, call: ArrivingCall, holder: Json, arguments_key: str) -> None:
+        self._mark(call, holder, "name", Part.NAME)
+        self._mark(call, holder, arguments_key, Part.ARGUMENTS)
+
+    def _count(self, counts: object) -> None:
+        """Streamed counts are running totals: the last value of each field stands."""
+        if isinstance(counts, dict):
+            self._counts.update((key, value) for key, value in counts.items() if value is not None)
+
+    def _finish(self) -> None:
+        self.finished = True
+        for call in self.calls:
+            call.closed = True
+
+    def _fail(self, payload: Json) -> None:
+        if self.error is None:
+            self.error = ApiError.from_payload(payload)
+            self._error_frame = self._frame
+            self._release(keep_closed=True)

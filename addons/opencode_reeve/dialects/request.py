@@ -1,0 +1,179 @@
+"""A parsed request, read and edited in place so that all else in it stays as the client sent it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from .jsonio import Json, as_object, dumps, objects
+from .neutral import Call
+
+
+@dataclass(slots=True)
+class Passage:
+    """One piece of text in a request."""
+
+    role: str
+    holder: Json
+    key: str
+
+    @property
+    def text(self) -> str:
+        text: str = self.holder[self.key]
+        return text
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self.holder[self.key] = text
+
+
+def passages_in(role: str, holder: Json, key: str) -> list[Passage]:
+    """The text of a field that holds a string, or a list of parts of which some are text."""
+    content = holder.get(key)
+    if isinstance(content, str):
+        return [Passage(role, holder, key)]
+    return [
+        Passage(role, part, "text")
+        for part in objects(content)
+        if isinstance(part.get("text"), str) and not part.get("thought")
+    ]
+
+
+@dataclass(slots=True)
+class ToolUse:
+    """A call in a request's history, with its result if that has come."""
+
+    holder: Json  # has the call's `name` and its arguments
+    arguments_key: str
+    result_holder: Json | None = None
+    result_key: str = ""
+    also_named: list[Json] = field(default_factory=list)  # where the result repeats the name
+
+    @property
+    def name(self) -> str:
+        return str(self.holder.get("name"))
+
+    @property
+    def call(self) -> Call | None:
+        arguments = as_object(self.holder.get(self.arguments_key))
+        return None if arguments is None else Call(self.name, arguments)
+
+    @property
+    def result(self) -> str | None:
+        if self.result_holder is None:
+            return None
+        return "\n".join(p.text for p in passages_in("tool", self.result_holder, self.result_key))
+
+    def set_call(self, call: Call) -> None:
+        as_text = isinstance(self.holder.get(self.arguments_key), str)
+        arguments = dumps(call.arguments).decode() if as_text else call.arguments
+        self.holder[self.arguments_key] = arguments
+        for named in (self.holder, *self.also_named):
+            if "name" in named:
+                named["name"] = call.name
+
+    def set_result(self, text: str) -> None:
+        holder, key = self.result_holder, self.result_key
+        if holder is None:
+            return
+        passages = passages_in("tool", holder, key)
+        if not passages:
+            holder[key] = text
+            return
+        # The last part is the one that a cache marker sits on.
+        passages.pop().text = text
+        if passages:
+            dropped = {id(passage.holder) for passage in passages}
+            holder[key] = [part for part in holder[key] if id(part) not in dropped]
+
+
+class Pairing:
+    """Joins results to calls. Some providers reuse ids, so a result takes the latest such call."""
+
+    def __init__(self) -> None:
+        self.uses: list[ToolUse] = []
+        self._latest: dict[str, ToolUse] = {}
+
+    def call(self, call_id: Any, holder: Json, arguments_key: str) -> None:
+        self._latest[str(call_id)] = use = ToolUse(holder, arguments_key)
+        self.uses.append(use)
+
+    def result(self, call_id: Any, holder: Json, key: str) -> None:
+        if use := self._latest.pop(str(call_id), None):
+            use.result_holder, use.result_key, use.also_named = holder, key, [holder]
+
+
+class Request(ABC):
+    OUTPUT_CAP_KEYS: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, body: Json, path: str) -> None:
+        self.body = body
+        self.path = path
+
+    @property
+    def model(self) -> str | None:
+        model = self.body.get("model")
+        return model if isinstance(model, str) else None
+
+    @property
+    def stream(self) -> bool:
+        return self.body.get("stream") is True
+
+    @property
+    def pinned_by(self) -> str | None:
+        """The field, if any, that points to history kept at the provider."""
+        return None
+
+    @abstractmethod
+    def system(self) -> str: ...
+
+    @abstractmethod
+    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
+        """What the `user` and the `assistant` said, tool calls and results aside."""
+
+    @abstractmethod
+    def tool_uses(self) -> list[ToolUse]: ...
+
+    def tools(self) -> dict[str, str]:
+        """The description of each tool on offer, by name."""
+        return {
+            tool["name"]: str(tool.get("description", ""))
+            for tool in self._tool_declarations()
+            if isinstance(tool.get("name"), str)
+        }
+
+    def body_for(self, model: str, output_limit: int | None) -> Json:
+        """The same request for another model, asking for no more output than that one gives."""
+        return capped({**self.body, "model": model}, self.OUTPUT_CAP_KEYS, output_limit)
+
+    def _tool_declarations(self) -> list[Json]:
+        return objects(self.body.get("tools"))
+
+
+def capped(holder: Json, keys: tuple[str, ...], limit: int | None) -> Json:
+    if not limit:
+        return holder
+    over = [key for key in keys if isinstance(holder.get(key), int) and holder[key] > limit]
+    return holder | dict.fromkeys(over, limit)
+
+
+def spoken(messages: Any, latest_first: bool) -> Iterator[Passage]:
+    """The passages of messages that have a `role` and a `content`, as three of the APIs do."""
+    step = -1 if latest_first else 1
+    for message in objects(messages)[::step]:
+        if (role := message.get("role")) in ("user", "assistant"):
+            yield from passages_in(role, message, "content")[::step]
+
+
+def leading_instructions(messages: Any) -> list[Passage]:
+    """The system prompt of the APIs that put it at the head of the messages."""
+    found = []
+    for message in messages if isinstance(messages, list) else ():
+        if not isinstance(message, dict) or message.get("role") not in ("system", "developer"):
+            break
+        found += passages_in("system", message, "content")
+    return found
+
+
+def joined(passages: list[Passage]) -> str:
+    return "\n".join(passage.text for passage in passages)

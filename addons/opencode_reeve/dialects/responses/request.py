@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+
+from ..jsonio import objects
+from ..request import (
+    Pairing,
+    Passage,
+    Request,
+    ToolUse,
+    joined,
+    leading_instructions,
+    passages_in,
+    spoken,
+)
+
+
+class ResponsesRequest(Request):
+    OUTPUT_CAP_KEYS = ("max_output_tokens",)
+
+    @property
+    def pinned_by(self) -> str | None:
+        for key in ("previous_response_id", "conversation"):
+            if self.body.get(key):
+                return key
+        kinds = (item.get("type") for item in objects(self.body.get("input")))
+        return "item_reference" if "item_reference" in kinds else None
+
+    def system(self) -> str:
+        instructions = passages_in("system", self.body, "instructions")
+        return joined(instructions + leading_instructions(self.body.get("input")))
+
+    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
+        if isinstance(self.body.get("input"), str):
+            return iter(passages_in("user", self.body, "input"))
+        return spoken(self.body.get("input"), latest_first)
+
+    def tool_uses(self) -> list[ToolUse]:
+        pairing = Pairing()
+        for item in objects(self.body.get("input")):
+            if item.get("type") == "function_call":
+                pairing.call(item.get("call_id"), item, "arguments")
+            elif item.get("type") == "function_call_output":
+                pairing.result(item.get("call_id"), item, "output")
+        return pairing.uses

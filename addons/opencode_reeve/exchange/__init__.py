@@ -1,0 +1,1 @@
+"""One request, from recognition to its rows."""

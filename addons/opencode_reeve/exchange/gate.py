@@ -1,0 +1,102 @@
+"""What all exchanges share, and the background work that keeps it current."""
+
+import asyncio
+import logging
+import time
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from ..config.jsonc import ConfigError
+from ..fallback.cooldowns import Cooldowns
+from ..fallback.upstream import Network, Upstream
+from ..ledger.writer import Ledger
+from ..providers.catalog_source import TTL_SECONDS, CatalogSource, CatalogUnavailableError
+from ..providers.registry import host_of
+from ..raven.keep import KeptResults
+from ..raven.sessions import Memory
+from .agent_names import AgentNames
+from .setup import Setup, SetupReader
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_CATALOG_RETRY_SECONDS = 300
+
+
+class Gate:
+    def __init__(
+        self, config_file: Path, home: Path, catalog: CatalogSource, network: Network
+    ) -> None:
+        """Raises ConfigError if a file of Reeve's is broken. Needs a running event loop."""
+        self.config_file = config_file
+        self._source = catalog
+        self._catalog, fresh_seconds = catalog.last_good()
+        self._reader = SetupReader(config_file)
+        self.setup = self._reader.read(self._catalog)
+        if self.setup.errors:
+            raise ConfigError("\n".join(self.setup.errors))
+        self.ledger = Ledger(home)
+        self.upstream = Upstream(network)
+        self.cooldowns = Cooldowns()
+        self.raven_memory = Memory()
+        self.kept_results = KeptResults(home)
+        self.agent_names = AgentNames()
+        self._said: LRUCache[str, bool] = LRUCache(1000)
+        self._tasks = [asyncio.create_task(self._follow_files())]
+        if catalog.is_remote:
+            self._tasks.append(
+                asyncio.create_task(self._follow_catalog(time.time() + fresh_seconds))
+            )
+
+    def is_first(self, topic: str) -> bool:
+        """For advice that is worth giving once."""
+        first = topic not in self._said
+        self._said[topic] = True
+        return first
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self.upstream.close()
+        await asyncio.to_thread(self.ledger.close)
+
+    async def _follow_files(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            try:
+                if await asyncio.to_thread(self._reader.has_changed, self._catalog):
+                    self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
+            except Exception:
+                if self.is_first("settings fault"):
+                    logger.exception("Reeve cannot read its settings; the last good ones stay")
+
+    def _adopt(self, setup: Setup) -> None:
+        old, self.setup = self.setup, setup
+        for error in setup.errors:
+            if error not in old.errors:
+                logger.error("Reeve: %s\nThe last good settings stay.", error)
+        for warning in setup.warnings:
+            if warning not in old.warnings:
+                logger.warning("Reeve: %s", warning)
+        edited = (setup.chains.settings, setup.raven) != (old.chains.settings, old.raven)
+        if edited or (old.errors and not setup.errors):
+            logger.info("Reeve: the new settings are in effect")
+
+    async def _follow_catalog(self, due: float) -> None:
+        while True:
+            # In short sleeps, since a long one does not count the time that a laptop sleeps.
+            while time.time() < due:  # noqa: ASYNC110
+                await asyncio.sleep(min(due - time.time(), 60))
+            network = self.upstream.network
+            tls = network.tls_for(host_of(self._source.location))
+            try:
+                self._catalog = await self._source.fetch(tls, network.proxy)
+                due = time.time() + TTL_SECONDS
+            except CatalogUnavailableError as error:
+                due = time.time() + _CATALOG_RETRY_SECONDS
+                if self.is_first("catalog"):
+                    stands = (
+                        "Its last copy serves" if self._catalog.listings else "Costs are unknown"
+                    )
+                    logger.info("Reeve: no model catalog (%s). %s until it loads.", error, stands)

@@ -1,0 +1,37 @@
+"""Whether a request is one to a model."""
+
+from dataclasses import dataclass
+
+from ..dialects import Dialect, Request, dialect_of_path
+from ..dialects.jsonio import as_object
+from ..fallback.targets import Outgoing
+
+# Providers take 20 to 50 MB. A larger body passes unread, with no fallback.
+MAX_PARSED_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Incoming:
+    dialect: Dialect
+    sent: Outgoing  # as the client sent it
+    content: bytes  # its body, decompressed
+    request: Request | None  # None if that cannot be read
+
+
+def recognise(path: str, sent: Outgoing, content: bytes, *, at_model_host: bool) -> Incoming | None:
+    """None for the rest of what an agent's shell sends, such as a POST to its app's /messages."""
+    dialect = dialect_of_path(path)
+    if dialect is None:
+        return None
+    request = _read(dialect, path, content)
+    sure = dialect.sure_path_end.search(path.partition("?")[0]) is not None
+    from_opencode = "x-opencode-session-id" in sent.headers
+    if request or from_opencode or (sure and (at_model_host or as_object(content) is None)):
+        return Incoming(dialect, sent, content, request)
+    return None
+
+
+def _read(dialect: Dialect, path: str, content: bytes) -> Request | None:
+    body = as_object(content) if len(content) <= MAX_PARSED_BYTES else None
+    request = dialect.request(body, path) if body is not None else None
+    return request if request and request.model is not None else None

@@ -1,0 +1,232 @@
+"""One try at one target.
+
+Until the commit the client has seen nothing, and a failure can move on unseen. After it the
+reply is this target's alone: it ends whole, or in a way that makes the client ask again.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Collection
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..dialects import ApiError, Call, ReplyReader
+from .client import Client, WholeReply
+from .deadlines import GRACE_SECONDS, OUT_OF_PATIENCE, Deadline, Deadlines
+from .targets import Outgoing, Target
+from .upstream import Reply, Upstream, UpstreamError
+from .verdicts import Action, Failure, judge
+
+# A preamble is some kilobytes, or as long as the prompt where the provider echoes that.
+MAX_PREAMBLE_BYTES = 16 << 20
+
+_EMPTY = Failure("empty reply", Action.NEXT)
+_CUT_SHORT = Failure("the reply ended before it was complete", Action.COOL_TARGET, transient=True)
+
+
+class Rewriter(Protocol):
+    def watches(self, name: str) -> bool:
+        """Whether a call of this tool must be held, as it may be rewritten."""
+
+    async def replacement(self, call: Call) -> Call | None: ...
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What an attempt owes to the attempts around it."""
+
+    stream: bool
+    deadlines: Deadlines
+    can_move_on: bool  # another target is left, so the preamble is held
+    follows_failure: bool  # an earlier error is what the client gets if this one fails at once
+    also_retried: Collection[int] = ()
+    extra_headers: dict[str, str] = field(default_factory=dict)
+
+
+class _MissedDeadlineError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Attempt:
+    def __init__(
+        self, target: Target, number: int, terms: Terms, client: Client, rewriter: Rewriter | None
+    ) -> None:
+        self.target = target
+        self.number = number
+        self.reader: ReplyReader = (
+            target.dialect.reader(rewriter.watches) if rewriter else target.dialect.reader()
+        )
+        self.code: int | None = None
+        self.failure: Failure | None = None
+        self.committed = False
+        self.aborted = False
+        self.unseen: WholeReply | None = (
+            None  # the failed reply as it came, if it is one to pass on
+        )
+        self.rewrites: list[tuple[Call, Call]] = []
+        self.first_output_seconds: float | None = None
+        self._terms = terms
+        self._client = client
+        self._rewriter = rewriter
+        self._now = asyncio.get_running_loop().time
+        self._start = self._now()
+        self._held = bytearray()
+        self._has_bytes = False
+        self._grace: Deadline | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self._now() - self._start
+
+    async def run(self, upstream: Upstream, outgoing: Outgoing) -> None:
+        reply = None
+        try:
+            reply = await self._in_time(upstream.send(outgoing))
+            self.code = reply.status
+            await (self._pass_on(reply) if reply.status < 300 else self._read_error(reply))
+        except (UpstreamError, _MissedDeadlineError) as error:
+            self.failure = _failure_of(error)
+        except asyncio.CancelledError:
+            # Clients hang up as soon as they have read the last event.
+            self.aborted = not (self.committed and self.reader.finished) and self.failure is None
+            raise
+        finally:
+            if reply:
+                reply.close()
+
+    async def _read_error(self, reply: Reply) -> None:
+        self._has_bytes = True
+        try:
+            while not reply.at_end and len(self._held) < MAX_PREAMBLE_BYTES:
+                self._held += await self._in_time(reply.read())
+        except (UpstreamError, _MissedDeadlineError):
+            pass  # the status says enough
+        self.unseen = WholeReply(reply.status, reply.headers, bytes(self._held))
+        self.failure = self._judge(reply, ApiError.from_body(self.unseen.body))
+
+    async def _pass_on(self, reply: Reply) -> None:
+        terms, reader = self._terms, self.reader
+        if reply.is_open_ended and not (terms.can_move_on or terms.follows_failure):
+            await self._commit(reply)
+        broken: Failure | None = None
+        while not (broken or reply.at_end):
+            try:
+                chunk = await self._in_time(reply.read())
+            except (UpstreamError, _MissedDeadlineError) as error:
+                broken = _failure_of(error)
+                if broken is OUT_OF_PATIENCE:
+                    broken = None
+                    await self._commit(reply)  # headers keep the client waiting
+                continue
+            self._has_bytes |= bool(chunk)
+            if reply.is_encoded and not reader.unparsed:
+                reader.stop_reading()
+            reader.feed(chunk)
+            if not reply.at_end:
+                await self._forward(reply)
+        reader.end()
+        await self._collect()
+        self.failure = self._outcome(reply, broken)
+        await self._end(reply, broken)
+
+    async def _forward(self, reply: Reply) -> None:
+        await self._collect()
+        reader = self.reader
+        doomed = reader.error is not None or (reader.finished and not reader.has_output)
+        if self.committed:
+            await self._write_held()
+        elif self._must_commit() or (self._held and not self._terms.can_move_on and not doomed):
+            await self._commit(reply)
+        if doomed and self._grace is None and (self._terms.can_move_on or not self.committed):
+            self._grace = Deadline(self._now() + GRACE_SECONDS, _CUT_SHORT)
+
+    async def _collect(self) -> None:
+        """Settle the calls that are complete, and take what may leave."""
+        reader = self.reader
+        if reader.has_output and self.first_output_seconds is None:
+            self.first_output_seconds = self.seconds
+        for arriving in reader.unsettled():
+            call = arriving.whole()
+            replacement = (
+                await self._rewriter.replacement(call) if call and self._rewriter else None
+            )
+            arriving.settle(replacement)
+            if call and replacement:
+                self.rewrites.append((call, replacement))
+        self._held += reader.take(with_error=not self._replaces_error())
+
+    def _must_commit(self) -> bool:
+        reader = self.reader
+        unread = reader.unparsed and reader.error is None
+        return reader.has_output or unread or len(self._held) > MAX_PREAMBLE_BYTES
+
+    def _replaces_error(self) -> bool:
+        """Clients take many in-stream errors for final, though the next target could serve."""
+        reader = self.reader
+        return self._terms.can_move_on and reader.has_output and reader.is_event_stream
+
+    def _outcome(self, reply: Reply, broken: Failure | None) -> Failure | None:
+        reader = self.reader
+        if reader.error:
+            return self._judge(reply, reader.error)
+        if reader.finished:
+            return None if reader.has_output or reader.unparsed else _EMPTY
+        return broken or (None if reader.unparsed else _CUT_SHORT)
+
+    async def _end(self, reply: Reply, broken: Failure | None) -> None:
+        reader, failure = self.reader, self.failure
+        # As it came, a reply with no end would pass for a whole one, or make v1 ask for ever.
+        no_end = failure is not None and not (reader.error or reader.finished)
+        if not self.committed and not self._must_commit():
+            if not no_end or not (broken or self._terms.stream):
+                self.unseen = WholeReply(reply.status, reply.headers, bytes(self._held))
+            return
+        if failure and (no_end or self._replaces_error()):
+            if reader.is_event_stream or (self._terms.stream and not self._has_bytes):
+                message = f"Reeve: {self.target.ref} failed in mid-reply: {failure.reason}"
+                self._held += self.target.dialect.error_event(message)
+            await (self._write_held() if self.committed else self._commit(reply))
+            self._client.break_off()
+        elif self.committed:
+            await self._write_held()
+        else:
+            self.committed = True
+            reply.headers.update(self._terms.extra_headers)
+            await self._client.send(WholeReply(reply.status, reply.headers, bytes(self._held)))
+
+    async def _commit(self, reply: Reply) -> None:
+        self.committed = True
+        reply.headers.update(self._terms.extra_headers)
+        await self._client.begin(reply.status, reply.headers)
+        await self._write_held()
+
+    async def _write_held(self) -> None:
+        if self._held:
+            data = bytes(self._held)
+            self._held.clear()
+            await self._client.write(data)
+
+    def _judge(self, reply: Reply, error: ApiError) -> Failure:
+        credential = self.target.credential
+        return judge(reply.status, error, reply.headers, credential, self._terms.also_retried)
+
+    async def _in_time[T](self, step: Awaitable[T]) -> T:
+        deadlines = self._terms.deadlines
+        deadline = self._grace or (
+            deadlines.after_commit(self._now())
+            if self.committed
+            else deadlines.before_commit(has_bytes=self._has_bytes)
+        )
+        if deadline is None:
+            return await step
+        try:
+            async with asyncio.timeout_at(deadline.at):
+                return await step
+        except TimeoutError:
+            raise _MissedDeadlineError(deadline.failure) from None
+
+
+def _failure_of(error: UpstreamError | _MissedDeadlineError) -> Failure:
+    if isinstance(error, _MissedDeadlineError):
+        return error.failure
+    return Failure(str(error), Action.COOL_TARGET, transient=True)

@@ -1,0 +1,37 @@
+"""The side that a reply is written to."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from multidict import CIMultiDict
+
+from ..dialects import Dialect
+from ..dialects.jsonio import dumps
+
+
+@dataclass(frozen=True)
+class WholeReply:
+    status: int
+    headers: CIMultiDict[str]
+    body: bytes
+
+    @classmethod
+    def of(cls, status: int, content_type: str, body: bytes) -> "WholeReply":
+        return cls(status, CIMultiDict({"content-type": content_type}), body)
+
+    @classmethod
+    def error(cls, dialect: Dialect, status: int, message: str) -> "WholeReply":
+        return cls.of(status, "application/json", dumps(dialect.error_body(status, message)))
+
+
+class Client(Protocol):
+    """A method raises asyncio.CancelledError once the client has hung up."""
+
+    async def send(self, reply: WholeReply) -> None: ...
+
+    async def begin(self, status: int, headers: CIMultiDict[str]) -> None: ...
+
+    async def write(self, data: bytes) -> None: ...
+
+    def break_off(self) -> None:
+        """End a begun reply so that the client cannot take it for a whole one."""

@@ -1,0 +1,1 @@
+"""gate.jsonl: a row for each attempt at a model."""

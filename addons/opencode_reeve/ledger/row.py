@@ -1,0 +1,59 @@
+"""One line of gate.jsonl. docs/ledger.md describes the fields."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ..dialects import Usage
+from ..opencode.caller import Kind
+
+type Status = Literal["ok", "error", "aborted"]
+type Route = Literal["direct", "carried"]
+
+
+class Tokens(Struct):
+    input: int
+    cache_read: int
+    cache_write: int
+    output: int
+    reasoning: int
+
+    @classmethod
+    def of(cls, usage: Usage) -> "Tokens":
+        return cls(usage.input, usage.cache_read, usage.cache_write, usage.output, usage.reasoning)
+
+
+class Redirect(Struct):
+    tool: str
+    route: Route
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Row(Struct, kw_only=True):
+    v: int = 1
+    ts: str = field(default_factory=now)
+    req: str
+    n: int
+    session: str | None
+    parent: str | None
+    agent: str | None
+    kind: Kind
+    asked: str | None
+    chain: str | None = None
+    provider: str
+    model: str | None
+    dialect: str
+    key: str | None = None
+    status: Status
+    code: int | None
+    detail: str | None
+    first_output_ms: int | None
+    latency_ms: int
+    tokens: Tokens | None = None
+    cost_usd: float | None = None
+    tools: list[str] = []
+    redirects: list[Redirect] = []

@@ -1,0 +1,91 @@
+"""Appends rows to gate.jsonl, off the event loop.
+
+A failed write never stops traffic: the user's task matters more than its record. The rows wait
+in memory, and are written with the next row that can be.
+"""
+
+import logging
+import os
+import threading
+from collections import deque
+from pathlib import Path
+from queue import SimpleQueue
+
+import msgspec
+
+from ..config.files import make_private_dir
+from ..dialects.jsonio import dumps
+from .row import Row
+
+logger = logging.getLogger(__name__)
+
+MAX_WAITING_ROWS = 50_000  # about 25 MB
+
+
+class Ledger:
+    def __init__(self, home: Path) -> None:
+        self.path = home / "gate.jsonl"
+        self._queue: SimpleQueue[Row | None] = SimpleQueue()
+        self._waiting: deque[bytes] = deque(maxlen=MAX_WAITING_ROWS)
+        self._lost = 0
+        self._failing = False
+        self._thread = threading.Thread(target=self._run, name="reeve ledger", daemon=True)
+        self._thread.start()
+
+    def record(self, row: Row) -> None:
+        self._queue.put(row)
+
+    def close(self) -> None:
+        """Write what is left. Blocks until then."""
+        self._queue.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        while row := self._queue.get():
+            self._lost += len(self._waiting) == MAX_WAITING_ROWS
+            self._waiting.append(dumps(msgspec.to_builtins(row)) + b"\n")
+            if self._queue.empty():
+                self._flush()
+        self._flush()
+        if unwritten := len(self._waiting) + self._lost:
+            logger.warning("Reeve stops with %d rows not written to %s", unwritten, self.path)
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        try:
+            self._append()
+        except OSError as error:
+            if not self._failing:
+                logger.error(
+                    "Reeve cannot write %s: %s. Traffic goes on, and rows wait in memory.",
+                    self.path,
+                    error.strerror or error,
+                )
+            self._failing = True
+            return
+        if self._failing:
+            logger.warning("Reeve writes %s again; %d rows were lost", self.path, self._lost)
+        self._failing, self._lost = False, 0
+
+    def _append(self) -> None:
+        # Opened anew each time, so that the user may move the file. One write to a row keeps
+        # the rows of two gates apart.
+        make_private_dir(self.path.parent)
+        with open(self.path, "a+b", buffering=0, opener=_for_owner) as file:
+            if file.seek(0, os.SEEK_END):
+                file.seek(-1, os.SEEK_END)
+                if file.read(1) != b"\n":
+                    file.write(b"\n")  # a torn row must not cost the next one
+            while self._waiting:
+                row = self._waiting[0]
+                # A row that lacks only its line end is whole, and the next write adds that.
+                written = file.write(row)
+                if written >= len(row) - 1:
+                    self._waiting.popleft()
+                if written < len(row):
+                    raise OSError("the disk is full")
+
+
+def _for_owner(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

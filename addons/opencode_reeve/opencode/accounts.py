@@ -1,0 +1,103 @@
+"""The providers that the user has set up in opencode, and their keys. All of it reads the disk."""
+
+import os
+import re
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..config import jsonc, paths
+from ..config.jsonc import ConfigError
+from ..dialects.jsonio import Json, as_object
+from .config_files import user_documents, user_files
+
+_PLACEHOLDER = re.compile(r"\{(env|file):([^}]+)\}")
+
+
+@dataclass
+class Account:
+    base_url: str | None = None
+    package: str | None = None
+    config_key: str | None = field(default=None, repr=False)
+    stored_key: str | None = field(default=None, repr=False)  # never a subscription's token
+    models: Json = field(default_factory=dict)
+
+
+def account_files() -> list[Path]:
+    data = paths.opencode_data_dir()
+    return [*user_files(), data / "auth.json", data / "opencode.db", data / "opencode.db-wal"]
+
+
+def read_accounts() -> tuple[dict[str, Account], list[str]]:
+    """The accounts by provider id, and what could not be read.
+
+    A project's own config is left out: a cloned repository must not say where keys go.
+    """
+    accounts: dict[str, Account] = {}
+    problems = []
+    for read in (_read_config, _read_v1_store, _read_v2_store):
+        try:
+            read(accounts)
+        except ConfigError as error:
+            problems.append(f"{error} (Reeve goes on without this file of opencode's)")
+    return accounts, problems
+
+
+def _read_config(accounts: dict[str, Account]) -> None:
+    for document in user_documents():
+        entries = _section(document, "provider") | _section(document, "providers")
+        for name in entries:
+            entry = _section(entries, name)
+            account = accounts.setdefault(name, Account())
+            options = _section(entry, "options") | _section(entry, "settings")
+            account.base_url = _fill(options.get("baseURL") or entry.get("api")) or account.base_url
+            account.package = _fill(entry.get("npm") or entry.get("package")) or account.package
+            account.config_key = _fill(options.get("apiKey")) or account.config_key
+            account.models |= _section(entry, "models")
+
+
+def _read_v1_store(accounts: dict[str, Account]) -> None:
+    path = paths.opencode_data_dir() / "auth.json"
+    text = jsonc.read_text(path)
+    entries = as_object(text) if text.strip() else {}
+    if entries is None:
+        raise ConfigError(f"{path}: is not a JSON object")
+    for name, entry in entries.items():
+        _store(accounts, name, entry)
+
+
+def _read_v2_store(accounts: dict[str, Account]) -> None:
+    path = paths.opencode_data_dir() / "opencode.db"
+    if not path.exists():
+        return
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'credential'").fetchone():
+                query = "SELECT integration_id, value FROM credential ORDER BY active"
+                for name, value in db.execute(query):
+                    _store(accounts, str(name), as_object(value))
+    except sqlite3.Error as error:
+        raise ConfigError(f"{path}: {error}") from error
+
+
+def _store(accounts: dict[str, Account], name: str, entry: Any) -> None:
+    account = accounts.setdefault(name, Account())
+    is_key = isinstance(entry, dict) and entry.get("type") in ("api", "key", None)
+    if is_key and isinstance(entry.get("key"), str):
+        account.stored_key = entry["key"]
+
+
+def _section(holder: Json, key: str) -> Json:
+    value = holder.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _fill(value: Any) -> str | None:
+    def content(found: re.Match[str]) -> str:
+        if found[1] == "env":
+            return os.environ.get(found[2], "")
+        return jsonc.read_text(paths.opencode_config_dir() / Path(found[2]).expanduser()).strip()
+
+    return _PLACEHOLDER.sub(content, value) if isinstance(value, str) else None

@@ -1,0 +1,86 @@
+"""What a request tells of the opencode session that made it."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from ..dialects import Request
+
+type Kind = Literal["turn", "title", "compaction", "raven"]
+
+# opencode gives up on a request after 300 s of silence.
+PATIENCE_SECONDS = 280
+
+_TITLE_PROMPTS = ("You are a title generator", "You name conversations")
+_COMPACTION_PROMPT = "You are a context summarization agent"
+_COMPACTION_ORDERS = (
+    "You MUST summarize the conversation above",
+    "Update the existing checkpoint in the conversation above",
+)
+_EXPLORE_PROMPT = "You are a file search specialist"
+_STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGNORECASE)
+_PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
+_BUILD_REMINDER = re.compile(r"<system-reminder>\s*(You are NO LONGER in Plan|Your operational m)")
+_CHILD_PREFIX = "You are a subagent spawned by another session.\n"
+_DIRECTORY = re.compile(r"<env>\s*(?:[^<\n]*\n\s*)*?Working directory: ([^\r\n]+)")
+_PROVIDER = re.compile(r"- Provider ID: (\S+)|The exact model ID is ([^/\s]+)/")
+
+
+class Caller:
+    """Who asks. For a client other than opencode, `session` is None and little is known."""
+
+    def __init__(self, headers: Mapping[str, str], request: Request | None) -> None:
+        self.session = headers.get("x-opencode-session-id")
+        self.parent = headers.get("x-opencode-parent-session-id")
+        self._request = request if self.session else None
+        self.system = self._request.system() if self._request else ""
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self._request is None:
+            return "turn"
+        if self.system.startswith(_TITLE_PROMPTS):
+            return "title"
+        last = next(self._request.passages(latest_first=True), None)
+        ordered = last is not None and last.text.startswith(_COMPACTION_ORDERS)
+        return "compaction" if ordered or self.system.startswith(_COMPACTION_PROMPT) else "turn"
+
+    @cached_property
+    def directory(self) -> Path | None:
+        # Instructions that quote an <env> block make it unclear which one is opencode's.
+        found = set(_DIRECTORY.findall(self.system))
+        return Path(found.pop()) if len(found) == 1 else None
+
+    @cached_property
+    def provider(self) -> str | None:
+        """opencode's own name for the provider."""
+        found = _PROVIDER.search(self.system)
+        return found[1] or found[2] if found else None
+
+    @cached_property
+    def task(self) -> str | None:
+        """The prompt that a subagent was started with."""
+        if self._request is None or self.parent is None:
+            return None
+        first = next(self._request.passages(), None)
+        return first.text.removeprefix(_CHILD_PREFIX) if first else None
+
+    @cached_property
+    def builtin_agent(self) -> str | None:
+        """Which of opencode's own agents this is, by its prompt. No header says."""
+        if self.kind != "turn":
+            return self.kind
+        if self.system.startswith(_EXPLORE_PROMPT):
+            return "explore"
+        if self._request is None or self.parent or not _STOCK_PROMPT.match(self.system):
+            return None
+        # A reminder is repeated or revoked near the end, so a long history need not be searched.
+        for passage in islice(self._request.passages(latest_first=True), 200):
+            if _BUILD_REMINDER.match(passage.text):
+                break
+            if _PLAN_REMINDER.match(passage.text):
+                return "plan"
+        return "build"

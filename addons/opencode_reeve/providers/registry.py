@@ -1,0 +1,215 @@
+"""The providers: built in, then the catalog's, then opencode's config, then fallback.jsonc."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from ipaddress import ip_address
+from string import Template
+from urllib.parse import urlsplit
+
+import msgspec
+
+from ..config.fallback import ProviderEntry
+from ..dialects import CHAT, Dialect, dialect_of_package, dialect_of_path
+from ..opencode.accounts import Account
+from .builtin import BUILTIN, HOST_GLOBS
+from .catalog import Catalog, Model, Rates
+from .credentials import NO_CREDENTIAL, Credential, NoKeyError, find_credential, key_variables
+
+_VERSION_AT_END = re.compile(r"/v\d+\w*$")
+_FLAT_RATE = re.compile(r"-plan\b|-for-coding$|^opencode-go$|^github-copilot")
+
+
+@dataclass
+class Provider:
+    id: str
+    base_url: str | None = None
+    dialects: tuple[Dialect, ...] = (CHAT,)
+    variables: list[str] = field(default_factory=list)
+    other_urls: list[str] = field(default_factory=list)  # requests to these are this provider's too
+    own_address: bool = False  # the user gave the address, so the catalog's do not apply
+    in_use: bool = False  # a main provider, or one that the user has a credential or config for
+
+
+def host_of(url: str) -> str:
+    with suppress(ValueError):
+        return urlsplit(url).hostname or ""
+    return ""
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+class Registry:
+    def __init__(
+        self,
+        catalog: Catalog,
+        accounts: Mapping[str, Account],
+        entries: Mapping[str, ProviderEntry],
+    ) -> None:
+        self.catalog = catalog
+        self.providers: dict[str, Provider] = {}
+        self._accounts = dict(accounts)
+        self._entries = entries
+        self._add_known()
+        for name, account in accounts.items():
+            self._add_account(name, account)
+        for name, entry in entries.items():
+            self._add_entry(name, entry)
+        self._by_host: dict[str, list[tuple[str, Provider]]] = {}
+        for provider in self.providers.values():
+            for url in filter(None, (provider.base_url, *provider.other_urls)):
+                self._by_host.setdefault(host_of(url), []).append((url, provider))
+
+    def is_model_host(self, host: str) -> bool:
+        return any(provider.in_use for _, provider in self._at_host(host.lower()))
+
+    def identify(self, url: str, called: str | None) -> str:
+        """The id of the provider at `url`. `called` is the client's name for it, if it gave one."""
+        origin = "/".join(url.split("/", 3)[:3])
+        here = [
+            (base, provider)
+            for base, provider in self._at_host(host_of(url))
+            if not base or f"{base}/".startswith(f"{origin}/")
+        ]
+        if called and (not here or any(provider.id == called for _, provider in here)):
+            return called
+
+        def fit(candidate: tuple[str, Provider]) -> tuple[int, bool, bool]:
+            base, provider = candidate
+            length = len(base) if url.startswith(f"{base}/") else 0
+            return length, provider.own_address, provider.in_use
+
+        return max(here, key=fit)[1].id if here else origin.partition("//")[2]
+
+    def model(self, provider: str, name: str) -> Model | None:
+        """What the catalog says of a model, with the limits and prices of opencode's config."""
+        model = self.catalog.model(provider, name)
+        described = (
+            self._accounts[provider].models.get(name) if provider in self._accounts else None
+        )
+        if not isinstance(described, dict):
+            return model
+        model = model or Model()
+        with suppress(msgspec.ValidationError):
+            own = msgspec.convert({k: described.get(k) or {} for k in ("cost", "limit")}, Model)
+            model.cost = own.cost if described.get("cost") else model.cost
+            model.limit = own.limit if described.get("limit") else model.limit
+        return model
+
+    def rates(self, provider: str, model: Model | None) -> Rates | None:
+        # The catalog prices a plan's models at 0, but they are paid for, not free.
+        return None if model is None or _FLAT_RATE.search(provider) else model.cost
+
+    def address(
+        self, provider: Provider, model: Model | None
+    ) -> tuple[str | None, tuple[Dialect, ...]]:
+        """The base URL of one of a provider's models, and the APIs that it speaks there."""
+        route = model.provider if model else None
+        if route is None or provider.own_address:
+            return provider.base_url, provider.dialects
+        named = route.npm or route.shape
+        dialects = (
+            (dialect_of_package(route.npm or "", route.shape),) if named else provider.dialects
+        )
+        return _filled(route.api) or provider.base_url, dialects
+
+    def entry(self, provider: str) -> ProviderEntry:
+        return self._entries.get(provider) or ProviderEntry.model_construct()
+
+    def credential(self, provider: Provider) -> Credential:
+        """The user's own key for a provider. Raises NoKeyError."""
+        entry = self.entry(provider.id)
+        try:
+            return find_credential(provider.id, entry, self._accounts, provider.variables)
+        except NoKeyError:
+            # A server of the user's own often wants no key.
+            if provider.own_address and entry.key is None and not provider.variables:
+                return NO_CREDENTIAL
+            raise
+
+    def on_localhost(self) -> list[str]:
+        """Providers in opencode's config that it reaches without a proxy."""
+        return [
+            name
+            for name, account in self._accounts.items()
+            if bypasses_proxy(account.base_url or self.providers[name].base_url or "")
+        ]
+
+    def _at_host(self, host: str) -> list[tuple[str, Provider]]:
+        by_glob = [
+            ("", self.providers[name])
+            for name, globs in HOST_GLOBS.items()
+            if name in self.providers and any(fnmatchcase(host, glob) for glob in globs)
+        ]
+        return self._by_host.get(host, []) + by_glob
+
+    def _provider(self, name: str) -> Provider:
+        return self.providers.setdefault(name, Provider(name))
+
+    def _add_known(self) -> None:
+        for name, known in BUILTIN.items():
+            self.providers[name] = Provider(
+                name, known.base_url, known.dialects, [*known.key_variables], [*known.other_urls]
+            )
+            self.providers[name].in_use = True
+        for name, listing in self.catalog.listings.items():
+            if name not in BUILTIN:
+                dialect, variables = (
+                    dialect_of_package(listing.npm or ""),
+                    key_variables(listing.env),
+                )
+                provider = Provider(name, _filled(listing.api), (dialect,), variables)
+                provider.in_use = any(map(os.environ.get, variables))
+                self.providers[name] = provider
+
+    def _add_account(self, name: str, account: Account) -> None:
+        provider = self._provider(name)
+        provider.in_use = True
+        if account.package:
+            provider.dialects = (dialect_of_package(account.package),)
+        if account.base_url and host_of(account.base_url):
+            self._move(provider, account.base_url.rstrip("/"))
+
+    def _add_entry(self, name: str, entry: ProviderEntry) -> None:
+        provider = self._provider(name)
+        provider.in_use = True
+        if entry.base_url is None:
+            return
+        base = entry.base_url
+        dialect = dialect_of_path(entry.path or base)
+        if entry.path:
+            version = _VERSION_AT_END.search(base)
+            repeats = version and entry.path.startswith(f"{version[0]}/")
+            base = (base[: version.start()] if version and repeats else base) + entry.path
+        elif dialect is None and not _VERSION_AT_END.search(base):
+            base += provider.dialects[0].version_path
+        if dialect:
+            provider.dialects, base = (dialect,), dialect.base_of(base)
+        account = self._accounts.get(name)
+        if account and account.base_url and host_of(account.base_url) != host_of(base):
+            # Those keys belong to the host that opencode's config names.
+            self._accounts[name] = Account(account.base_url, models=account.models)
+        self._move(provider, base)
+
+    @staticmethod
+    def _move(provider: Provider, base_url: str) -> None:
+        provider.other_urls += [provider.base_url] if provider.base_url else []
+        provider.base_url, provider.own_address = base_url, True
+
+
+def bypasses_proxy(url: str) -> bool:
+    return host_of(url) in ("localhost", "127.0.0.1", "::1")
+
+
+def _filled(url: str | None) -> str | None:
+    """A catalog URL with its `${VARIABLES}` filled in. None if one of them is not set."""
+    with suppress(KeyError, ValueError):
+        return Template(url).substitute(os.environ).rstrip("/") if url else None
+    return None

@@ -1,0 +1,1 @@
+"""mitmproxy's hooks and options, and the relay. Nothing else imports mitmproxy."""

@@ -1,0 +1,174 @@
+"""The addon: mitmproxy's hooks, each a few lines that hand over to the gate."""
+
+import asyncio
+import atexit
+import logging
+from fnmatch import fnmatchcase
+
+from mitmproxy import ctx, exceptions, http, tls
+from mitmproxy.addonmanager import Loader
+
+from ..config import paths
+from ..config.jsonc import ConfigError
+from ..dialects import dialect_of_path
+from ..exchange.exchange import Exchange
+from ..exchange.gate import Gate
+from ..exchange.recognition import recognise
+from ..providers.catalog_source import CatalogSource
+from . import flows, trust
+from .banner import banner, proxy_url
+from .options import add_options, adjust_mitmproxy, exposure
+from .relay import Relay
+from .terminal import prepare_logging
+
+logger = logging.getLogger(__name__)
+
+_NETWORK_OPTIONS = {
+    "ssl_insecure",
+    "ssl_verify_upstream_trusted_ca",
+    "ssl_verify_upstream_trusted_confdir",
+    "client_certs",
+    "mode",
+    "upstream_auth",
+}
+# Holds the tasks that outlive an addon: after a script reload its streams still finish.
+_retiring: set[asyncio.Task[None]] = set()
+
+
+class Reeve:
+    def __init__(self) -> None:
+        self._gate: Gate | None = None
+        self._relay: Relay | None = None
+
+    def load(self, loader: Loader) -> None:
+        add_options(loader)
+        adjust_mitmproxy(ctx.options)
+        prepare_logging(verbose=getattr(ctx.options, "termlog_verbosity", "") == "debug")
+        if danger := exposure(ctx.options):
+            ctx.options.update(server=False)
+            logger.error("Reeve does not start: %s", danger)  # mitmproxy exits on a logged error
+
+    def configure(self, updated: set[str]) -> None:
+        if self._gate is None:
+            return
+        if danger := exposure(ctx.options):
+            raise exceptions.OptionsError(danger)
+        if updated & _NETWORK_OPTIONS:
+            self._gate.upstream.network = trust.network_of(ctx.options)
+
+    def running(self) -> None:
+        addresses = ctx.master.addons.get("proxyserver").listen_addrs()
+        if not addresses:
+            return  # saved flows are being read, and nothing is served
+        home, ca_bundle = paths.home(ctx.options.reeve_home), trust.proxy_ca_file(ctx.options)
+        try:
+            roots, ca_bundle = trust.write_bundles(home, ca_bundle)
+            if not (
+                ctx.options.ssl_verify_upstream_trusted_ca
+                or ctx.options.ssl_verify_upstream_trusted_confdir
+            ):
+                ctx.options.update(ssl_verify_upstream_trusted_ca=str(roots))
+        except OSError as error:
+            logger.warning("Reeve cannot write to %s: %s", home, error.strerror)
+        try:
+            config_file, catalog = (
+                paths.fallback_file(ctx.options.reeve_config),
+                ctx.options.reeve_catalog,
+            )
+            gate = Gate(config_file, home, CatalogSource(catalog), trust.network_of(ctx.options))
+        except (ConfigError, OSError) as error:
+            logger.error("Reeve does not start: %s", error)
+            return
+        self._gate, self._relay = gate, Relay()
+        atexit.register(gate.ledger.close)  # by then the open exchanges have been cancelled
+        logger.info("%s", banner(gate, proxy_url(*addresses[0][:2]), ca_bundle))
+        for warning in gate.setup.warnings:
+            logger.warning("Reeve: %s", warning)
+
+    def done(self) -> None:
+        if self._gate and self._relay:
+            task = asyncio.create_task(_retire(self._gate, self._relay))
+            _retiring.add(task)
+            task.add_done_callback(_retiring.discard)
+        self._gate = self._relay = None
+
+    def tls_clienthello(self, data: tls.ClientHelloData) -> None:
+        address = data.context.server.address
+        if (
+            address is None
+            or self._is_model_host(address[0])
+            or self._is_model_host(data.client_hello.sni or "")
+        ):
+            return
+        data.ignore_connection = True
+        if self._gate and self._gate.is_first(f"tunnel to {address[0]}"):
+            hint = f"If it serves models, add --set reeve_hosts={address[0]}"
+            logger.info("Reeve: %s is tunnelled, not inspected. %s", address[0], hint)
+
+    def tls_failed_client(self, data: tls.TlsData) -> None:
+        if self._gate and self._gate.is_first("client refused the CA"):
+            logger.warning(
+                "Reeve: a client broke off TLS to %s. Most likely it does not trust Reeve's CA: "
+                "set the variables printed at the start, then start the client again.",
+                data.conn.sni or "a model host",
+            )
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if not flow.live or flow.response:
+            return
+        request = flow.request
+        dialect = dialect_of_path(request.path)
+        if dialect is None or request.method != "POST":
+            request.stream = True
+        if dialect and "upgrade" in request.headers and self._is_gated(request):
+            # A WebSocket would bypass the gate. On 426 clients send the same request over HTTP.
+            request.stream = False
+            flow.response = http.Response.make(426, b"Reeve gates this API over HTTP only.\n")
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        gate, relay, request = self._gate, self._relay, flow.request
+        if not (gate and relay and flow.live) or flow.response or flow.error or request.stream:
+            return
+        if request.method != "POST":
+            return
+        content = request.raw_content
+        if "content-encoding" in request.headers:
+            content = await asyncio.to_thread(request.get_content, strict=False)
+        at_model_host = self._is_model_host(request.host)
+        incoming = recognise(
+            request.path, flows.as_sent(request), content or b"", at_model_host=at_model_host
+        )
+        if incoming:
+            flows.point_at_relay(flow, relay.port, relay.issue(Exchange(gate, incoming).serve))
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        flows.point_back(flow)
+        if flow.live and flow.response and flow.response.raw_content is None:
+            flow.response.stream = True
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        flows.mask_keys(flow)
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        if (ticket := flows.point_back(flow)) and self._relay:
+            self._relay.revoke(ticket)
+        flows.mask_keys(flow)
+
+    def _is_model_host(self, host: str) -> bool:
+        named = any(fnmatchcase(host.lower(), glob.lower()) for glob in ctx.options.reeve_hosts)
+        return named or (
+            self._gate is not None and self._gate.setup.chains.registry.is_model_host(host)
+        )
+
+    def _is_gated(self, request: http.Request) -> bool:
+        return "x-opencode-session-id" in request.headers or self._is_model_host(request.host)
+
+
+async def _retire(gate: Gate, relay: Relay) -> None:
+    try:
+        await relay.close()
+    except asyncio.CancelledError:
+        await gate.upstream.close()  # the process is ending
+        raise
+    await gate.close()
+    atexit.unregister(gate.ledger.close)

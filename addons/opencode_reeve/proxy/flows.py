@@ -1,0 +1,57 @@
+"""Edits to mitmproxy's flows: to the relay and back, and keys out of sight."""
+
+from mitmproxy import connection, http
+from multidict import CIMultiDict
+
+from ..fallback.targets import Outgoing
+from ..providers.credentials import MASK, SECRET_HEADERS, masked_url
+from .relay import HOST
+
+# Kept on the flow, since a reloaded script gets the hooks of flows that the old one began.
+_REAL = "reeve_real_request"
+
+
+def as_sent(request: http.Request) -> Outgoing:
+    return Outgoing(
+        request.url, CIMultiDict(request.headers.items(multi=True)), request.raw_content or b""
+    )
+
+
+def point_at_relay(flow: http.HTTPFlow, port: int, ticket: str) -> None:
+    mask_keys(flow)
+    real = flow.request.data
+    flow.metadata[_REAL] = {
+        "ticket": ticket,
+        "target": (real.scheme, real.host, real.port, real.authority, real.path),
+        "headers": real.headers.fields,
+        "content": real.content,
+    }
+    real.scheme, real.host, real.port, real.authority, real.path = (
+        b"http",
+        HOST,
+        port,
+        b"",
+        ticket.encode(),
+    )
+    real.headers, real.content = http.Headers(host=HOST, content_length="0"), b""
+    if flow.server_conn.via:
+        flow.server_conn = connection.Server(address=None)  # not through an upstream proxy
+
+
+def point_back(flow: http.HTTPFlow) -> str | None:
+    """Put the real request back on a flow that went to the relay, and return its ticket."""
+    saved = flow.metadata.pop(_REAL, None)
+    if saved is None:
+        return None
+    real = flow.request.data
+    real.scheme, real.host, real.port, real.authority, real.path = saved["target"]
+    real.headers, real.content = http.Headers(saved["headers"]), saved["content"]
+    return str(saved["ticket"])
+
+
+def mask_keys(flow: http.HTTPFlow) -> None:
+    """mitmdump prints a flow's URL, and `-w` saves its headers. Only for what is already sent."""
+    flow.request.path = masked_url(flow.request.path)
+    for name in SECRET_HEADERS:
+        if name in flow.request.headers:
+            flow.request.headers[name] = MASK

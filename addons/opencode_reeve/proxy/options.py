@@ -1,0 +1,58 @@
+"""Reeve's options, and the settings of mitmproxy's that it depends on."""
+
+from collections.abc import Sequence
+
+from mitmproxy import options
+from mitmproxy.addonmanager import Loader
+from mitmproxy.proxy.mode_specs import ProxyMode
+
+from ..providers.catalog_source import DEFAULT_SOURCE
+from ..providers.registry import is_loopback
+
+_TCP_TIMEOUT_SECONDS = 3600  # mitmproxy's 600 would cut a slow model's silence
+
+
+def add_options(loader: Loader) -> None:
+    loader.add_option(
+        "reeve_config",
+        str,
+        "",
+        "The file of chains and providers. By default ~/.config/opencode/reeve/fallback.jsonc.",
+    )
+    loader.add_option(
+        "reeve_home", str, "", "The folder of gate.jsonl. By default REEVE_HOME, else ~/.reeve."
+    )
+    loader.add_option(
+        "reeve_hosts",
+        Sequence[str],
+        [],
+        "More hosts to decrypt and treat as model hosts, as globs such as *.llm.example.",
+    )
+    loader.add_option(
+        "reeve_catalog",
+        str,
+        DEFAULT_SOURCE,
+        "The URL or file of the models.dev catalog. If empty, Reeve goes without one.",
+    )
+
+
+def adjust_mitmproxy(settings: options.Options) -> None:
+    """Must run before mitmproxy binds its port."""
+    settings.update(
+        listen_host=settings.listen_host or "127.0.0.1",
+        connection_strategy="lazy",  # else a dead provider fails before any hook sees the request
+        http2=False,  # it would allow a client five flows to the relay at a time
+        tcp_timeout=max(settings.tcp_timeout, _TCP_TIMEOUT_SECONDS),
+    )
+
+
+def exposure(settings: options.Options) -> str | None:
+    """Why it is unsafe to listen as told, if it is."""
+    hosts = [ProxyMode.parse(mode).listen_host(settings.listen_host) for mode in settings.mode]
+    exposed = [host or "every address" for host in hosts if not is_loopback(host)]
+    if not exposed or settings.proxyauth or not settings.server:
+        return None
+    return (
+        f"on {exposed[0]}, others could spend your API keys through Reeve. "
+        "Add --set proxyauth=USER:PASSWORD, or leave out --listen-host."
+    )

@@ -1,0 +1,28 @@
+"""Keeps Reeve's lines readable among mitmproxy's, and harmless to the terminal."""
+
+import logging
+import sys
+
+from mitmproxy.utils.strutils import escape_control_characters
+
+_PACKAGE = __name__.partition(".")[0]
+
+
+class _Printable(logging.Handler):
+    """Model and host names come from outside, and must not reach a terminal as escape codes.
+
+    It prints nothing itself: it sees each of the package's records before mitmproxy's handlers.
+    """
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage().encode(errors="backslashreplace").decode()
+        record.msg, record.args = escape_control_characters(text), ()
+
+
+def prepare_logging(*, verbose: bool) -> None:
+    logging.getLogger(_PACKAGE).handlers = [_Printable()]
+    # Four lines for each connection, half of them about the relay, would bury the rest.
+    for name in ("mitmproxy.proxy.server", "httpx", "httpcore"):
+        logging.getLogger(name).setLevel(logging.NOTSET if verbose else logging.WARNING)
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(line_buffering=True)  # else a log file gets the banner with the first flow

@@ -1,0 +1,98 @@
+"""Certificates: whom Reeve trusts upstream, and the bundle that makes clients trust Reeve."""
+
+import os
+import re
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+import certifi
+from mitmproxy import options
+from mitmproxy.proxy.mode_specs import ProxyMode, UpstreamMode
+
+from ..config.files import write_private
+from ..fallback.upstream import Network
+
+CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
+
+
+def proxy_ca_file(settings: options.Options) -> Path:
+    return Path(settings.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+
+
+def write_bundles(home: Path, proxy_ca: Path) -> tuple[Path, Path]:
+    """Write the user's own roots, and the same with the proxy's CA. Returns the two files."""
+    # A CA that the user supplied comes as one file with its key. Only certificates are copied.
+    ours = _certificates(proxy_ca) or _certificates(proxy_ca.with_name("mitmproxy-ca.pem"))
+    roots_file, bundle_file = home / "roots.pem", home / "ca-bundle.pem"
+    named = [Path(file) for file in map(os.environ.get, CA_VARIABLES) if file]
+    if bundle_file in named:
+        named.append(roots_file)  # this shell has Reeve's variables, which hide the user's own
+    files = [*named, Path(ssl.get_default_verify_paths().openssl_cafile), Path(certifi.where())]
+    found = [
+        it for file in dict.fromkeys(files) if file != bundle_file for it in _certificates(file)
+    ]
+    roots = [it for it in dict.fromkeys(found + _windows_roots()) if it not in ours]
+    write_private(roots_file, "\n".join([*roots, ""]).encode())
+    write_private(bundle_file, "\n".join([*roots, *ours, ""]).encode())
+    return roots_file, bundle_file
+
+
+def network_of(settings: options.Options) -> Network:
+    """The relay reaches providers as mitmproxy itself would."""
+    return Network(_tls_chooser(settings), _upstream_proxy(settings))
+
+
+def _tls_chooser(settings: options.Options) -> Callable[[str], ssl.SSLContext]:
+    @cache
+    def context(client_certificate: Path | None) -> ssl.SSLContext:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls.set_alpn_protocols(["http/1.1"])
+        if settings.ssl_insecure:
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        else:
+            file, folder = (
+                settings.ssl_verify_upstream_trusted_ca,
+                settings.ssl_verify_upstream_trusted_confdir,
+            )
+            tls.load_verify_locations(file or (None if folder else certifi.where()), folder)
+        if client_certificate:
+            tls.load_cert_chain(client_certificate)
+        return tls
+
+    @cache
+    def for_host(host: str) -> ssl.SSLContext:
+        given = Path(settings.client_certs).expanduser() if settings.client_certs else None
+        file = given / f"{host}.pem" if given and given.is_dir() else given
+        return context(file if file and file.is_file() else None)
+
+    context(None)  # loading roots takes tens of milliseconds: at the start, not in a request
+    return for_host
+
+
+def _upstream_proxy(settings: options.Options) -> str | None:
+    for mode in map(ProxyMode.parse, settings.mode):
+        if isinstance(mode, UpstreamMode):
+            host, port = mode.address
+            login = f"{quote(settings.upstream_auth, safe=':')}@" if settings.upstream_auth else ""
+            return f"{mode.scheme}://{login}{f'[{host}]' if ':' in host else host}:{port}"
+    return None
+
+
+def _certificates(file: Path) -> list[str]:
+    with suppress(OSError):
+        return _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))
+    return []
+
+
+def _windows_roots() -> list[str]:
+    """Windows keeps its roots in a store, not a file."""
+    if os.name != "nt":
+        return []
+    stored = ssl.create_default_context().get_ca_certs(binary_form=True)
+    return [ssl.DER_cert_to_PEM_cert(it).strip() for it in stored]

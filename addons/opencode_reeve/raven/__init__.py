@@ -1,0 +1,1 @@
+"""Keeps long search results away from the expensive model."""

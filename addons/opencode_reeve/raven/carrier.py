@@ -1,0 +1,64 @@
+"""Whether a call would fare the same in a child session as where it was made."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..dialects import Call
+from ..opencode.agents import Agents
+from ..opencode.search_tools import stays_inside, subject_of
+from ..opencode.subagents import SubagentTool
+from ..providers.credentials import NoKeyError
+from ..providers.registry import Registry, bypasses_proxy, host_of
+
+
+class NotRedirectedError(Exception):
+    """Says why a call stays as it is."""
+
+
+def child_for(
+    call: Call,
+    agents: Agents,
+    system: str,
+    directory: Path,
+    subagent_tool: SubagentTool,
+    tools: Mapping[str, str],
+    registry: Registry,
+) -> str:
+    """The agent that can carry `call`. Reads the disk, and raises in any doubt."""
+    tool, subject = call.name.lower(), subject_of(call)
+    if not directory.is_absolute() or not directory.is_dir():
+        raise NotRedirectedError("the project is not on this machine, so its config cannot be read")
+    if not stays_inside(call, directory):
+        raise NotRedirectedError("it looks outside the project")
+    if agents.caller_has_own_rule(system, tool):
+        raise NotRedirectedError(f"an agent that may be the caller has its own rule for {tool}")
+    if not agents.caller_may(system, tool, subject):
+        raise NotRedirectedError(f"a permission rule asks about or denies {tool}")
+    listed = subagent_tool.listed_agents(tools)
+    why_not = ""
+    for name in ("raven", "explore"):
+        child = agents.by_name.get(name)
+        if name not in listed and not (child and child.hidden):
+            why_not = f"the agent {name} is not on offer"
+        elif not agents.caller_may(system, subagent_tool.name, name):
+            why_not = f"a permission rule asks about or denies starting {name}"
+        elif not agents.child_may(name, tool, subject):
+            why_not = f"the agent {name} may not run {tool} unasked"
+        elif child and not all(_passes_reeve(model, registry) for model in child.models):
+            why_not = f"the model of {name} may be unavailable, or bypass Reeve"
+        else:
+            return name
+    raise NotRedirectedError(why_not)
+
+
+def _passes_reeve(ref: str, registry: Registry) -> bool:
+    name, _, model_name = ref.partition("/")
+    provider, model = registry.providers.get(name), registry.model(name, model_name)
+    if provider is None or model is None or model.status == "deprecated":
+        return False
+    try:
+        registry.credential(provider)
+    except NoKeyError:
+        return False
+    url = registry.address(provider, model)[0] or ""
+    return registry.is_model_host(host_of(url)) and not bypasses_proxy(url)

@@ -1,0 +1,69 @@
+"""How a call travels to Raven and its result comes back.
+
+Both are whole in the conversation that the client stores. So the model's own calls can be put
+back on every later turn, and after a restart, with nothing remembered.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ..dialects import Call
+from ..dialects.jsonio import as_object, dumps
+from ..opencode.subagents import dispatch_in, without_file_mentions
+
+SEEK = "raven_seek"
+
+_ORDER = "Run this search exactly as given and report what it finds: "
+_ORDERED_CALL = re.compile(re.escape(_ORDER) + r"(\S+) (\{.*\})\s*", re.DOTALL)
+_OPENING = re.compile(r'<raven result="(raw|digest)"(?: kept="([0-9a-f]{32})")?>\n')
+_CLOSING = "\n</raven>"
+
+
+def query_for(call: Call) -> str:
+    return f"{_ORDER}{call.name} {dumps(call.arguments).decode()}"
+
+
+def prompt_for(call: Call) -> str:
+    return without_file_mentions(query_for(call))
+
+
+def call_in(query: object) -> Call | None:
+    found = _ORDERED_CALL.fullmatch(query) if isinstance(query, str) else None
+    arguments = as_object(found[2]) if found else None
+    return Call(found[1], arguments) if found and arguments is not None else None
+
+
+def original_of_direct(call: Call | None) -> Call | None:
+    return call_in(call.arguments.get("query")) if call and call.name == SEEK else None
+
+
+def original_of_carried(call: Call | None) -> Call | None:
+    dispatch = dispatch_in(call)
+    if call is None or dispatch is None or call.arguments.get("description") != SEEK:
+        return None
+    return call_in(dispatch[1])
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """What a carried call brings back."""
+
+    text: str
+    kind: Literal["raw", "digest"] = "raw"
+    kept: str | None = None  # names the whole text on disk, where opencode may cut this one
+
+    def wrapped(self) -> str:
+        kept = f' kept="{self.kept}"' if self.kept else ""
+        return f'<raven result="{self.kind}"{kept}>\n{self.text}{_CLOSING}'
+
+    @classmethod
+    def found_in(cls, result: str) -> "Parcel | None":
+        """Take a parcel out of the subagent tool's result. None if Reeve did not write that."""
+        opening = _OPENING.search(result, 0, 400)
+        if opening is None:
+            return None
+        text, closed, after = result[opening.end() :].rpartition(_CLOSING)
+        if not closed or len(after) > 200:
+            text = result[opening.end() :]  # cut by opencode, whose note on that stays
+        return cls(text, "digest" if opening[1] == "digest" else "raw", opening[2])
