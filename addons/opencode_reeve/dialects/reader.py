@@ -76,15 +76,16 @@ class ReplyReader(ABC):
         if self._framer.waiting > MAX_FRAME_BYTES:
             self.stop_reading()
 
-    def end(self) -> None:
-        """No more will come, whether the body is whole or not."""
+    def end(self, *, broken: bool = False) -> None:
+        """No more will come. `broken` says that the body did not reach its end."""
         if self._framer is not None:
             last = self._framer.rest()
             whole = last.data is not None and (last.data == b"[DONE]" or as_object(last.data))
+            cut_short = (broken or self.is_event_stream) and not (whole or self.finished)
             # Half an event is of no use to a client, and would garble the error that follows it.
-            if whole or self.finished or self.error or self.unparsed or not self.is_event_stream:
+            if not cut_short or self.error or self.unparsed:
                 self._accept(last)
-        elif self._start:
+        elif self._start and not broken:
             self.stop_reading()
         self._release(keep_closed=True)
 

@@ -18,20 +18,18 @@ class Incoming:
     request: Request | None  # None if that cannot be read
 
 
-def recognise(path: str, sent: Outgoing, content: bytes, *, at_model_host: bool) -> Incoming | None:
+def recognise(path: str, sent: Outgoing, content: bytes) -> Incoming | None:
     """None for the rest of what an agent's shell sends, such as a POST to its app's /messages."""
     dialect = dialect_of_path(path)
     if dialect is None:
         return None
-    request = _read(dialect, path, content)
-    sure = dialect.sure_path_end.search(path.partition("?")[0]) is not None
-    from_opencode = "x-opencode-session-id" in sent.headers
-    if request or from_opencode or (sure and (at_model_host or as_object(content) is None)):
-        return Incoming(dialect, sent, content, request)
-    return None
-
-
-def _read(dialect: Dialect, path: str, content: bytes) -> Request | None:
     body = as_object(content) if len(content) <= MAX_PARSED_BYTES else None
     request = dialect.request(body, path) if body is not None else None
-    return request if request and request.model is not None else None
+    has_model = request is not None and request.model is not None
+    if "x-opencode-session-id" in sent.headers:
+        to_model = True
+    elif dialect.sure_path_end.search(path.partition("?")[0]):
+        to_model = request is None or has_model or any(request.passages())
+    else:
+        to_model = request is not None and has_model and any(request.passages())
+    return Incoming(dialect, sent, content, request if has_model else None) if to_model else None

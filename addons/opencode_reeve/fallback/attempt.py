@@ -124,7 +124,7 @@ class Attempt:
             reader.feed(chunk)
             if not reply.at_end:
                 await self._forward(reply)
-        reader.end()
+        reader.end(broken=broken is not None)
         await self._collect()
         self.failure = self._outcome(reply, broken)
         await self._end(reply, broken)
@@ -183,7 +183,9 @@ class Attempt:
             return
         if failure and (no_end or self._replaces_error()):
             if reader.is_event_stream or (self._terms.stream and not self._has_bytes):
-                message = f"Reeve: {self.target.ref} failed in mid-reply: {failure.reason}"
+                # opencode retries by the wording: for "server error", and not for some codes.
+                cause = f"{self.target.ref} failed in mid-reply ({failure.cause})"
+                message = f"Reeve: server error: {cause}"
                 self._held += self.target.dialect.error_event(message)
             await (self._write_held() if self.committed else self._commit(reply))
             self._client.break_off()

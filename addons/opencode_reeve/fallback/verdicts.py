@@ -23,14 +23,19 @@ class Action(Enum):
 
 @dataclass(frozen=True)
 class Failure:
-    reason: str  # in Reeve's words: a provider's message may quote the prompt or the key
+    cause: str  # in Reeve's words: a provider's message may quote the prompt or the key
     action: Action
     wait_seconds: float | None = None
     transient: bool = False  # the same target may well answer a second try
+    code: str | None = None  # the provider's name for the cause
+
+    @property
+    def reason(self) -> str:
+        return f"{self.cause} ({self.code})" if self.code else self.cause
 
 
 class _Rule(NamedTuple):
-    reason: str
+    cause: str
     action: Action
     codes: str = ""
     words: str = ""
@@ -118,7 +123,7 @@ def judge(
         status = error.status or (400 if "invalid_request_error" in error.codes else 500)
     rule = _rule_for(status, error)
     action = rule.action
-    if status == 413 and rule.reason == "rate limit":
+    if status == 413 and rule.cause == "rate limit":
         action = Action.NEXT  # Groq: this one request is larger than a minute's budget
     if status == 401 and credential.subscription:
         action = Action.CLIENT  # so that the user signs in again
@@ -130,9 +135,8 @@ def judge(
     names = (
         it for it in error.codes if _CODE.fullmatch(it) and it not in secret and secret not in it
     )
-    code = next(names, None)
-    reason = f"{rule.reason} ({code})" if code else rule.reason
-    return Failure(reason, action, wait, transient=status >= 500 and action is Action.COOL_TARGET)
+    transient = status >= 500 and action is Action.COOL_TARGET
+    return Failure(rule.cause, action, wait, transient, next(names, None))
 
 
 def _rule_for(status: int, error: ApiError) -> _Rule:

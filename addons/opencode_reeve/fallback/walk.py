@@ -94,6 +94,8 @@ class Walk:
         )
 
     async def _plan_after(self, target: Target, failure: Failure) -> None:
+        # A refused key cools the other targets that use it, too.
+        self._left = deque(sorted(self._left, key=lambda it: self._cooldowns.of(it) is not None))
         tries = sum(attempt.target is target for attempt in self._attempts)
         if failure is OUT_OF_PATIENCE:
             self._cooldowns.broke_off(self._job.session, self._asked, self._attempts[0].target)
@@ -113,11 +115,13 @@ class Walk:
         """The asked model's own error, so that the client's retry and compaction work."""
         of_asked = [attempt for attempt in self._attempts if attempt.target is self._asked]
         attempt = of_asked[-1] if of_asked else self._attempts[0]
-        message = f"Reeve: no model answered. {self._failures()}"
+        message = f"Reeve: no model answered. {self._failures(self._attempts)}"
         reply = attempt.unseen or WholeReply.error(self._asked.dialect, 502, message)
         if len(self._attempts) > 1:
             logger.warning(
-                "Reeve: asked %s, and every target failed. %s", self._asked.ref, self._failures()
+                "Reeve: asked %s, and every target failed. %s",
+                self._asked.ref,
+                self._failures(self._attempts),
             )
         await self._job.client.send(reply)
         return attempt
@@ -125,23 +129,22 @@ class Walk:
     def _note_served(self, attempt: Attempt) -> None:
         session, asked, target = self._job.session, self._asked, attempt.target
         changed = self._cooldowns.served(session, asked, target)
+        if changed or attempt.number > 1:
+            why = self._failures(self._attempts[:-1]) or self._why(target)
+            logger.warning("Reeve: asked %s, served %s. %s", asked.ref, target.ref, why)
         if attempt.failure:
             self._cooldowns.broke_off(session, asked, target)
-        if changed or attempt.number > 1 or attempt.failure:
-            logger.warning(
-                "Reeve: asked %s, served %s. %s", asked.ref, target.ref, self._why(target)
-            )
+            logger.warning("Reeve: a reply failed after it began. %s", self._failures([attempt]))
 
     def _why(self, target: Target) -> str:
-        if failures := self._failures():
-            return failures
         if cooldown := self._cooldowns.of(self._asked):
             return f"{self._asked.ref} is cooling after: {cooldown.reason}"
         return "Its cooldown is over" if target is self._asked else "Its last reply broke off"
 
-    def _failures(self) -> str:
+    @staticmethod
+    def _failures(attempts: list[Attempt]) -> str:
         return "; ".join(
             f"{it.target.ref}: {f'{it.code} ' if it.code else ''}{it.failure.reason}"
-            for it in self._attempts
+            for it in attempts
             if it.failure
         )

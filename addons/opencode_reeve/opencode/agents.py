@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..dialects.jsonio import Json
+from .caller import EXPLORE_PROMPT
 from .config_files import project_documents
 from .permissions import Rules, mentions, rule_lists, verdict
 
 # A carried search takes a child two steps, and opencode takes the tools away on the last.
 _STEPS_NEEDED = 3
+_BUILTIN_WITH_PROMPT = ("explore", "title", "summary", "compaction")
 
 
 @dataclass
@@ -25,6 +27,8 @@ class Agent:
 
     def may_have_written(self, system: str) -> bool:
         filled_in = any("{file:" in prompt or "{env:" in prompt for prompt in self.prompts)
+        if self.name in _BUILTIN_WITH_PROMPT and not self.prompts:
+            return self.name == "explore" and system.startswith(EXPLORE_PROMPT)
         return not self.prompts or filled_in or any(it[:80] in system for it in self.prompts)
 
 

@@ -20,7 +20,7 @@ _COMPACTION_ORDERS = (
     "You MUST summarize the conversation above",
     "Update the existing checkpoint in the conversation above",
 )
-_EXPLORE_PROMPT = "You are a file search specialist"
+EXPLORE_PROMPT = "You are a file search specialist"
 _STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGNORECASE)
 _PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
 _BUILD_REMINDER = re.compile(r"<system-reminder>\s*(You are NO LONGER in Plan|Your operational m)")
@@ -73,7 +73,7 @@ class Caller:
         """Which of opencode's own agents this is, by its prompt. No header says."""
         if self.kind != "turn":
             return self.kind
-        if self.system.startswith(_EXPLORE_PROMPT):
+        if self.system.startswith(EXPLORE_PROMPT):
             return "explore"
         if self._request is None or self.parent or not _STOCK_PROMPT.match(self.system):
             return None

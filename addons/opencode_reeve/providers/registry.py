@@ -81,10 +81,10 @@ class Registry:
         if called and (not here or any(provider.id == called for _, provider in here)):
             return called
 
-        def fit(candidate: tuple[str, Provider]) -> tuple[int, bool, bool]:
+        def fit(candidate: tuple[str, Provider]) -> tuple[int, bool]:
             base, provider = candidate
             length = len(base) if url.startswith(f"{base}/") else 0
-            return length, provider.own_address, provider.in_use
+            return length, provider.in_use
 
         return max(here, key=fit)[1].id if here else origin.partition("//")[2]
 

@@ -3,9 +3,11 @@
 import asyncio
 import atexit
 import logging
+from collections.abc import Coroutine
 from fnmatch import fnmatchcase
+from pathlib import Path
 
-from mitmproxy import ctx, exceptions, http, tls
+from mitmproxy import connection, ctx, exceptions, http, tls
 from mitmproxy.addonmanager import Loader
 
 from ..config import paths
@@ -15,9 +17,9 @@ from ..exchange.exchange import Exchange
 from ..exchange.gate import Gate
 from ..exchange.recognition import recognise
 from ..providers.catalog_source import CatalogSource
-from . import flows, trust
-from .banner import banner, proxy_url
-from .options import add_options, adjust_mitmproxy, exposure
+from . import flows, listening, trust
+from .banner import banner
+from .options import add_options, adjust_mitmproxy
 from .relay import Relay
 from .terminal import prepare_logging
 
@@ -32,7 +34,7 @@ _NETWORK_OPTIONS = {
     "upstream_auth",
 }
 # Holds the tasks that outlive an addon: after a script reload its streams still finish.
-_retiring: set[asyncio.Task[None]] = set()
+_background: set[asyncio.Task[None]] = set()
 
 
 class Reeve:
@@ -44,53 +46,41 @@ class Reeve:
         add_options(loader)
         adjust_mitmproxy(ctx.options)
         prepare_logging(verbose=getattr(ctx.options, "termlog_verbosity", "") == "debug")
-        if danger := exposure(ctx.options):
-            ctx.options.update(server=False)
-            logger.error("Reeve does not start: %s", danger)  # mitmproxy exits on a logged error
 
     def configure(self, updated: set[str]) -> None:
         if self._gate is None:
             return
-        if danger := exposure(ctx.options):
+        if danger := listening.exposure():
             raise exceptions.OptionsError(danger)
         if updated & _NETWORK_OPTIONS:
             self._gate.upstream.network = trust.network_of(ctx.options)
 
     def running(self) -> None:
-        addresses = ctx.master.addons.get("proxyserver").listen_addrs()
-        if not addresses:
+        if not listening.addresses():
             return  # saved flows are being read, and nothing is served
-        home, ca_bundle = paths.home(ctx.options.reeve_home), trust.proxy_ca_file(ctx.options)
         try:
-            roots, ca_bundle = trust.write_bundles(home, ca_bundle)
-            if not (
-                ctx.options.ssl_verify_upstream_trusted_ca
-                or ctx.options.ssl_verify_upstream_trusted_confdir
-            ):
-                ctx.options.update(ssl_verify_upstream_trusted_ca=str(roots))
-        except OSError as error:
-            logger.warning("Reeve cannot write to %s: %s", home, error.strerror)
-        try:
-            config_file, catalog = (
-                paths.fallback_file(ctx.options.reeve_config),
-                ctx.options.reeve_catalog,
-            )
-            gate = Gate(config_file, home, CatalogSource(catalog), trust.network_of(ctx.options))
+            if danger := listening.exposure():
+                raise ConfigError(danger)
+            home = paths.home(ctx.options.reeve_home)
+            ca_bundle = trust.prepare(ctx.options, home)
+            config_file = paths.fallback_file(ctx.options.reeve_config)
+            catalog = CatalogSource(ctx.options.reeve_catalog)
+            gate = Gate(config_file, home, catalog, trust.network_of(ctx.options))
         except (ConfigError, OSError) as error:
-            logger.error("Reeve does not start: %s", error)
+            logger.error("Reeve does not start: %s", error)  # mitmproxy exits on a logged error
             return
         self._gate, self._relay = gate, Relay()
         atexit.register(gate.ledger.close)  # by then the open exchanges have been cancelled
-        logger.info("%s", banner(gate, proxy_url(*addresses[0][:2]), ca_bundle))
-        for warning in gate.setup.warnings:
-            logger.warning("Reeve: %s", warning)
+        _in_background(_open(gate, ca_bundle))
 
     def done(self) -> None:
         if self._gate and self._relay:
-            task = asyncio.create_task(_retire(self._gate, self._relay))
-            _retiring.add(task)
-            task.add_done_callback(_retiring.discard)
+            _in_background(_retire(self._gate, self._relay))
         self._gate = self._relay = None
+
+    def client_connected(self, client: connection.Client) -> None:
+        if not listening.admits(client.peername[0]):
+            client.error = "Reeve serves only this machine, unless proxyauth is set."
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
         address = data.context.server.address
@@ -134,11 +124,7 @@ class Reeve:
         content = request.raw_content
         if "content-encoding" in request.headers:
             content = await asyncio.to_thread(request.get_content, strict=False)
-        at_model_host = self._is_model_host(request.host)
-        incoming = recognise(
-            request.path, flows.as_sent(request), content or b"", at_model_host=at_model_host
-        )
-        if incoming:
+        if incoming := recognise(request.path, flows.as_sent(request), content or b""):
             flows.point_at_relay(flow, relay.port, relay.issue(Exchange(gate, incoming).serve))
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
@@ -162,6 +148,18 @@ class Reeve:
 
     def _is_gated(self, request: http.Request) -> bool:
         return "x-opencode-session-id" in request.headers or self._is_model_host(request.host)
+
+
+def _in_background(work: Coroutine[None, None, None]) -> None:
+    task = asyncio.create_task(work)
+    _background.add(task)
+    task.add_done_callback(_background.discard)
+
+
+async def _open(gate: Gate, ca_bundle: Path) -> None:
+    logger.info("%s", banner(gate, await listening.move_to_loopback(), ca_bundle))
+    for warning in gate.setup.warnings:
+        logger.warning("Reeve: %s", warning)
 
 
 async def _retire(gate: Gate, relay: Relay) -> None:

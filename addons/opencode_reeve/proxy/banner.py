@@ -11,11 +11,6 @@ from .trust import CA_VARIABLES
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def proxy_url(host: str, port: int) -> str:
-    host = "127.0.0.1" if host in ("0.0.0.0", "::") else host
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
 def client_variables(url: str, ca_bundle: Path) -> list[dict[str, str]]:
     """What a client's environment needs, in groups that read well on one line."""
     own = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from mitmproxy import options
 from mitmproxy.addonmanager import Loader
-from mitmproxy.proxy.mode_specs import ProxyMode
 
 from ..providers.catalog_source import DEFAULT_SOURCE
-from ..providers.registry import is_loopback
 
 _TCP_TIMEOUT_SECONDS = 3600  # mitmproxy's 600 would cut a slow model's silence
 
@@ -37,22 +35,8 @@ def add_options(loader: Loader) -> None:
 
 
 def adjust_mitmproxy(settings: options.Options) -> None:
-    """Must run before mitmproxy binds its port."""
     settings.update(
-        listen_host=settings.listen_host or "127.0.0.1",
         connection_strategy="lazy",  # else a dead provider fails before any hook sees the request
         http2=False,  # it would allow a client five flows to the relay at a time
         tcp_timeout=max(settings.tcp_timeout, _TCP_TIMEOUT_SECONDS),
-    )
-
-
-def exposure(settings: options.Options) -> str | None:
-    """Why it is unsafe to listen as told, if it is."""
-    hosts = [ProxyMode.parse(mode).listen_host(settings.listen_host) for mode in settings.mode]
-    exposed = [host or "every address" for host in hosts if not is_loopback(host)]
-    if not exposed or settings.proxyauth or not settings.server:
-        return None
-    return (
-        f"on {exposed[0]}, others could spend your API keys through Reeve. "
-        "Add --set proxyauth=USER:PASSWORD, or leave out --listen-host."
     )

@@ -1,5 +1,6 @@
 """Certificates: whom Reeve trusts upstream, and the bundle that makes clients trust Reeve."""
 
+import logging
 import os
 import re
 import ssl
@@ -16,16 +17,31 @@ from mitmproxy.proxy.mode_specs import ProxyMode, UpstreamMode
 from ..config.files import write_private
 from ..fallback.upstream import Network
 
+logger = logging.getLogger(__name__)
+
 CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 
 
-def proxy_ca_file(settings: options.Options) -> Path:
-    return Path(settings.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+def prepare(settings: options.Options, home: Path) -> Path:
+    """Trust upstream what the user's programs trust. Returns the file that clients must trust."""
+    proxy_ca = Path(settings.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+    try:
+        roots, bundle = _write_bundles(home, proxy_ca)
+    except OSError as error:
+        logger.warning("Reeve cannot write to %s: %s", home, error.strerror)
+        return proxy_ca
+    if not any(_named_roots(settings)):
+        settings.update(ssl_verify_upstream_trusted_ca=str(roots))
+    return bundle
 
 
-def write_bundles(home: Path, proxy_ca: Path) -> tuple[Path, Path]:
+def _named_roots(settings: options.Options) -> tuple[str | None, str | None]:
+    return settings.ssl_verify_upstream_trusted_ca, settings.ssl_verify_upstream_trusted_confdir
+
+
+def _write_bundles(home: Path, proxy_ca: Path) -> tuple[Path, Path]:
     """Write the user's own roots, and the same with the proxy's CA. Returns the two files."""
     # A CA that the user supplied comes as one file with its key. Only certificates are copied.
     ours = _certificates(proxy_ca) or _certificates(proxy_ca.with_name("mitmproxy-ca.pem"))
@@ -49,30 +65,33 @@ def network_of(settings: options.Options) -> Network:
 
 
 def _tls_chooser(settings: options.Options) -> Callable[[str], ssl.SSLContext]:
-    @cache
-    def context(client_certificate: Path | None) -> ssl.SSLContext:
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        tls.set_alpn_protocols(["http/1.1"])
-        if settings.ssl_insecure:
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        else:
-            file, folder = (
-                settings.ssl_verify_upstream_trusted_ca,
-                settings.ssl_verify_upstream_trusted_confdir,
-            )
-            tls.load_verify_locations(file or (None if folder else certifi.where()), folder)
-        if client_certificate:
-            tls.load_cert_chain(client_certificate)
-        return tls
+    verification = (settings.ssl_insecure, *_named_roots(settings))
 
     @cache
     def for_host(host: str) -> ssl.SSLContext:
         given = Path(settings.client_certs).expanduser() if settings.client_certs else None
         file = given / f"{host}.pem" if given and given.is_dir() else given
-        return context(file if file and file.is_file() else None)
+        return _context(*verification, file if file and file.is_file() else None)
 
-    context(None)  # loading roots takes tens of milliseconds: at the start, not in a request
+    _context(*verification, None)  # tens of milliseconds: at the start, not in a request
     return for_host
+
+
+@cache
+def _context(
+    insecure: bool, roots_file: str | None, roots_folder: str | None, identity: Path | None
+) -> ssl.SSLContext:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.set_alpn_protocols(["http/1.1"])
+    if insecure:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    else:
+        tls.load_verify_locations(
+            roots_file or (None if roots_folder else certifi.where()), roots_folder
+        )
+    if identity:
+        tls.load_cert_chain(identity)
+    return tls
 
 
 def _upstream_proxy(settings: options.Options) -> str | None:

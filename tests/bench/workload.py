@@ -1,0 +1,36 @@
+"""Requests shaped like opencode's, and the replies that the provider gives."""
+
+import json
+
+from opencode_reeve.dialects import Call
+from opencode_reeve.raven.envelopes import Parcel, prompt_for
+from tests.support.wire import APIS
+
+FIRST_TOKEN = b"Token01"
+REPLIES = {
+    (api, name): api.stream(FIRST_TOKEN.decode() * events)
+    for api in APIS
+    for name, events in (("short", 5), ("burst", 2000))
+}
+
+_TOOLS = ("bash", "edit", "glob", "grep", "read", "skill", "task", "todowrite", "webfetch", "write")
+_CODE = '    if naïve.count("x") > limit:  # why\n'
+
+
+def request_body(api, size, project):
+    """A system prompt, ten tools, and 1 KB tool results, of which every fifth was carried."""
+    body = api.request("model", tools=_TOOLS)
+    key = next(key for key in ("messages", "input", "contents") if key in body)
+    rules = "Follow the conventions of the project.\n" * min(size // 200, 250)
+    api.set_system(body, f"You are opencode.\n{rules}<env>\n  Working directory: {project}\n</env>")
+    length, number = len(json.dumps(body)), 0
+    while length < size:
+        if number % 5:
+            use = api.tool_use("read", {"path": f"src/file_{number}.py"}, _CODE * 24)
+        else:
+            prompt = prompt_for(Call("grep", {"pattern": f"name_{number}"}))
+            order = {"description": "raven_seek", "prompt": prompt, "subagent_type": "explore"}
+            use = api.tool_use("task", order, Parcel(_CODE * 24).wrapped())
+        body[key] += use
+        length, number = length + len(json.dumps(use)), number + 1
+    return json.dumps(body, ensure_ascii=False).encode()

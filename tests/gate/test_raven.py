@@ -1,0 +1,269 @@
+"""Raven's routes, with the providers' SDKs reading every stream that Reeve changes or makes."""
+
+import json
+import threading
+
+import pytest
+
+from tests.gate.conftest import read_exactly
+from tests.support import sdks
+from tests.support.provider import HANG, Reply, error, says
+from tests.support.wire import CHAT
+
+GREP = ("grep", {"pattern": 'def "é" @route', "path": "src"})
+WRITE = ("write", {"path": "a.txt", "content": "hello"})
+WITH_SEEK = ["grep", "glob", "write", "webfetch", "raven_seek"]
+streamed_or_not = pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"])
+
+
+@streamed_or_not
+def test_direct_route_rewrites_only_the_searches(each, provider, stream):
+    calls = [GREP, WRITE, ("Glob", {"pattern": "*.py"})]
+    provider.script("a", says("Looking.", calls))
+    each.chain("b")
+
+    read = sdks.ask(each.api, each.base_url, each.gate.url, "a", stream=stream, tools=WITH_SEEK)
+
+    assert read.text == "Looking."
+    assert [name for name, _ in read.calls] == ["raven_seek", "write", "raven_seek"]
+    assert read.calls[1] == WRITE
+    assert list(read.calls[0][1]) == ["query"]
+    assert json.loads(read.calls[0][1]["query"].partition(" grep ")[2]) == GREP[1]
+    assert all(read.call_ids)
+    (row,) = each.gate.rows(1)
+    assert row["tools"] == ["grep", "write", "Glob"]
+    assert row["redirects"] == [
+        {"tool": "grep", "route": "direct"},
+        {"tool": "Glob", "route": "direct"},
+    ]
+
+
+def test_only_the_search_call_is_held(each, provider):
+    stream, go_on = each.api.stream("Looking.", [GREP]), threading.Event()
+    opening = next(at for at, event in enumerate(stream.events) if b'"grep"' in event)
+    provider.script(
+        "a", Reply([b"".join(stream.events[: opening + 1]), go_on, *stream.events[opening + 1 :]])
+    )
+
+    chunks = each.chain().open(tools=WITH_SEEK).iter_raw()
+
+    before = b"".join(stream.events[:opening])
+    got = read_exactly(chunks, len(before))
+    go_on.set()
+    got += b"".join(chunks)
+    assert got.startswith(before)
+    assert b'"grep"' not in got
+    assert got.count(b"data:") == len(stream.events)
+
+
+def test_call_is_left_alone_where_the_client_cannot_run_a_redirect(each, provider):
+    body = each.api.stream("", [GREP]).body
+    provider.script("a", Reply([body]))
+
+    assert each.chain().post(tools=["grep", "task"]).content == body
+
+
+def test_model_sees_its_own_call_after_a_direct_redirect(chat, provider):
+    provider.script("a", says("", [GREP]))
+    message = chat.chain().post(stream=False, tools=WITH_SEEK).json()["choices"][0]["message"]
+    result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "Found."}
+
+    chat.post(tools=WITH_SEEK, body={"messages": [message, result]})
+
+    assert (provider.seen[1].history.calls, provider.seen[1].history.results) == (
+        [GREP],
+        ["Found."],
+    )
+
+
+class Opencode:
+    """Plays opencode's side of a carried call, for cases that the real one cannot be put in."""
+
+    def __init__(self, setup, project, session):
+        self.setup = setup
+        self.parent = {"x-opencode-session-id": session}
+        self.child = {
+            "x-opencode-session-id": f"{session}-child",
+            "x-opencode-parent-session-id": session,
+        }
+        self.system = f"You are opencode.\n<env>\n  Working directory: {project}\n</env>"
+
+    def turn(self, call, tools=("grep", "glob", "webfetch"), headers=None):
+        """The call that opencode gets when the model makes `call`."""
+        self.setup.provider.script("a", says("", [call]))
+        task = {"name": "task", "description": "Available agent types:\n- explore: Searches."}
+        offered = [
+            {"type": "function", "function": it}
+            for it in [task, *({"name": name} for name in tools)]
+        ]
+        body = {"messages": [{"role": "system", "content": self.system}], "tools": offered}
+        reply = self.setup.post(stream=False, body=body, headers=self.parent | (headers or {}))
+        function = reply.json()["choices"][0]["message"]["tool_calls"][0]["function"]
+        return function["name"], json.loads(function["arguments"])
+
+    def carry(self, call, result, headers=None):
+        """What Reeve answers when the child has run `call`."""
+        prompt = self.turn(call, headers=headers)[1]["prompt"]
+        body = {"messages": [{"role": "user", "content": prompt}, *CHAT.tool_use(*call, result)]}
+        reply = self.setup.post(stream=False, tools=["grep"], body=body, headers=self.child)
+        return (
+            reply.json()["choices"][0]["message"]["content"]
+            .partition("\n")[2]
+            .removesuffix("\n</raven>")
+        )
+
+
+@pytest.fixture
+def opencode(chat, tmp_path):
+    return Opencode(chat.chain(), tmp_path, chat.main)
+
+
+@pytest.fixture
+def raven_settings(gate):
+    yield lambda **settings: gate.configure(settings, gate.raven_file)
+    gate.configure({}, gate.raven_file)
+
+
+def matches(count, width=100):
+    lines = (f"  Line {number}: {'x' * width}" for number in range(1, count + 1))
+    return "\n".join([f"Found {count} matches", "/app/big.py:", *lines])
+
+
+@streamed_or_not
+def test_sdks_read_reeves_own_replies(make_setup, opencode, provider, api, stream):
+    prompt = opencode.turn(GREP)[1]["prompt"]
+    assert "@" not in prompt
+    setup = make_setup(api)
+    start = api.request("a", text=prompt)
+    key = next(key for key in ("messages", "input", "contents") if key in start)
+
+    def ask(*later):
+        history = {key: [*start[key], *later]}
+        return sdks.ask(
+            api,
+            setup.base_url,
+            setup.gate.url,
+            "a",
+            stream=stream,
+            tools=["grep"],
+            headers=opencode.child,
+            history=history,
+        )
+
+    assert ask().calls == [GREP]
+    assert "\nNo files found ✓\n" in ask(*api.tool_use(*GREP, "No files found ✓")).text
+    assert len(provider.seen) == 1
+    assert [(row["provider"], row["kind"]) for row in setup.gate.rows(3)[1:]] == [
+        ("reeve", "raven")
+    ] * 2
+
+
+def test_prompt_that_reeve_did_not_issue_is_not_played(opencode, chat, provider):
+    forged = opencode.turn(GREP)[1]["prompt"].replace("grep", "bash")
+    provider.script("a", says("No."))
+
+    reply = chat.post(
+        tools=["bash"],
+        body={"messages": [{"role": "user", "content": forged}]},
+        headers=opencode.child,
+    )
+
+    assert "No." in reply.text
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("webfetch", {"url": "https://example.test"}),
+        ("grep", {"path": "src"}),
+        ("grep", {"pattern": "x", "path": "/"}),
+        ("glob", {"pattern": "../*"}),
+    ],
+)
+def test_calls_that_are_never_carried(opencode, call):
+    assert opencode.turn(call) == call
+
+
+def test_direct_route_in_opencode_respects_its_rules(opencode, tmp_path):
+    fetch = ("webfetch", {"url": "https://example.test"})
+    assert opencode.turn(fetch, WITH_SEEK)[0] == "raven_seek"
+
+    (tmp_path / "opencode.json").write_text(
+        '{"agent": {"build": {"permission": {"webfetch": "ask"}}}}'
+    )
+
+    assert opencode.turn(fetch, WITH_SEEK) == fetch
+    assert opencode.turn(GREP, ["raven_seek"]) == GREP
+
+
+def test_broken_opencode_config_leaves_the_call_and_says_why(opencode, gate, tmp_path):
+    (tmp_path / "opencode.json").write_text('{\n"permission": oops}')
+
+    assert opencode.turn(GREP) == GREP
+    gate.wait_for_output("opencode.json:2:")
+
+
+@pytest.mark.parametrize(
+    "settings", [{"enabled": False}, {"excludeTools": ["Grep"]}, {"excludeAgents": ["Build"]}]
+)
+def test_settings_turn_redirects_off(opencode, raven_settings, settings):
+    raven_settings(**settings)
+
+    assert opencode.turn(GREP) == GREP
+
+
+def test_result_up_to_the_limit_is_verbatim_with_no_model_call(opencode, provider, raven_settings):
+    result = matches(90)
+    raven_settings(model=f"{opencode.setup.spare}/cheap", verbatim_bytes=len(result))
+
+    assert opencode.carry(GREP, result) == result
+    assert provider.models_asked == ["a"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [error(500), Reply([HANG]), says(""), says("Wordy. " * 1000)],
+    ids=["fails", "late", "empty", "too long"],
+)
+def test_raw_result_goes_through_when_the_model_does_not_help(
+    opencode, provider, raven_settings, reply
+):
+    raven_settings(model=f"{opencode.setup.spare}/cheap", timeout=0.5)
+    provider.script("cheap", reply)
+
+    assert opencode.carry(GREP, matches(100)) == matches(100)
+    assert [row["kind"] for row in opencode.setup.gate.rows(3)] == ["turn", "raven", "raven"]
+
+
+def test_ravens_model_may_be_a_chain_in_another_dialect(opencode, provider, raven_settings, api):
+    other = {"other": {"base_url": provider.url, "path": api.config_path, "key": "other-secret"}}
+    opencode.setup.chain("down", "other/cheap", providers=other)
+    raven_settings(model="c")
+    provider.script("down", error(429))
+    provider.script("cheap", says("Finding: big.py:7 matters."))
+
+    assert opencode.carry(GREP, matches(100)).startswith(
+        "Finding: big.py:7 matters.\n\n100 matches"
+    )
+    assert provider.seen[-1].api is api
+    assert "other-secret" in provider.seen[-1].headers[api.key_header]
+
+
+def test_code_alone_shortens_where_there_is_no_small_model(opencode, provider):
+    digest = opencode.carry(GREP, matches(100))
+
+    assert f"big.py: {','.join(map(str, range(1, 101)))}\n" in digest
+    assert provider.models_asked == ["a"]
+    assert opencode.turn(GREP) == GREP
+
+
+def test_long_list_of_files_is_regrouped_whole(opencode, provider):
+    files = [f"/app/{'deep/' * 20}d{n % 3}/file {n}.py" for n in range(100)]
+
+    listing = opencode.carry(
+        ("glob", {"pattern": "**"}), "\n".join([*files, "", "(Results are truncated)"])
+    )
+
+    assert all(f"\n  file {n}.py\n" in listing for n in range(100))
+    assert listing.endswith("(Results are truncated)")
+    assert provider.models_asked == ["a"]

@@ -1,0 +1,1 @@
+"""What the tests run against. Only the provider is scripted, and it shares no code with Reeve."""

@@ -1,0 +1,115 @@
+"""Real mitmdump with the real addon, in a home folder of its own."""
+
+import json
+import os
+import re
+import shlex
+import ssl
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parents[2]
+SCRIPT = ROOT / "addons" / "reeve.py"
+MITMDUMP = [sys.executable, "-c", "from mitmproxy.tools.main import mitmdump; mitmdump()"]
+
+
+def wait_for(condition, what, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, (
+            f"gave up waiting for {what() if callable(what) else what}"
+        )
+        time.sleep(0.01)
+    return found
+
+
+def bare_environment(home):
+    """Nothing of the user's: no keys, no proxy, no config."""
+    kept = {k: v for k, v in os.environ.items() if k in ("PATH", "SYSTEMROOT", "TEMP", "LANG")}
+    return kept | {"HOME": str(home), "USERPROFILE": str(home)}
+
+
+class Gate:
+    def __init__(self, home, confdir, *arguments, env=None, script=SCRIPT):
+        self.home = home
+        self.config_file = home / ".config" / "opencode" / "reeve" / "fallback.jsonc"
+        self.raven_file = home / ".config" / "opencode" / "raven-config.json"
+        self.ledger = home / ".reeve" / "gate.jsonl"
+        self.config_file.parent.mkdir(parents=True, exist_ok=True)
+        options = ["-p", "0", "--set", f"confdir={confdir}", "--set", "reeve_catalog="]
+        if any(str(it).startswith("reeve_catalog=") for it in arguments):
+            del options[-2:]
+        self._command = [*MITMDUMP, "-s", str(script), *options, *map(str, arguments)]
+        self._env = bare_environment(home) | {k: str(v) for k, v in (env or {}).items()}
+        self._log = home / "mitmdump.log"
+        self._rows_before = self._output_before = 0
+        self.process = None
+
+    def launch(self):
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                self._command, env=self._env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        self._output_before = 0
+        return self
+
+    def start(self):
+        self.launch()
+        wait_for(lambda: "Ledger:" in self.output or self.process.poll() is not None, "the banner")
+        self.banner = self.output
+        assert "Ledger:" in self.banner, self.banner
+        self.url = re.search(r"listening at (http://\S+:\d+)\.", self.banner)[1]
+        exports = re.findall(r"^  export (.*)", self.banner, re.MULTILINE)
+        self.variables = dict(it.split("=", 1) for line in exports for it in shlex.split(line))
+        return self
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.process.terminate()
+            self.process.wait(20)
+
+    @property
+    def output(self):
+        return self._log.read_bytes()[self._output_before :].decode(errors="replace")
+
+    def wait_for_output(self, text):
+        wait_for(lambda: text in self.output, lambda: f"{text!r} in:\n{self.output}")
+
+    def forget(self):
+        """From here on, `rows` and `output` give only what is new."""
+        self._rows_before = len(self._all_rows())
+        self._output_before = self._log.stat().st_size
+
+    def configure(self, settings, file=None):
+        """Write a settings file, and wait until a running gate has taken it up."""
+        file, marker = file or self.config_file, "the new settings are in effect"
+        running = self.process is not None and self.process.poll() is None
+        before = self.output.count(marker) if running else 0
+        draft = file.with_suffix(".draft")
+        draft.write_text(json.dumps(settings), encoding="utf-8")
+        draft.replace(file)
+        if running:
+            wait_for(
+                lambda: self.output.count(marker) > before, lambda: f"a reload:\n{self.output}"
+            )
+
+    def rows(self, count=0):
+        def found():
+            return self._all_rows()[self._rows_before :]
+
+        wait_for(lambda: len(found()) >= count, lambda: f"{count} rows: {found()}\n{self.output}")
+        return found()
+
+    def client(self, **options):
+        tls = ssl.create_default_context(cafile=self.home / ".reeve" / "ca-bundle.pem")
+        return httpx.Client(
+            **{"proxy": self.url, "verify": tls, "trust_env": False, "timeout": 20} | options
+        )
+
+    def _all_rows(self):
+        text = self.ledger.read_bytes() if self.ledger.is_file() else b""
+        return [json.loads(line) for line in text.split(b"\n")[:-1]]

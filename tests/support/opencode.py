@@ -1,0 +1,78 @@
+"""Real opencode, offline, with nothing set but an API key and the variables that Reeve prints."""
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from .mitmdump import ROOT, bare_environment
+from .wire import ANTHROPIC, CHAT, GEMINI, RESPONSES
+
+_OFFLINE = {
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+    "npm_config_offline": "true",
+}
+KEY = "sk-opencode-secret"
+_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "DEEPSEEK_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY")
+
+# For each API: opencode's provider, a model, and the small one that Reeve knows for it.
+MODELS = {
+    CHAT: ("deepseek", "deepseek-v4-pro", "deepseek-flash"),
+    RESPONSES: ("openai", "gpt-5.2", "gpt-5.4-mini"),
+    ANTHROPIC: ("anthropic", "claude-sonnet-4-5", "claude-haiku-4-5"),
+    GEMINI: ("google", "gemini-2.5-pro", "gemini-flash-lite-latest"),
+}
+
+
+@dataclass
+class Opencode:
+    version: str
+    binary: Path
+
+    @classmethod
+    def find(cls, version):
+        binary = ROOT / ".tools" / f"opencode-{version}" / "node_modules" / ".bin" / "opencode"
+        if not (binary.exists() and shutil.which("rg")):
+            stop = pytest.fail if os.environ.get("REEVE_REQUIRE_OPENCODE") else pytest.skip
+            stop(f"needs ripgrep and opencode {version}; .ci/run installs them")
+        return cls(version, binary)
+
+    @property
+    def shell_tool(self):
+        return "bash" if self.version == "v1" else "shell"
+
+    @property
+    def subagent_tool(self):
+        return "task" if self.version == "v1" else "subagent"
+
+    def run(
+        self, gate, project, api, *arguments, prompt="Find the needle.", config=None, title=False
+    ):
+        """`config` goes by environment, where Reeve cannot see it."""
+        provider, model, _ = MODELS[api]
+        env = bare_environment(gate.home) | _OFFLINE | dict.fromkeys(_KEYS, KEY) | gate.variables
+        env["PWD"] = str(project)
+        if config:
+            env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+        command = [self.binary, "run", "--model", f"{provider}/{model}", *arguments]
+        command += ["--standalone"] if self.version == "v2" else []
+        command += [] if title else ["--title", "test"]
+        done = subprocess.run(
+            command,
+            input=prompt,
+            env=env,
+            cwd=project,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+        # opencode exits with 1 after any failed step, even one that it then retried with success.
+        assert done.returncode == 0 or "All done." in done.stdout, done.stderr + gate.output
+        return done.stdout + done.stderr

@@ -1,0 +1,153 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opencode_reeve.config import jsonc
+from opencode_reeve.config.jsonc import ConfigError
+from opencode_reeve.exchange.setup import SetupReader
+from opencode_reeve.providers.catalog import Catalog
+
+CLEAN = '{\n"chains": {"c": ["deepseek/b"]},\n"chain_for_model": {"deepseek/*": "c"}\n}\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        file = tmp_path / "fallback.jsonc"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return SetupReader(file).read(Catalog())
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("]}", ",],}"),
+        "// mine\n" + CLEAN.replace(",\n", ", /* then */ // and\n"),
+        CLEAN.replace('["deepseek/b"]', '{"targets": ["deepseek/b"], "//": "x"}'),
+        CLEAN.replace('{"c"', '{"// why": "so", "c"').replace(
+            "{\n", '{"$schema": "s", "schema": 1,'
+        ),
+    ],
+    ids=["BOM", "CRLF", "trailing commas", "comments", "long form", "remark keys"],
+)
+def test_file_as_people_save_it_reads_like_a_clean_one(read, text):
+    setup = read(text)
+
+    assert (setup.errors, setup.warnings) == ([], [])
+    assert setup.chains.settings.chains["c"].targets == ["deepseek/b"]
+
+
+@pytest.mark.parametrize("text", ["", "  \n", "// nothing yet\n"])
+def test_empty_file_sets_nothing(read, text):
+    assert (read(text).errors, read(text).chains.settings.chains) == ([], {})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{\n"chains": {}\n"policy": {}}', ':3: Unexpected """'),
+        ("[]", ":1: must be an object"),
+        ('{"chains": {"c": [\n"a/b",\n"gpt"]}}', ':3: chains.c.1: must be "provider/model"'),
+        ('{"chains": {\n"c": "a/b"}}', ":2: chains.c: must be"),
+        ('{"policy":\n{"cooldown_seconds": -1}}', ":2: policy.cooldown_seconds: must be greater"),
+        (
+            '{"providers": {"p": {\n"base_url": "llm.example"}}}',
+            ":2: providers.p.base_url: must start",
+        ),
+        ('{"providers": {"p": {"path": "/v1/ask"}}}', "providers.p.path: must end in one of"),
+        ('{"providers": {"p": {"key": ["sk-secret"]}}}', "providers.p.key: must be a valid string"),
+        ('{"chains": {},\n"chains": {}}', ":2: chains: is set twice, also on line 1"),
+        (CLEAN.encode("utf-16"), ":1: is not UTF-8 text"),
+        ("[" * 5000, "nested too deeply"),
+        (" " * (2 << 20), "larger than 1 MB"),
+    ],
+    ids=range(12),
+)
+def test_broken_file_gives_its_name_line_and_cause(read, content, message):
+    (error,) = read(content).errors
+
+    assert "fallback.jsonc" in error
+    assert message in error
+    assert "secret" not in error
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (
+            '{"policy": {\n"cooldown_second": 5}}',
+            ':2: policy.cooldown_second: unknown key; did you mean "cooldown_seconds"?',
+        ),
+        ('{"chain_for_model": {"a/b": "mian"}, "chains": {"main": []}}', 'did you mean "main"?'),
+        (CLEAN.replace("deepseek/b", "antropic/b"), 'did you mean "anthropic"?'),
+        (CLEAN.replace("deepseek/b", "groq/b"), "set GROQ_API_KEY"),
+        ('{"chains": {"c": []}}', 'until "chain_for_model"'),
+        ('{"limits": {"daily_usd": 5}}', "limits: has no effect"),
+    ],
+)
+def test_warning_names_the_fix(read, text, warning):
+    setup = read(text)
+
+    assert setup.errors == []
+    assert [warning in it for it in setup.warnings] == [True]
+
+
+def test_exact_name_beats_an_earlier_glob(read):
+    names = {"a/*": "glob", "a/b": "exact", "*": "rest"}
+    text = json.dumps({"chains": dict.fromkeys(names.values(), ()), "chain_for_model": names})
+    settings = read(text).chains.settings
+
+    assert [settings.chain_name_for(it) for it in ("a/b", "a/c/d", "x/y")] == [
+        "exact",
+        "glob",
+        "rest",
+    ]
+
+
+awkward = st.text('a"\\/*,:{}[] é', max_size=5)
+documents = st.recursive(
+    st.integers() | awkward,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(awkward, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+def key_paths(value, keys=()):
+    yield keys
+    inner = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if isinstance(value, list)
+        else ()
+    )
+    for key, item in inner:
+        yield from key_paths(item, (*keys, key))
+
+
+@given(documents)
+def test_each_value_is_found_on_its_line(value):
+    lines = json.dumps(value, indent=1).splitlines()
+    text = "\n".join(f"/* \"[ */ {line} // {{ '" for line in lines)
+    starts = [at for at, line in enumerate(lines, 1) if line.strip()[0] not in "]}"]
+
+    assert jsonc.parse(text, Path("f")).value == value
+    assert list(jsonc.lines_of_values(text)) == list(zip(key_paths(value), starts, strict=True))
+
+
+@given(st.text("{}[]\":,/*\\\n a1'", max_size=20))
+def test_any_text_parses_or_gets_a_config_error(text):
+    try:
+        document = jsonc.parse(text, Path("f"))
+    except ConfigError as error:
+        message = str(error)
+    else:
+        message = document.repeated_key() or document.where(("a",))
+    assert message.startswith("f:")
