@@ -69,6 +69,7 @@ class Bench:
         return Way("bare mitmdump", f"http://127.0.0.1:{port}", process)
 
     def _reeve(self, stack, options):
+        options = [*options, "--set", f"reeve_catalog={self.url}/api.json"]
         self.gate = gate = Gate(self.folder, self.folder / "mitmproxy", *options)
         providers = {"main": {"base_url": self.url}}
         gate.configure(
@@ -157,6 +158,7 @@ async def report(bench, rounds):
     assert [(row["status"], row["chain"], row["detail"]) for row in rows] == [
         ("ok", "c", None)
     ] * bench.requests
+    assert rows[-1]["cost_usd"], "the catalog did not load"
     print(f"\nEvery reply was whole, and the ledger has all {len(rows)} of Reeve's requests.")
 
 

@@ -6,11 +6,13 @@ import sys
 
 from aiohttp import web
 
-from tests.bench.workload import REPLIES
+from tests.bench.workload import REPLIES, catalog
 from tests.support.wire import api_of
 
 
 async def answer(request):
+    if request.method == "GET":
+        return web.json_response(catalog())
     while await request.content.readany():
         pass
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})

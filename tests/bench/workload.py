@@ -17,6 +17,13 @@ _TOOLS = ("bash", "edit", "glob", "grep", "read", "skill", "task", "todowrite", 
 _CODE = '    if naïve.count("x") > limit:  # why\n'
 
 
+def catalog():
+    """As large as models.dev's: 5 MB, in 233 providers."""
+    model = {"description": "x" * 700, "cost": {"input": 3, "output": 15}}
+    models = {"model": model} | {f"model-{number}": model for number in range(27)}
+    return {name: {"models": models} for name in ("main", *map(str, range(232)))}
+
+
 def request_body(api, size, project):
     """A system prompt, ten tools, and 1 KB tool results, of which every fifth was carried."""
     body = api.request("model", tools=_TOOLS)

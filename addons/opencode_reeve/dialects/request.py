@@ -106,9 +106,14 @@ class Pairing:
 class Request(ABC):
     OUTPUT_CAP_KEYS: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, body: Json, path: str) -> None:
+    def __init__(self, body: Json, path: str, content: bytes | None = None) -> None:
         self.body = body
         self.path = path
+        self._content = content
+
+    def may_hold(self, words: str) -> bool:
+        """Rules out words that JSON spells plainly, far quicker than a walk through the history."""
+        return self._content is None or words.encode() in self._content
 
     @property
     def model(self) -> str | None:

@@ -71,7 +71,7 @@ class Exchange:
         if caller.parent and (played := await child.play(turn)):
             self._record.own_reply(played)
             return WholeReply.of(200, *self._incoming.dialect.reply(played.answer, request))
-        if SEEK.encode() in self._incoming.content:
+        if request.may_hold(SEEK):
             await self._restore_history(request)
         if caller.kind == "turn":
             self._redirector = Redirector(turn, settings, self._chains.registry, gate.raven_memory)

@@ -14,17 +14,19 @@ MAX_PARSED_BYTES = 128 << 20
 class Incoming:
     dialect: Dialect
     sent: Outgoing  # as the client sent it
-    content: bytes  # its body, decompressed
-    request: Request | None  # None if that cannot be read
+    request: Request | None  # None if its body cannot be read
 
 
 def recognise(path: str, sent: Outgoing, content: bytes) -> Incoming | None:
-    """None for the rest of what an agent's shell sends, such as a POST to its app's /messages."""
+    """`content` is the body, decompressed.
+
+    None for the rest of what an agent's shell sends, such as a POST to its app's /messages.
+    """
     dialect = dialect_of_path(path)
     if dialect is None:
         return None
     body = as_object(content) if len(content) <= MAX_PARSED_BYTES else None
-    request = dialect.request(body, path) if body is not None else None
+    request = dialect.request(body, path, content) if body is not None else None
     has_model = request is not None and request.model is not None
     if "x-opencode-session-id" in sent.headers:
         to_model = True
@@ -32,4 +34,4 @@ def recognise(path: str, sent: Outgoing, content: bytes) -> Incoming | None:
         to_model = request is None or has_model or any(request.passages())
     else:
         to_model = request is not None and has_model and any(request.passages())
-    return Incoming(dialect, sent, content, request if has_model else None) if to_model else None
+    return Incoming(dialect, sent, request if has_model else None) if to_model else None

@@ -32,7 +32,7 @@ class Chains:
         self, sent: Outgoing, dialect: Dialect, model: str | None, called: str | None
     ) -> Target:
         """The target that the client addressed."""
-        provider = self.registry.identify(sent.url, called)
+        provider = self.registry.identify(sent.url.partition("?")[0], called)
         credential = client_credential(sent.url, sent.headers)
         target = self._target(provider, model, dialect, dialect.base_of(sent.url), credential)
         return replace(target, on_clients_account=True)

@@ -71,7 +71,8 @@ class Ledger:
     def _append(self) -> None:
         # Opened anew each time, so that the user may move the file. One write to a row keeps
         # the rows of two gates apart.
-        make_private_dir(self.path.parent)
+        if not self.path.parent.is_dir():
+            make_private_dir(self.path.parent)
         with open(self.path, "a+b", buffering=0, opener=_for_owner) as file:
             if file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)

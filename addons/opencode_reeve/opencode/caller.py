@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +19,7 @@ _COMPACTION_ORDERS = (
     "You MUST summarize the conversation above",
     "Update the existing checkpoint in the conversation above",
 )
+_IN_COMPACTION_ORDERS = "the conversation above into"
 EXPLORE_PROMPT = "You are a file search specialist"
 _STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGNORECASE)
 _PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
@@ -44,9 +44,12 @@ class Caller:
             return "turn"
         if self.system.startswith(_TITLE_PROMPTS):
             return "title"
+        if self.system.startswith(_COMPACTION_PROMPT):
+            return "compaction"
+        if not self._request.may_hold(_IN_COMPACTION_ORDERS):
+            return "turn"
         last = next(self._request.passages(latest_first=True), None)
-        ordered = last is not None and last.text.startswith(_COMPACTION_ORDERS)
-        return "compaction" if ordered or self.system.startswith(_COMPACTION_PROMPT) else "turn"
+        return "compaction" if last and last.text.startswith(_COMPACTION_ORDERS) else "turn"
 
     @cached_property
     def directory(self) -> Path | None:
@@ -77,8 +80,8 @@ class Caller:
             return "explore"
         if self._request is None or self.parent or not _STOCK_PROMPT.match(self.system):
             return None
-        # A reminder is repeated or revoked near the end, so a long history need not be searched.
-        for passage in islice(self._request.passages(latest_first=True), 200):
+        reminded = self._request.may_hold("<system-reminder>")
+        for passage in self._request.passages(latest_first=True) if reminded else ():
             if _BUILD_REMINDER.match(passage.text):
                 break
             if _PLAN_REMINDER.match(passage.text):

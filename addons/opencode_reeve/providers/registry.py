@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from ipaddress import ip_address
 from string import Template
 from urllib.parse import urlsplit
@@ -20,6 +21,8 @@ from .catalog import Catalog, Model, Rates
 from .credentials import NO_CREDENTIAL, Credential, NoKeyError, find_credential, key_variables
 
 _VERSION_AT_END = re.compile(r"/v\d+\w*$")
+_NO_ENTRY = ProviderEntry.model_construct()
+_CACHED = 1024
 _FLAT_RATE = re.compile(r"-plan\b|-for-coding$|^opencode-go$|^github-copilot")
 
 
@@ -62,6 +65,8 @@ class Registry:
             self._add_account(name, account)
         for name, entry in entries.items():
             self._add_entry(name, entry)
+        self.model = lru_cache(_CACHED)(self._model)
+        self.identify = lru_cache(_CACHED)(self._identify)
         self._by_host: dict[str, list[tuple[str, Provider]]] = {}
         for provider in self.providers.values():
             for url in filter(None, (provider.base_url, *provider.other_urls)):
@@ -70,7 +75,7 @@ class Registry:
     def is_model_host(self, host: str) -> bool:
         return any(provider.in_use for _, provider in self._at_host(host.lower()))
 
-    def identify(self, url: str, called: str | None) -> str:
+    def _identify(self, url: str, called: str | None) -> str:
         """The id of the provider at `url`. `called` is the client's name for it, if it gave one."""
         origin = "/".join(url.split("/", 3)[:3])
         here = [
@@ -88,7 +93,7 @@ class Registry:
 
         return max(here, key=fit)[1].id if here else origin.partition("//")[2]
 
-    def model(self, provider: str, name: str) -> Model | None:
+    def _model(self, provider: str, name: str) -> Model | None:
         """What the catalog says of a model, with the limits and prices of opencode's config."""
         model = self.catalog.model(provider, name)
         described = (
@@ -121,7 +126,7 @@ class Registry:
         return _filled(route.api) or provider.base_url, dialects
 
     def entry(self, provider: str) -> ProviderEntry:
-        return self._entries.get(provider) or ProviderEntry.model_construct()
+        return self._entries.get(provider) or _NO_ENTRY
 
     def credential(self, provider: Provider) -> Credential:
         """The user's own key for a provider. Raises NoKeyError."""

@@ -125,10 +125,10 @@ class Reeve:
         if "content-encoding" in request.headers:
             content = await asyncio.to_thread(request.get_content, strict=False)
         if incoming := recognise(request.path, flows.as_sent(request), content or b""):
-            flows.point_at_relay(flow, relay.port, relay.issue(Exchange(gate, incoming).serve))
+            flows.point_at_relay(flow, relay.port, relay.start(Exchange(gate, incoming).serve))
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        flows.point_back(flow)
+        self._back_from_relay(flow)
         if flow.live and flow.response and flow.response.raw_content is None:
             flow.response.stream = True
 
@@ -136,9 +136,13 @@ class Reeve:
         flows.mask_keys(flow)
 
     def error(self, flow: http.HTTPFlow) -> None:
-        if (ticket := flows.point_back(flow)) and self._relay:
-            self._relay.revoke(ticket)
+        self._back_from_relay(flow)
         flows.mask_keys(flow)
+
+    def _back_from_relay(self, flow: http.HTTPFlow) -> None:
+        ticket = flows.point_back(flow)
+        if self._relay:
+            self._relay.cancel_unclaimed(ticket)  # the flow was killed, or another addon answered
 
     def _is_model_host(self, host: str) -> bool:
         named = any(fnmatchcase(host.lower(), glob.lower()) for glob in ctx.options.reeve_hosts)

@@ -1,4 +1,4 @@
-"""A loopback server inside the proxy's process, which serves the exchanges.
+"""A loopback server inside the proxy's process, from which mitmproxy fetches an exchange's reply.
 
 mitmproxy's hooks cannot retry a request and still stream its answer. So a model request is pointed
 here with a ticket in place of its body, and mitmproxy streams back whatever the exchange writes.
@@ -29,8 +29,8 @@ class Relay:
         # Bound here and now, since mitmproxy's `running` hook cannot wait.
         self._socket = socket.create_server((HOST, 0), backlog=_BACKLOG)
         self.port: int = self._socket.getsockname()[1]
-        self._tickets: dict[str, Serve] = {}
-        self._open = 0
+        self._tickets: dict[str, _Delivery] = {}
+        self._open: set[asyncio.Task[None]] = set()
         self._server = web.Server(
             self._handle,
             handler_cancellation=True,
@@ -42,61 +42,73 @@ class Relay:
             loop.create_server(self._server, sock=self._socket, backlog=_BACKLOG)
         )
 
-    def issue(self, serve: Serve) -> str:
-        """The path at which `serve` will run, once. No other local process can guess it."""
+    def start(self, serve: Serve) -> str:
+        """Start an exchange, so that the provider works while mitmproxy makes its way here.
+
+        Returns the path of its reply, which serves once and which no other process can guess.
+        """
         ticket = f"/{secrets.token_hex(16)}"
-        self._tickets[ticket] = serve
+        self._tickets[ticket] = delivery = _Delivery(serve)
+        self._open.add(delivery.task)
+        delivery.task.add_done_callback(self._open.discard)
         return ticket
 
-    def revoke(self, ticket: str) -> None:
-        self._tickets.pop(ticket, None)
+    def cancel_unclaimed(self, ticket: str | None) -> None:
+        if delivery := self._tickets.pop(ticket or "", None):
+            delivery.task.cancel()
 
     async def close(self) -> None:
         """Let the open exchanges finish, then stop."""
         await asyncio.sleep(1)  # for tickets on their way here
         (await self._listening).close()
-        while self._open:  # noqa: ASYNC110 - only after a script reload, and in no hurry
-            await asyncio.sleep(1)
-        await self._server.shutdown(1)
+        for ticket in list(self._tickets):
+            self.cancel_unclaimed(ticket)
+        if self._open:
+            await asyncio.wait(self._open)
+        await self._server.shutdown()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        serve = self._tickets.pop(request.path, None)
-        if serve is None:
-            return web.Response(status=404)
-        client = _RelayClient(request)
-        self._open += 1
-        try:
-            await serve(client)
-        except Exception:
-            logger.exception("Reeve failed while it served a request")
-            client.break_off()
-        finally:
-            self._open -= 1
-        return client.response
+        delivery = self._tickets.pop(request.path, None)
+        return await delivery.claim(request) if delivery else web.Response(status=404)
 
 
-class _RelayClient:
-    def __init__(self, request: web.BaseRequest) -> None:
-        self._request = request
-        self.response = web.StreamResponse(status=502)
+class _Delivery:
+    """One exchange, and the client that it writes to."""
+
+    def __init__(self, serve: Serve) -> None:
+        self._request: asyncio.Future[web.BaseRequest] = asyncio.Future()
+        self._response = web.StreamResponse(status=502)
+        self.task = asyncio.create_task(self._run(serve))
+
+    async def claim(self, request: web.BaseRequest) -> web.StreamResponse:
+        self._request.set_result(request)
+        await self.task  # a hang-up cancels this handler, and so the exchange
+        return self._response
 
     async def send(self, reply: WholeReply) -> None:
-        self.response = web.Response(status=reply.status, headers=reply.headers, body=reply.body)
+        self._response = web.Response(status=reply.status, headers=reply.headers, body=reply.body)
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None:
-        self.response = web.StreamResponse(status=status, headers=headers)
-        await self._unless_gone(self.response.prepare(self._request))
+        self._response = web.StreamResponse(status=status, headers=headers)
+        await _unless_gone(self._response.prepare(await self._request))
 
     async def write(self, data: bytes) -> None:
-        await self._unless_gone(self.response.write(data))
+        await _unless_gone(self._response.write(data))
 
     def break_off(self) -> None:
-        if self._request.transport:
-            self._request.transport.close()  # sends what was written, but no last chunk
+        if self._response.prepared and (transport := self._request.result().transport):
+            transport.close()  # sends what was written, but no last chunk
 
-    @staticmethod
-    async def _unless_gone(step: Awaitable[object]) -> None:
+    async def _run(self, serve: Serve) -> None:
         try:
-            await step
-        except ConnectionError as error:
-            raise asyncio.CancelledError from error
+            await serve(self)
+        except Exception:
+            logger.exception("Reeve failed while it served a request")
+            self.break_off()
+
+
+async def _unless_gone(step: Awaitable[object]) -> None:
+    try:
+        await step
+    except ConnectionError as error:
+        raise asyncio.CancelledError from error

@@ -31,7 +31,8 @@ async def restore(request: Request, kept: KeptResults) -> Restored:
             use.set_call(original)
             use.set_result(whole or _unwrap(original, result, parcel, restored))
             restored.changed = True
-    _restore_transcripts(request, restored)
+    if request.may_hold(transcript.CALL_LABEL):
+        _restore_transcripts(request, restored)
     return restored
 
 
