@@ -10,8 +10,7 @@ except (ImportError, SyntaxError) as error:
         "Reeve cannot load in this mitmdump (%s, Python %s): %s.\n"
         "It needs Python 3.12 or later and its own packages, which mitmproxy's standalone and "
         "Homebrew builds cannot take. In Reeve's folder, this installs them and starts it:\n"
-        "  python3 -m venv .tools && .tools/bin/pip install -q uv && "
-        ".tools/bin/uv run mitmdump -s addons/reeve.py",
+        "  .ci/install && .venv/bin/mitmdump -s addons/reeve.py",
         sys.executable,
         sys.version.split()[0],
         error,

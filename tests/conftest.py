@@ -58,7 +58,7 @@ def provider(running_provider):
 
 @pytest.fixture
 def new_gate(home, confdir, provider, provider_certificates):
-    """Makes a gate that is not yet started. Any host that it connects to is the scripted provider."""
+    """Makes a gate, not yet started, for which every host is the scripted provider."""
     gates = []
 
     def make(*arguments, env=None, upstream=True, **options):

@@ -131,9 +131,7 @@ def _line(name, direct, bare, reeve):
 
 
 async def report(bench, rounds):
-    print(
-        f"{platform.platform()}, {psutil.cpu_count()} cores, Python {platform.python_version()}\n"
-    )
+    print(f"{platform.platform()}, {psutil.cpu_count()} cores, Python {sys.version[:6]}\n")
     print("| | no proxy | bare mitmdump | Reeve | over bare | ratio |")
     print("| --- |" + " ---: |" * 5)
 

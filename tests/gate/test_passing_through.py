@@ -152,7 +152,8 @@ def test_unreadable_request_passes_and_is_ledgered_as_such(chat, provider, conte
 
 
 def test_request_with_odd_shapes_or_a_lone_surrogate_still_falls_back(chat, provider):
-    content = b'{"model":"a","stream":true,"tools":7,"messages":[3,{"role":"user","content":"\\ud83d raven_seek"}]}'
+    content = b'{"model":"a","stream":true,"tools":7,"messages":[3,'
+    content += b'{"role":"user","content":"\\ud83d raven_seek"}]}'
     provider.script("a", error(429))
     provider.script("b", says("Hi"))
 

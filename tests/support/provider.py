@@ -1,4 +1,4 @@
-"""A scripted provider on loopback: plain HTTP, TLS, and a proxy that leads every host name to it."""
+"""A scripted provider on loopback: plain HTTP, TLS, and a proxy that leads any host to it."""
 
 import asyncio
 import json

@@ -381,7 +381,9 @@ class Gemini:
     key_header = "x-goog-api-key"
 
     def path(self, model, stream=True):
-        return f"/v1beta/models/{model}:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}"
+        return f"/v1beta/models/{model}:" + (
+            "streamGenerateContent?alt=sse" if stream else "generateContent"
+        )
 
     def request(self, model, stream=True, tools=(), text="Hello"):
         offered = [{"functionDeclarations": [{"name": name} for name in tools]}]

@@ -15,7 +15,10 @@ from opencode_reeve.raven.envelopes import Parcel, original_of_carried, prompt_f
 from opencode_reeve.raven.keep import KeptResults
 
 GREP = Call("grep", {"pattern": "x"})
-RESULT = "Found 3 matches\n/p/src/a.py:\n  Line 3: x = 1\n\n  Line 9: x\n\n/p/my docs/b.md:\n  Line 4: x\n\n(Results truncated.)"
+RESULT = (
+    "Found 3 matches\n/p/src/a.py:\n  Line 3: x = 1\n\n  Line 9: x\n\n"
+    "/p/my docs/b.md:\n  Line 4: x\n\n(Results truncated.)"
+)
 WRAPPERS = [
     '<task id="s" state="completed">\n<task_result>\n{}\n</task_result>\n</task>',
     '<subagent sessionID="s" state="completed">\n{}\n</subagent>',
@@ -108,6 +111,6 @@ def test_citation_must_be_borne_out(statement, holds):
     assert (statement in text) == holds
     assert ("did not match" in text) != holds
     assert (
-        "3 matches in 2 files under /p/ (file: lines)\nsrc/a.py: 3,9\nmy docs/b.md: 4\n(Results truncated.)"
-        in text
+        "3 matches in 2 files under /p/ (file: lines)\n"
+        "src/a.py: 3,9\nmy docs/b.md: 4\n(Results truncated.)" in text
     )
