@@ -125,13 +125,12 @@ def _start(stack, command, **options):
 
 def _line(name, direct, bare, reeve):
     shown = "" if direct is None else f"{direct:.1f}"
-    print(
-        f"| {name} | {shown} | {bare:.1f} | {reeve:.1f} | {reeve - bare:+.1f} | {reeve / bare:.2f} |"
-    )
+    gap = reeve - bare
+    print(f"| {name} | {shown} | {bare:.1f} | {reeve:.1f} | {gap:+.1f} | {reeve / bare:.2f} |")
 
 
 async def report(bench, rounds):
-    print(f"{platform.platform()}, {psutil.cpu_count()} cores, Python {sys.version[:6]}\n")
+    print(f"{platform.system()}, {psutil.cpu_count()} cores, Python {sys.version[:6]}\n")
     print("| | no proxy | bare mitmdump | Reeve | over bare | ratio |")
     print("| --- |" + " ---: |" * 5)
 

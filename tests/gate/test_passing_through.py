@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import socket
 import threading
 from itertools import pairwise
 from urllib.parse import urlsplit
@@ -177,6 +178,25 @@ def test_unreadable_event_passes_and_is_ledgered_as_such(each, provider, junk):
         "unparsed reply, passed through",
         TOKENS,
     )
+
+
+def test_reply_with_no_content_type_gets_none(chat):
+    body = chat.api.stream("Hi").body
+
+    def answer(server):
+        with server.accept()[0] as connection:
+            connection.recv(1 << 16)
+            connection.sendall(
+                b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body)
+            )
+            connection.recv(1 << 16)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=answer, args=[server], daemon=True).start()
+        chat.base_url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        reply = chat.post()
+
+    assert (reply.content, list(reply.headers)) == (body, ["content-length"])
 
 
 def test_page_in_place_of_a_reply_passes(chat, provider):

@@ -92,12 +92,18 @@ def test_every_match_is_read_and_located(found):
     assert sum(line.count(",") + 1 for line in located) == len(found)
 
 
+def test_total_of_a_result_that_opencode_cut_is_kept():
+    listing = read_listing("Found 100 matches\n/p/a.py:\n  Line 3: x\n\n...99 lines truncated...")
+
+    assert "Found 100 matches\n...99 lines truncated..." in digest.by_code_alone(listing)
+
+
 @pytest.mark.parametrize(
     ("statement", "holds"),
     [
         ("See src/a.py:3.", True),
         ("See `a.py:9`, /p/src/a.py:3 and my docs/b.md:4", True),
-        ("a.py:1-5 sets it, on port:8080 at 12:30", True),
+        ("a.py:1-5 sets it, on port:8080 of 10.0.0.1:80 at 12:30", True),
         ("See a.py:4", False),
         ("See a.py:3,77", False),
         ("See a.py line 77", False),

@@ -13,7 +13,6 @@ FREE_LANE = "@free"
 
 
 def _target(text: str) -> str:
-    text = text.strip()
     provider, _, model = text.partition("/")
     if text != FREE_LANE and not (provider and model):
         raise ValueError('must be "provider/model", such as "deepseek/deepseek-flash"')
@@ -21,16 +20,16 @@ def _target(text: str) -> str:
 
 
 def _base_url(text: str) -> str:
-    url = urlsplit(text.strip())
+    url = urlsplit(text)
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError("must start with https:// or http:// and name a host")
     if url.username or url.query:
         raise ValueError('must hold no password or query; a key goes in "key"')
-    return text.strip().rstrip("/")
+    return text.rstrip("/")
 
 
 def _path(text: str) -> str:
-    path = "/" + text.strip().lstrip("/")
+    path = "/" + text.lstrip("/")
     if dialect_of_path(path) is None:
         ends = ", ".join(dialect.endpoint for dialect in DIALECTS.values())
         raise ValueError(f"must end in one of {ends}")

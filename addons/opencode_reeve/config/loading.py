@@ -19,7 +19,12 @@ _PLAIN_CAUSES = {
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="allow", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
+        extra="allow",
+        str_strip_whitespace=True,
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,
     )
 
     # Keys of a predecessor's file that change nothing here: the first kind could not matter,

@@ -41,9 +41,11 @@ class Exchange:
         request = incoming.request
         self._caller = Caller(incoming.sent.headers, request)
         model = request.model if request else None
-        self._asked = self._chains.asked(
-            incoming.sent, incoming.dialect, model, self._caller.provider
-        )
+        base_url = incoming.dialect.base_of(incoming.sent.url)
+        if self._caller.provider:
+            gate.provider_names[base_url] = self._caller.provider
+        called = gate.provider_names.get(base_url) if self._caller.session else None
+        self._asked = self._chains.asked(incoming.sent, incoming.dialect, model, called)
         self._record = Record(gate.ledger, self._caller, self._asked)
         if request is None:
             self._record.notes.append("unparsed request, passed through")

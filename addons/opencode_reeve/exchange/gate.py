@@ -42,6 +42,8 @@ class Gate:
         self.raven_memory = Memory()
         self.kept_results = KeptResults(home)
         self.agent_names = AgentNames()
+        # By base URL. Only some of a session's requests say what opencode calls their provider.
+        self.provider_names: LRUCache[str, str] = LRUCache(100)
         self._said: LRUCache[str, bool] = LRUCache(1000)
         self._tasks = [asyncio.create_task(self._follow_files())]
         if catalog.is_remote:

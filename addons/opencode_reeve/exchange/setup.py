@@ -1,5 +1,6 @@
 """Everything read from files, as one value that is replaced whole. Reading blocks."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from ..fallback.chains import Chains
 from ..opencode.accounts import Account, account_files, read_accounts
 from ..providers.catalog import Catalog
 from ..providers.registry import Registry
+
+_ACCOUNT_POLL_SECONDS = 5  # opencode's database changes with every message, and its keys seldom
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class SetupReader:
         self._raven = SettingsFile(RavenSettings, paths.raven_file())
         self._account_stamps: list[Stamp] | None = None
         self._accounts: tuple[dict[str, Account], list[str]] = ({}, [])
+        self._accounts_due = 0.0
         self._catalog: Catalog | None = None
 
     def has_changed(self, catalog: Catalog) -> bool:
@@ -75,9 +79,11 @@ class SetupReader:
         )
 
     def _refresh_accounts(self) -> bool:
+        if time.monotonic() < self._accounts_due:
+            return False
+        self._accounts_due = time.monotonic() + _ACCOUNT_POLL_SECONDS
         stamps = [stamp(path) for path in account_files()]
         if stamps == self._account_stamps:
             return False
-        # opencode's database changes with every message, and its keys seldom.
         self._account_stamps, previous, self._accounts = stamps, self._accounts, read_accounts()
         return previous != self._accounts

@@ -5,7 +5,8 @@ reply is this target's alone: it ends whole, or in a way that makes the client a
 """
 
 import asyncio
-from collections.abc import Awaitable, Collection
+import logging
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -16,9 +17,12 @@ from .targets import Outgoing, Target
 from .upstream import Reply, Upstream, UpstreamError
 from .verdicts import Action, Failure, judge
 
+logger = logging.getLogger(__name__)
+
 # A preamble is some kilobytes, or as long as the prompt where the provider echoes that.
 MAX_PREAMBLE_BYTES = 16 << 20
 
+_OWN_FAULT = Failure("a fault in Reeve", Action.NEXT)
 _EMPTY = Failure("empty reply", Action.NEXT)
 _CUT_SHORT = Failure("the reply ended before it was complete", Action.COOL_TARGET, transient=True)
 
@@ -78,10 +82,10 @@ class Attempt:
     def seconds(self) -> float:
         return self._now() - self._start
 
-    async def run(self, upstream: Upstream, outgoing: Outgoing) -> None:
+    async def run(self, upstream: Upstream, outgoing_for: Callable[[Target], Outgoing]) -> None:
         reply = None
         try:
-            reply = await self._in_time(upstream.send(outgoing))
+            reply = await self._in_time(upstream.send(outgoing_for(self.target)))
             self.code = reply.status
             await (self._pass_on(reply) if reply.status < 300 else self._read_error(reply))
         except (UpstreamError, _MissedDeadlineError) as error:
@@ -90,6 +94,10 @@ class Attempt:
             # Clients hang up as soon as they have read the last event.
             self.aborted = not (self.committed and self.reader.finished) and self.failure is None
             raise
+        except Exception:
+            logger.exception("Reeve failed during an attempt at %s", self.target.ref)
+            self.failure = _OWN_FAULT
+            self._client.break_off()
         finally:
             if reply:
                 reply.close()

@@ -64,7 +64,7 @@ class Walk:
         self._attempts.append(attempt)
         job.on_start(attempt)
         try:
-            await attempt.run(self._upstream, job.outgoing_for(target))
+            await attempt.run(self._upstream, job.outgoing_for)
         finally:
             job.on_end(attempt)
             if attempt.committed and len(job.targets) > 1:

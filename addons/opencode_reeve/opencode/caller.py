@@ -25,7 +25,7 @@ _STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGN
 _PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
 _BUILD_REMINDER = re.compile(r"<system-reminder>\s*(You are NO LONGER in Plan|Your operational m)")
 _CHILD_PREFIX = "You are a subagent spawned by another session.\n"
-_DIRECTORY = re.compile(r"<env>\s*(?:[^<\n]*\n\s*)*?Working directory: ([^\r\n]+)")
+_DIRECTORY = re.compile(r"<env>[^<]{0,500}?Working directory: ([^\r\n]+)")
 _PROVIDER = re.compile(r"- Provider ID: (\S+)|The exact model ID is ([^/\s]+)/")
 
 

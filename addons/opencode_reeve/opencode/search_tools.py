@@ -1,6 +1,7 @@
 """opencode's built-in search tools: their arguments, and the text that they return."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -21,7 +22,6 @@ UNCUT_BYTES = 48_000
 UNCUT_LINES = 1900
 
 _MATCH = re.compile(r"  Line (\d+): (.*)", re.DOTALL)
-_TOTAL = re.compile(r"Found \d+ match(es)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +64,9 @@ def read_listing(result: str) -> Listing:
         elif PureWindowsPath(line).root:  # absolute on any system
             path = line.removesuffix(":") if line.endswith(":") else None
             listing.files.append(path or line)
-        elif line.strip() and not _TOTAL.fullmatch(line):
+        elif line.strip():
             listing.notes.append(line)
+    # The tool's own total is news only if opencode cut some of the matches off.
+    with suppress(ValueError):
+        listing.notes.remove(f"Found {len(listing.matches)} matches")
     return listing

@@ -5,7 +5,7 @@ from multidict import CIMultiDict
 
 from ..fallback.targets import Outgoing
 from ..providers.credentials import MASK, SECRET_HEADERS, masked_url
-from .relay import HOST
+from .relay import ABSENT, HOST, MADE_UP_HEADERS
 
 # Kept on the flow, since a reloaded script gets the hooks of flows that the old one began.
 _REAL = "reeve_real_request"
@@ -46,6 +46,9 @@ def point_back(flow: http.HTTPFlow) -> str | None:
     real = flow.request.data
     real.scheme, real.host, real.port, real.authority, real.path = saved["target"]
     real.headers, real.content = http.Headers(saved["headers"]), saved["content"]
+    for name in MADE_UP_HEADERS:
+        if flow.response and flow.response.headers.get(name) == ABSENT:
+            del flow.response.headers[name]
     return str(saved["ticket"])
 
 

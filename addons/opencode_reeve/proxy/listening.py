@@ -8,6 +8,7 @@ from mitmproxy.proxy.mode_specs import ProxyMode
 from ..providers.registry import is_loopback
 
 LOOPBACK = "127.0.0.1"
+_ACCEPT_SECONDS = 0.002  # for clients that already wait on the old socket, which would reset them
 
 
 def exposure() -> str | None:
@@ -44,6 +45,7 @@ async def move_to_loopback() -> str:
         else:
             specs.append(f"{mode.full_spec.rpartition('@')[0] or mode.full_spec}@{LOOPBACK}:{port}")
     if specs != list(ctx.options.mode):
+        await asyncio.sleep(_ACCEPT_SECONDS)
         before = addresses()
         ctx.options.update(mode=specs)
         while (now := addresses()) == before or not now:  # noqa: ASYNC110 - there is no hook

@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 type Serve = Callable[[Client], Awaitable[None]]
 
 HOST = "127.0.0.1"
+MADE_UP_HEADERS = ("content-type", "server", "date")
+ABSENT = "reeve/absent"
 _BACKLOG = 1024
 _IDLE_SECONDS = 24 * 3600  # mitmproxy closes its side with the client's connection
 
@@ -86,10 +88,12 @@ class _Delivery:
         return self._response
 
     async def send(self, reply: WholeReply) -> None:
-        self._response = web.Response(status=reply.status, headers=reply.headers, body=reply.body)
+        self._response = web.Response(
+            status=reply.status, headers=_marked(reply.headers), body=reply.body
+        )
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None:
-        self._response = web.StreamResponse(status=status, headers=headers)
+        self._response = web.StreamResponse(status=status, headers=_marked(headers))
         await _unless_gone(self._response.prepare(await self._request))
 
     async def write(self, data: bytes) -> None:
@@ -105,6 +109,14 @@ class _Delivery:
         except Exception:
             logger.exception("Reeve failed while it served a request")
             self.break_off()
+
+
+def _marked(headers: CIMultiDict[str]) -> CIMultiDict[str]:
+    """aiohttp makes up the headers that a reply lacks. Marked, they are taken out again."""
+    marked = headers.copy()
+    for name in MADE_UP_HEADERS:
+        marked.setdefault(name, ABSENT)
+    return marked
 
 
 async def _unless_gone(step: Awaitable[object]) -> None:

@@ -26,4 +26,5 @@ def prepare_logging(*, verbose: bool) -> None:
     for name in ("mitmproxy.proxy.server", "mitmproxy.proxy.mode_servers", "httpx", "httpcore"):
         logging.getLogger(name).setLevel(logging.NOTSET if verbose else logging.WARNING)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(line_buffering=True)  # else a log file gets the banner with the first flow
+        # Else a log file gets the banner with the first flow, and a narrow encoding raises.
+        reconfigure(line_buffering=True, errors="backslashreplace")

@@ -1,0 +1,75 @@
+"""The walk's paths that take minutes, or a fault in Reeve itself, to reach through mitmdump."""
+
+import asyncio
+import json
+import ssl
+
+from multidict import CIMultiDict
+
+from opencode_reeve.config.fallback import Policy
+from opencode_reeve.dialects import CHAT
+from opencode_reeve.fallback.cooldowns import Cooldowns
+from opencode_reeve.fallback.targets import Outgoing, Target
+from opencode_reeve.fallback.upstream import Network, Upstream
+from opencode_reeve.fallback.walk import Job, Walk
+from opencode_reeve.providers.credentials import NO_CREDENTIAL
+from tests.support import wire
+from tests.support.provider import HANG, Reply, error, says
+
+
+class Client:
+    status, body = None, b""
+
+    async def send(self, reply):
+        self.status, self.body = reply.status, reply.body
+
+    async def begin(self, status, headers):
+        self.status = status
+
+    async def write(self, data):
+        self.body += data
+
+    def break_off(self):
+        pass
+
+
+def walk(provider, models, cooldowns=None, patience=None):
+    def outgoing_for(target):
+        assert target.model != "faulty"
+        body = json.dumps(wire.CHAT.request(target.model)).encode()
+        return Outgoing(provider.url + wire.CHAT.config_path, CIMultiDict(), body)
+
+    async def run():
+        upstream = Upstream(Network(lambda host: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)))
+        await Walk(job, upstream, cooldowns or Cooldowns(), Policy()).run()
+        await upstream.close()
+
+    targets = [Target("p", model, CHAT, provider.url, NO_CREDENTIAL) for model in models]
+    job = Job(targets, outgoing_for, True, Client(), lambda it: None, patience_seconds=patience)
+    asyncio.run(run())
+    return job.client
+
+
+def test_held_reply_is_let_through_before_the_client_would_give_up(provider):
+    stream = wire.CHAT.stream("Hi")
+    provider.script("a", Reply([*stream.head, 1, *stream.output, *stream.tail]))
+
+    assert walk(provider, "ab", patience=0.5).body == stream.body
+    assert provider.models_asked == ["a"]
+
+
+def test_silence_ends_in_an_error_and_the_retry_starts_further_on(provider):
+    provider.script("a", Reply([HANG]))
+    provider.script("b", says("Hi"))
+    cooldowns = Cooldowns()
+
+    assert [walk(provider, "ab", cooldowns, 0.5).status for _ in range(2)] == [502, 200]
+    assert provider.models_asked == ["a", "b"]
+
+
+def test_fault_in_reeve_costs_only_that_target(provider, caplog):
+    provider.script("a", error(429))
+    provider.script("b", says("Hi"))
+
+    assert walk(provider, ["a", "faulty", "b"]).status == 200
+    assert "AssertionError" in caplog.text
