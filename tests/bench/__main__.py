@@ -16,6 +16,7 @@ import aiohttp
 import psutil
 from mitmproxy.certs import CertStore
 
+from tests.bench import moves
 from tests.bench.workload import FIRST_TOKEN, REPLIES, request_body
 from tests.support import certificates
 from tests.support.mitmdump import MITMDUMP, ROOT, Gate, bare_environment, wait_for
@@ -71,10 +72,7 @@ class Bench:
     def _reeve(self, stack, options):
         options = [*options, "--set", f"reeve_catalog={self.url}/api.json"]
         self.gate = gate = Gate(self.folder, self.folder / "mitmproxy", *options)
-        providers = {"main": {"base_url": self.url}}
-        gate.configure(
-            {"providers": providers, "chains": {"c": ["main/spare"]}, "chain_for_model": {"*": "c"}}
-        )
+        gate.configure(moves.settings(self.url))
         stack.callback(gate.stop)
         return Way("Reeve", gate.start().url, psutil.Process(gate.process.pid))
 
@@ -157,6 +155,8 @@ async def report(bench, rounds):
     ] * bench.requests
     assert rows[-1]["cost_usd"], "the catalog did not load"
     print(f"\nEvery reply was whole, and the ledger has all {len(rows)} of Reeve's requests.")
+    async with aiohttp.ClientSession() as http:
+        await moves.report(bench, http, rounds)
 
 
 def main():

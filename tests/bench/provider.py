@@ -15,9 +15,11 @@ async def answer(request):
         return web.json_response(catalog())
     while await request.content.readany():
         pass
+    if request.path.startswith("/down/"):
+        return web.json_response({"error": {"message": "Slow down."}}, status=429)
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     await response.prepare(request)
-    for event in REPLIES[api_of(request.path), request.headers["x-reply"]].events:
+    for event in REPLIES[api_of(request.path), request.headers.get("x-reply", "short")].events:
         await response.write(event)
     return response
 

@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from tests.support import catalog, strict
 from tests.support.mitmdump import Gate
 from tests.support.wire import CHAT
 
@@ -23,6 +24,33 @@ def gate(shared_gate):
     shared_gate.forget()
     yield shared_gate
     assert "Traceback" not in shared_gate.output, shared_gate.output
+
+
+@pytest.fixture(scope="session")
+def shared_world(tmp_path_factory, confdir, running_provider, provider_certificates):
+    home = tmp_path_factory.mktemp("world")
+    options = ["--mode", f"upstream:http://127.0.0.1:{running_provider.proxy_port}"]
+    options += ["--set", f"reeve_catalog={catalog.write(home)}"]
+    keys = strict.KEYS | {"ACME_API_KEY": "sk-acme-secret", "OPENROUTER_API_KEY": "sk-or-secret"}
+    gate = Gate(home, confdir, *options, env=keys | {"SSL_CERT_FILE": provider_certificates[0]})
+    yield gate.start()
+    gate.stop()
+
+
+@pytest.fixture
+def world(shared_world, provider):
+    """A gate with a catalog and the main providers' keys, for which every host is scripted."""
+
+    def settings(**more):
+        # Nothing cools, so that no test meets another's cooldown. The number makes each a change.
+        policy = {"cooldown_seconds": 0, "session_ttl_seconds": 1000 + next(_numbers)}
+        shared_world.configure(more | {"policy": policy | more.get("policy", {})})
+
+    shared_world.settings = settings
+    shared_world.forget()
+    yield shared_world
+    assert "Traceback" not in shared_world.output, shared_world.output
+    assert "secret" not in shared_world.output + str(shared_world.rows())
 
 
 class Setup:

@@ -311,7 +311,7 @@ def test_targets_that_cannot_take_the_request_are_skipped_with_the_reason(make_s
 
     detail = setup.gate.rows(1)[0]["detail"]
     for reason in (
-        "it speaks chat",
+        "chatty/m (previous_response_id",
         "UNSET is not set",
         'no provider is named "nobody"',
         "previous_response_id",

@@ -6,7 +6,7 @@ NEEDLE = ("grep", {"pattern": "@needle"})
 FLOOD = ("grep", {"pattern": "flood_"})
 
 
-def follows(*steps):
+def follows(*steps, says=says):
     """Each step is a call, or a list of calls made at once."""
 
     def reply(seen):

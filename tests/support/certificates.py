@@ -15,6 +15,11 @@ HOSTS = (
     "generativelanguage.googleapis.com",
     "chatgpt.com",
     "openrouter.ai",
+    "opencode.ai",
+    "api.groq.com",
+    "api.mistral.ai",
+    "api.minimax.io",
+    "api.x.ai",
     "*.example.test",
 )
 

@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import sys
 import time
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -104,10 +105,13 @@ class Gate:
         wait_for(lambda: len(found()) >= count, lambda: f"{count} rows: {found()}\n{self.output}")
         return found()
 
+    @cached_property
+    def tls(self):
+        return ssl.create_default_context(cafile=self.home / ".reeve" / "ca-bundle.pem")
+
     def client(self, **options):
-        tls = ssl.create_default_context(cafile=self.home / ".reeve" / "ca-bundle.pem")
         return httpx.Client(
-            **{"proxy": self.url, "verify": tls, "trust_env": False, "timeout": 20} | options
+            **{"proxy": self.url, "verify": self.tls, "trust_env": False, "timeout": 20} | options
         )
 
     def _all_rows(self):

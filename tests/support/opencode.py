@@ -52,15 +52,23 @@ class Opencode:
         return "task" if self.version == "v1" else "subagent"
 
     def run(
-        self, gate, project, api, *arguments, prompt="Find the needle.", config=None, title=False
+        self,
+        gate,
+        project,
+        api,
+        *arguments,
+        prompt="Find the needle.",
+        config=None,
+        title=False,
+        model=None,
+        fails=False,
     ):
         """`config` goes by environment, where Reeve cannot see it."""
-        provider, model, _ = MODELS[api]
         env = bare_environment(gate.home) | _OFFLINE | dict.fromkeys(_KEYS, KEY) | gate.variables
         env["PWD"] = str(project)
         if config:
             env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
-        command = [self.binary, "run", "--model", f"{provider}/{model}", *arguments]
+        command = [self.binary, "run", "--model", model or "/".join(MODELS[api][:2]), *arguments]
         command += ["--standalone"] if self.version == "v2" else []
         command += [] if title else ["--title", "test"]
         done = subprocess.run(
@@ -74,5 +82,7 @@ class Opencode:
             check=False,
         )
         # opencode exits with 1 after any failed step, even one that it then retried with success.
-        assert done.returncode == 0 or "All done." in done.stdout, done.stderr + gate.output
+        assert fails or done.returncode == 0 or "All done." in done.stdout, (
+            done.stderr + gate.output
+        )
         return done.stdout + done.stderr

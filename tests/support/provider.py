@@ -38,13 +38,13 @@ def error(status, message="No.", code=None, **headers):
     return json_reply({"error": {"message": message, "code": code}}, status, **headers)
 
 
-def says(text="", calls=()):
+def says(text="", calls=(), thought=None):
     """A good reply in the request's own API and form."""
 
     def reply(seen):
         if seen.stream:
-            return Reply(seen.api.stream(text, calls).events)
-        return json_reply(seen.api.document(text, calls))
+            return Reply(seen.api.stream(text, calls, thought).events)
+        return json_reply(seen.api.document(text, calls, thought))
 
     return reply
 

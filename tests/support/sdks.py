@@ -1,6 +1,7 @@
 """The providers' official SDKs, as independent readers of a reply."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 
 import anthropic
@@ -11,7 +12,15 @@ from google import genai
 from google.genai import errors as genai_errors
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
+from .wire import APIS
+
 ERRORS = (openai.APIError, anthropic.APIError, genai_errors.APIError)
+_STOPS = {
+    "end": ("stop", "completed", "end_turn", "STOP"),
+    "calls": ("tool_calls", "completed", "tool_use", "STOP"),
+    "length": ("length", "max_output_tokens", "max_tokens", "MAX_TOKENS"),
+    "refusal": ("content_filter", "content_filter", "refusal", "SAFETY"),
+}
 
 
 @dataclass
@@ -19,20 +28,47 @@ class Read:
     text: str
     calls: list  # (name, arguments)
     call_ids: list
+    turn: list  # the reply as this SDK sends it back in a history
+    stop: str
+    usage: tuple  # all the input tokens, and all the output tokens
 
 
-def ask(api, base_url, proxy, model, *, stream=True, tools=(), headers=None, history=None):
-    """`history` replaces the messages, in the API's own form."""
+def ask(
+    api, base_url, proxy, model, *, stream=True, tools=(), headers=None, history=None, stop=None
+):
+    """`history` replaces the messages, or other fields, in the API's own form.
+
+    The reply must end for the reason `stop`: by default, as the model's turn is over.
+    """
     body = api.request(model, stream, tools)
     body.pop("stream", None)
     if history:
         body |= history
     read = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
-    return read[api.name](base_url, proxy, model, body, stream, headers or {})
+    found = read[api.name](base_url, proxy, model, body, stream, headers or {})
+    assert found.stop == _STOPS[stop or ("calls" if found.calls else "end")][APIS.index(api)]
+    return found
+
+
+def _parsed(arguments):
+    with suppress(ValueError):
+        return json.loads(arguments)
+    return None
+
+
+def _way(proxy):
+    """`proxy` is a URL, None, or a gate whose CA is needed too."""
+    if isinstance(proxy, str | None):
+        return {"proxy": proxy, "trust_env": False}
+    return {"proxy": proxy.url, "verify": proxy.tls, "trust_env": False}
+
+
+def _dumped(item):
+    return item.model_dump(mode="json", exclude_none=True, by_alias=True)
 
 
 def _options(proxy, headers):
-    http = httpx2.Client(proxy=proxy, trust_env=False)
+    http = httpx2.Client(**_way(proxy))
     return {
         "api_key": "sk-client-secret",
         "max_retries": 0,
@@ -48,14 +84,24 @@ def _chat(base_url, proxy, model, body, stream, headers):
             state = ChatCompletionStreamState()
             for chunk in client.chat.completions.create(**body, stream=True):
                 state.handle_chunk(chunk)
-            reply = state.get_final_completion()
+            reply = state.current_completion_snapshot
         else:
             reply = client.chat.completions.create(**body)
     (choice,) = reply.choices
     calls = choice.message.tool_calls or []
-    assert choice.finish_reason == ("tool_calls" if calls else "stop")
-    named = [(it.function.name, json.loads(it.function.arguments)) for it in calls]
-    return Read(choice.message.content or "", named, [it.id for it in calls])
+    usage = reply.usage and (reply.usage.prompt_tokens, reply.usage.completion_tokens)
+    named = [(it.function.name, _parsed(it.function.arguments)) for it in calls]
+    turn = _dumped(choice.message)
+    for call in turn.get("tool_calls", ()):
+        call.pop("index", None)
+    return Read(
+        choice.message.content or "",
+        named,
+        [it.id for it in calls],
+        [turn],
+        choice.finish_reason,
+        usage,
+    )
 
 
 def _responses(base_url, proxy, model, body, stream, headers):
@@ -65,11 +111,20 @@ def _responses(base_url, proxy, model, body, stream, headers):
         else:
             with client.responses.stream(**body) as events:
                 seen = list(events)
-                reply = events.get_final_response()
+            reply = seen[-1].response
             _check_deltas_agree(seen, reply)
     calls = [item for item in reply.output if item.type == "function_call"]
-    named = [(it.name, json.loads(it.arguments)) for it in calls]
-    return Read(reply.output_text, named, [it.call_id for it in calls])
+    named = [(it.name, _parsed(it.arguments)) for it in calls]
+    stop = reply.incomplete_details.reason if reply.incomplete_details else reply.status
+    usage = reply.usage.input_tokens, reply.usage.output_tokens
+    return Read(
+        reply.output_text,
+        named,
+        [it.call_id for it in calls],
+        [*map(_dumped, reply.output)],
+        stop,
+        usage,
+    )
 
 
 def _check_deltas_agree(events, reply):
@@ -82,7 +137,7 @@ def _check_deltas_agree(events, reply):
             assert deltas == own[-2].arguments == own[-1].item.arguments == item.arguments
             assert own[0].item.name == own[-1].item.name == item.name
         else:
-            assert deltas == item.content[0].text
+            assert deltas == (item.content or item.summary)[0].text
 
 
 def _anthropic(base_url, proxy, model, body, stream, headers):
@@ -93,26 +148,41 @@ def _anthropic(base_url, proxy, model, body, stream, headers):
         else:
             reply = client.messages.create(**body)
     calls = [block for block in reply.content if block.type == "tool_use"]
-    assert reply.stop_reason == ("tool_use" if calls else "end_turn")
+    counts = reply.usage
+    cached = (counts.cache_read_input_tokens or 0) + (counts.cache_creation_input_tokens or 0)
+    usage = counts.input_tokens + cached, counts.output_tokens
     text = "".join(block.text for block in reply.content if block.type == "text")
-    return Read(text, [(it.name, it.input) for it in calls], [it.id for it in calls])
+    turn = {"role": "assistant", "content": list(map(_dumped, reply.content))}
+    return Read(
+        text,
+        [(it.name, it.input) for it in calls],
+        [it.id for it in calls],
+        [turn],
+        reply.stop_reason,
+        usage,
+    )
 
 
 def _gemini(base_url, proxy, model, body, stream, headers):
-    with httpx.Client(proxy=proxy, trust_env=False, timeout=20) as http:
+    with httpx.Client(**_way(proxy), timeout=20) as http:
         options = {"base_url": base_url, "httpx_client": http, "headers": headers}
         client = genai.Client(api_key="sk-client-secret", http_options=options)
         config = {"tools": body["tools"], "automatic_function_calling": {"disable": True}}
+        config["system_instruction"] = body.get("systemInstruction")
         arguments = {"model": model, "contents": body["contents"], "config": config}
         if stream:
             chunks = list(client.models.generate_content_stream(**arguments))
         else:
             chunks = [client.models.generate_content(**arguments)]
-    assert chunks[-1].candidates[0].finish_reason == "STOP"
+    stop, counts = chunks[-1].candidates[0].finish_reason, chunks[-1].usage_metadata
+    usage = counts and (
+        counts.prompt_token_count,
+        counts.candidates_token_count + counts.thoughts_token_count,
+    )
     parts = [part for chunk in chunks for part in chunk.candidates[0].content.parts]
     calls = [part for part in parts if part.function_call]
     named = [(it.function_call.name, it.function_call.args) for it in calls]
     # Gemini's calls have no id; the signature is what must survive.
-    return Read(
-        "".join(part.text or "" for part in parts), named, [it.thought_signature for it in calls]
-    )
+    text = "".join(part.text or "" for part in parts if not part.thought)
+    turn = {"role": "model", "parts": [_dumped(part) for part in parts if part.text != ""]}
+    return Read(text, named, [it.thought_signature for it in calls], [turn], stop, usage)

@@ -33,6 +33,12 @@ class Stream:
         return b"".join(self.events)
 
 
+@dataclass(frozen=True)
+class Thought:
+    text: str
+    signature: str
+
+
 @dataclass
 class History:
     """What a provider can see in a request."""
@@ -71,13 +77,16 @@ class Chat:
         "completion_tokens_details": {"reasoning_tokens": 5},
     }
 
-    def stream(self, text="", calls=()):
+    def stream(self, text="", calls=(), thought=None):
         def chunk(delta, finish=None, **more):
             choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
             base = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
             return sse(base | {"choices": choices} | more)
 
-        output = [chunk({"content": piece}) for piece in pieces(text)]
+        output = [
+            chunk({"reasoning_content": it}) for it in pieces(thought.text if thought else "")
+        ]
+        output += [chunk({"content": piece}) for piece in pieces(text)]
         for index, (name, arguments) in enumerate(calls):
             opening = {"index": index, "id": f"call_{next(_ids)}", "type": "function"}
             output.append(
@@ -91,8 +100,10 @@ class Chat:
         tail = [end, chunk({}, choices=[], usage=self.usage), b"data: [DONE]\n\n"]
         return Stream([chunk({"role": "assistant", "content": ""})], output, tail)
 
-    def document(self, text="", calls=()):
+    def document(self, text="", calls=(), thought=None):
         message = {"role": "assistant", "content": text}
+        if thought:
+            message["reasoning_content"] = thought.text
         if calls:
             message["tool_calls"] = [
                 {
@@ -133,7 +144,7 @@ class Chat:
         seen = History("", tools=[tool["function"]["name"] for tool in body.get("tools", ())])
         for message in body["messages"]:
             text = text_of(message.get("content"))
-            if message["role"] == "system":
+            if message["role"] in ("system", "developer"):
                 seen.system += text
             else:
                 (seen.results if message["role"] == "tool" else seen.texts).append(text)
@@ -161,14 +172,14 @@ class Responses:
             "tools": offered,
         }
 
-    def stream(self, text="", calls=()):
+    def stream(self, text="", calls=(), thought=None):
         numbers = count()
 
         def event(kind, **more):
             kind = f"response.{kind}"
             return sse({"type": kind, "sequence_number": next(numbers), **more}, kind)
 
-        whole = self.document(text, calls)
+        whole = self.document(text, calls, thought)
         opened = whole | {"status": "in_progress", "output": [], "usage": None}
         head, output = (
             [event("created", response=opened), event("in_progress", response=opened)],
@@ -176,12 +187,24 @@ class Responses:
         )
         for index, item in enumerate(whole["output"]):
             at = {"output_index": index, "item_id": item["id"]}
-            if item["type"] == "message":
+            if item["type"] == "reasoning":
+                at["summary_index"], (part,) = 0, item["summary"]
+                opening = {"type": "reasoning", "id": item["id"], "summary": []}
+                output += [
+                    event("output_item.added", output_index=index, item=opening),
+                    event("reasoning_summary_part.added", **at, part=part | {"text": ""}),
+                    event("reasoning_summary_text.delta", **at, delta=part["text"]),
+                    event("reasoning_summary_text.done", **at, text=part["text"]),
+                    event("reasoning_summary_part.done", **at, part=part),
+                ]
+            elif item["type"] == "message":
                 at["content_index"], (part,) = 0, item["content"]
-                head.append(
-                    event("output_item.added", output_index=index, item=item | {"content": []})
+                (output if thought else head).extend(
+                    [
+                        event("output_item.added", output_index=index, item=item | {"content": []}),
+                        event("content_part.added", **at, part=part | {"text": ""}),
+                    ]
                 )
-                head.append(event("content_part.added", **at, part=part | {"text": ""}))
                 output += [
                     event("output_text.delta", **at, delta=it, logprobs=[]) for it in pieces(text)
                 ]
@@ -205,7 +228,7 @@ class Responses:
             output.append(event("output_item.done", output_index=index, item=item))
         return Stream(head, output, [event("completed", response=whole)])
 
-    def document(self, text="", calls=()):
+    def document(self, text="", calls=(), thought=None):
         part = {"type": "output_text", "text": text, "annotations": []}
         message = {
             "type": "message",
@@ -232,6 +255,10 @@ class Responses:
             "output_tokens_details": {"reasoning_tokens": 5},
         }
         output = [item | {"status": "completed"} for item in items]
+        if thought:
+            summary = [{"type": "summary_text", "text": thought.text}]
+            sealed = {"summary": summary, "encrypted_content": thought.signature}
+            output.insert(0, {"type": "reasoning", "id": f"rs_{next(_ids)}"} | sealed)
         return {
             "id": "resp_1",
             "object": "response",
@@ -291,11 +318,11 @@ class Anthropic:
             "tools": offered,
         }
 
-    def stream(self, text="", calls=()):
+    def stream(self, text="", calls=(), thought=None):
         def event(kind, **more):
             return sse({"type": kind, **more}, kind)
 
-        whole = self.document(text, [(name, {}) for name, _ in calls])
+        whole = self.document(text, [(name, {}) for name, _ in calls], thought)
         opened = whole | {
             "content": [],
             "stop_reason": None,
@@ -304,8 +331,13 @@ class Anthropic:
         head, output = [event("message_start", message=opened), event("ping")], []
         arguments = (as_text(it) for _, it in calls)
         for index, block in enumerate(whole["content"]):
-            if block["type"] == "text":
-                head.append(
+            if block["type"] == "thinking":
+                blank = block | {"thinking": "", "signature": ""}
+                output.append(event("content_block_start", index=index, content_block=blank))
+                deltas = [{"type": "thinking_delta", "thinking": it} for it in pieces(thought.text)]
+                deltas.append({"type": "signature_delta", "signature": thought.signature})
+            elif block["type"] == "text":
+                (output if thought else head).append(
                     event("content_block_start", index=index, content_block=block | {"text": ""})
                 )
                 deltas = [{"type": "text_delta", "text": it} for it in pieces(text)]
@@ -323,8 +355,12 @@ class Anthropic:
             head, output, [event("message_delta", delta=end, usage=usage), event("message_stop")]
         )
 
-    def document(self, text="", calls=()):
+    def document(self, text="", calls=(), thought=None):
         content = [{"type": "text", "text": text}] if text else []
+        if thought:
+            content.insert(
+                0, {"type": "thinking", "thinking": thought.text, "signature": thought.signature}
+            )
         content += [
             {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": it}
             for name, it in calls
@@ -389,19 +425,22 @@ class Gemini:
         offered = [{"functionDeclarations": [{"name": name} for name in tools]}]
         return {"contents": [{"role": "user", "parts": [{"text": text}]}], "tools": offered}
 
-    def stream(self, text="", calls=()):
+    def stream(self, text="", calls=(), thought=None):
         def chunk(parts):
             payload = {"candidates": [{"content": {"role": "model", "parts": parts}, "index": 0}]}
             return sse(payload).replace(b"\n", b"\r\n")
 
-        output = [chunk([{"text": piece}]) for piece in pieces(text)]
-        output += [chunk([part]) for part in self._call_parts(calls)]
+        output = [chunk([{"text": thought.text, "thought": True}])] if thought else []
+        output += [chunk([{"text": piece}]) for piece in pieces(text)]
+        output += [chunk([part]) for part in self._call_parts(calls, thought)]
         return Stream(
             [chunk([{"text": ""}])], output, [sse(self.document()).replace(b"\n", b"\r\n")]
         )
 
-    def document(self, text="", calls=()):
-        content = {"role": "model", "parts": [{"text": text}, *self._call_parts(calls)]}
+    def document(self, text="", calls=(), thought=None):
+        parts = [{"text": thought.text, "thought": True}] if thought else []
+        parts += [{"text": text}, *self._call_parts(calls, thought)]
+        content = {"role": "model", "parts": parts}
         usage = {
             "promptTokenCount": 100,
             "cachedContentTokenCount": 60,
@@ -413,9 +452,10 @@ class Gemini:
             "usageMetadata": usage,
         }
 
-    def _call_parts(self, calls):
+    def _call_parts(self, calls, thought=None):
+        signature = thought.signature if thought else "c2lnbmVk"
         return [
-            {"functionCall": {"name": name, "args": it}, "thoughtSignature": "c2lnbmVk"}
+            {"functionCall": {"name": name, "args": it}, "thoughtSignature": signature}
             for name, it in calls
         ]
 
@@ -453,7 +493,7 @@ class Gemini:
                     "a result names another tool"
                 )
                 seen.results.append(next(v for k, v in result["response"].items() if k != "name"))
-            else:
+            elif not part.get("thought"):
                 seen.texts.append(part.get("text", ""))
         return seen
 

@@ -54,7 +54,7 @@ def test_empty_file_sets_nothing(read, text):
     [
         ('{\n"chains": {}\n"policy": {}}', ':3: Unexpected """'),
         ("[]", ":1: must be an object"),
-        ('{"chains": {"c": [\n"a/b",\n"gpt"]}}', ':3: chains.c.1: must be "provider/model"'),
+        ('{"chains": {"c": [\n"a/b",\n7]}}', ":3: chains.c.1: must be a valid string"),
         ('{"chains": {\n"c": "a/b"}}', ":2: chains.c: must be"),
         ('{"policy":\n{"cooldown_seconds": -1}}', ":2: policy.cooldown_seconds: must be greater"),
         (
@@ -62,7 +62,7 @@ def test_empty_file_sets_nothing(read, text):
             ":2: providers.p.base_url: must start",
         ),
         ('{"providers": {"p": {"path": "/v1/ask"}}}', "providers.p.path: must end in one of"),
-        ('{"providers": {"p": {"key": ["sk-secret"]}}}', "providers.p.key: must be a valid string"),
+        ('{"providers": {"p": {"key": {"sk-secret": 1}}}}', "providers.p.key: must be a list"),
         ('{"chains": {},\n"chains": {}}', ":2: chains: is set twice, also on line 1"),
         (CLEAN.encode("utf-16"), ":1: is not UTF-8 text"),
         ("[" * 5000, "nested too deeply"),
@@ -89,7 +89,14 @@ def test_broken_file_gives_its_name_line_and_cause(read, content, message):
         (CLEAN.replace("deepseek/b", "antropic/b"), 'did you mean "anthropic"?'),
         (CLEAN.replace("deepseek/b", "groq/b"), "set GROQ_API_KEY"),
         ('{"chains": {"c": []}}', 'until "chain_for_model"'),
-        ('{"limits": {"daily_usd": 5}}', "limits: has no effect"),
+        ('{"agents": {"scout": "c"}}', "these keys are ignored: agents"),
+        (CLEAN.replace("deepseek/b", "gpt"), 'gpt is skipped: it must be "provider/model"'),
+        (CLEAN.replace("deepseek/b", "free"), 'did you mean "@free"?'),
+        (CLEAN.replace("deepseek/b", "reeve/pro"), "a chain cannot hold a tier"),
+        ('{"chains": {"standard": []}, "default_chain": "standrad"}', 'did you mean "standard"?'),
+        ('{"chains": {"c": []}, "chain_for_model": {"antropic/*": "c"}}', 'mean "anthropic"?'),
+        ('{"providers": {"groq": {"key": ["k", "env.UNSET"]}}}', "left out: UNSET is not set"),
+        ('{"chains": {"free-only": ["@free"]}}', "@free skips openrouter, which has no API key"),
     ],
 )
 def test_warning_names_the_fix(read, text, warning):
@@ -151,3 +158,33 @@ def test_any_text_parses_or_gets_a_config_error(text):
     else:
         message = document.repeated_key() or document.where(("a",))
     assert message.startswith("f:")
+
+
+def test_every_key_of_the_reeve_plugins_file_works_or_is_named_as_ignored(read):
+    box = {"base_url": "https://h/v1/", "path": "/chat/completions", "key": "none", "retries": 1}
+    box |= {"auth": ["box"], "lane": "passthrough", "models": ["*"], "models_fetch": True}
+    policy = {"retry_on_errors": [422], "max_fallback_attempts": 6, "cooldown_seconds": 30}
+    policy |= {"restore_primary_after_cooldown": False, "provider_retries": 1}
+    policy |= {"session_ttl_seconds": 9, "stream_first_byte_ms": 9, "stream_idle_ms": 9}
+    policy |= {"models_ttl_seconds": 300, "first_prompt_watchdog_ms": 9}
+    free = {"enabled": True, "require_image": True, "max": 12, "providers": ["box"]}
+    free |= {"prefer": [], "deny": [], "refresh_seconds": 1, "failure_threshold": 3}
+    free |= {"failure_cooldown_seconds": 600, "cooldown_cap_seconds": 9, "context_floor": 9}
+    free |= {
+        "static": {"box": ["tiny"]},
+        "sources": {"box": {"url": "https://h/m", "filter": "all"}},
+    }
+    free |= {"modality_url": "https://h", "modality_ttl_seconds": 9, "image_models": []}
+    file = {"schema": 1, "providers": {"box": box}, "policy": policy, "free": free}
+    file |= {"chains": {"main": {"targets": ["box/lab/big-1", "@free"]}}, "default_chain": "main"}
+    file |= {"agents": {"scout": "main"}, "chain_for_model": {"reeve/standard": "main"}}
+
+    setup = read(json.dumps(file))
+
+    (warning,) = setup.warnings
+    assert warning.partition("ignored: ")[2] == (
+        "agents, providers.box.lane, providers.box.models, providers.box.models_fetch, "
+        "policy.models_ttl_seconds, policy.first_prompt_watchdog_ms, "
+        "free.modality_url, free.modality_ttl_seconds, free.image_models"
+    )
+    assert (setup.chains.settings.free.max, setup.chains.settings.free.refresh_seconds) == (8, 30)

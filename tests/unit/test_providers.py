@@ -1,16 +1,18 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import astuple
 
 import pytest
 
 from opencode_reeve.config.fallback import ProviderEntry
 from opencode_reeve.opencode.accounts import Account, read_accounts
 from opencode_reeve.providers.catalog import Catalog
-from opencode_reeve.providers.credentials import NoKeyError
+from opencode_reeve.providers.credentials import client_credential
+from opencode_reeve.providers.lineup import lineups
 from opencode_reeve.providers.registry import Registry
 from opencode_reeve.providers.small_models import small_model
-from tests.support import recordings
+from tests.support import catalog, recordings
 
 
 def registry(accounts=None, **entries):
@@ -25,6 +27,8 @@ def registry(accounts=None, **entries):
         ({"base_url": "https://h/api/v4"}, "https://h/api/v4/chat/completions"),
         ({"base_url": "https://h/x/chat/completions"}, "https://h/x/chat/completions"),
         ({"base_url": "https://h/v1", "path": "/v1/messages"}, "https://h/v1/messages"),
+        ({"base_url": "https://h/v1beta/openai/"}, "https://h/v1beta/openai/chat/completions"),
+        ({"base_url": "https://h/api/v4", "path": "/api/v4/messages"}, "https://h/api/v4/messages"),
         ({"base_url": "https://h/v1", "path": "responses"}, "https://h/v1/responses"),
         (
             {"base_url": "https://h", "path": "/v1beta/models/{model}:generateContent"},
@@ -78,7 +82,7 @@ def test_keys_come_from_opencodes_config_and_both_stores(home, monkeypatch):
         db.executemany("INSERT INTO credential VALUES ('zai', ?, ?)", rows)
     known = registry(read_accounts()[0])
 
-    found = [known.credential(known.providers[it]) for it in ("groq", "mistral", "zai", "xai")]
+    found = [known.keys(it).usable[0] for it in ("groq", "mistral", "zai", "xai")]
 
     assert [it.secret for it in found] == ["from-config", "from-v1", "from-v2", "from-env"]
     assert [it.name for it in found] == [
@@ -88,22 +92,22 @@ def test_keys_come_from_opencodes_config_and_both_stores(home, monkeypatch):
         "env.XAI_API_KEY",
     ]
     assert "from-" not in repr(found)
-    with pytest.raises(NoKeyError, match="ANTHROPIC_API_KEY"):
-        known.credential(known.providers["anthropic"])
+    assert known.keys("anthropic").usable == []
+    assert "ANTHROPIC_API_KEY" in known.keys("anthropic").problems[0]
 
 
 def test_key_for_one_host_is_not_sent_to_another():
     accounts = {"corp": Account("https://corp.example/v1", config_key="corp-secret")}
     known = registry(accounts, corp={"base_url": "https://elsewhere.example"})
 
-    assert known.credential(known.providers["corp"]).secret is None
+    assert [key.secret for key in known.keys("corp").usable] == [None]
 
 
 def test_odd_catalog_entry_costs_only_itself():
     entries = {"odd": 7, "p": {"models": {"odd": {"cost": "free"}, "m": {"family": "f"}}}}
-    catalog = Catalog(json.dumps(entries).encode())
+    read = Catalog(json.dumps(entries).encode())
 
-    assert (list(catalog.listings), catalog.model("p", "odd"), catalog.model("p", "m").family) == (
+    assert (list(read.listings), read.model("p", "odd"), read.model("p", "m").family) == (
         ["p"],
         None,
         "f",
@@ -125,3 +129,40 @@ def test_real_catalog_is_read_whole_and_gives_small_models():
     assert "anthropic/claude-haiku" in small_model(
         known, "openrouter", "anthropic/claude-sonnet-4.5"
     )
+
+
+@recordings.needs_recordings
+def test_real_catalog_gives_each_tier_a_model(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "k")
+    known = Registry(Catalog((recordings.FOLDER / "models-dev.json").read_bytes()), {}, {})
+
+    (found,) = lineups(known)
+
+    assert [it.split("-")[1] for it in astuple(found)] == ["opus", "sonnet", "haiku", "sonnet"]
+
+
+def test_token_set_for_another_purpose_adds_no_provider_to_the_tiers(monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "t")
+    entry = {"api": "https://h/v1", "env": ["GITHUB_TOKEN"], "models": {"m": catalog.model()}}
+
+    assert lineups(Registry(Catalog(json.dumps({"hub": entry}).encode()), {}, {})) == []
+
+
+def test_named_logins_rotate_and_a_missing_one_gets_the_nearest_name():
+    accounts = {"acme": Account(stored_key="one"), "acme-2": Account(stored_key="two")}
+
+    keys = registry(accounts, acme={"auth": ["acme-2", "acme", "acme-22"]}).keys("acme")
+
+    assert [(it.name, it.secret) for it in keys.usable] == [
+        ("auth:acme-2", "two"),
+        ("auth:acme", "one"),
+    ]
+    assert keys.problems[0].endswith('did you mean "acme-2"?')
+
+
+def test_token_of_a_provider_that_the_user_signed_in_to_is_a_login():
+    def is_login(secret):
+        headers = {"authorization": f"Bearer {secret}"}
+        return client_credential("https://api.x.ai/v1", headers, Account(has_login=True)).is_login
+
+    assert [is_login("eyJhbGci"), is_login("xai-key")] == [True, False]

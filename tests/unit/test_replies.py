@@ -226,6 +226,8 @@ def test_recording_reads_the_same_whole_and_byte_by_byte(file):
         changed = read(dialect, [body], lambda name: True)[1]
         assert changed == read(dialect, bytewise(body), lambda name: True)[1]
         expected = [SEEK if call.whole() else None for call in whole.calls]
+        if "partial-args" in file.name:  # arguments that come as patches are never rewritten
+            expected = [call.whole() for call in whole.calls]
         assert [call.whole() for call in read(dialect, [changed])[0].calls] == expected
 
 

@@ -1,12 +1,16 @@
 import json
 import time
+from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from opencode_reeve.config.fallback import Policy
+from opencode_reeve.config.fallback import FreeSettings, Policy
 from opencode_reeve.dialects import CHAT, ApiError
 from opencode_reeve.fallback.cooldowns import Cooldowns
+from opencode_reeve.fallback.free_lane import FreeLane
 from opencode_reeve.fallback.targets import Target
 from opencode_reeve.fallback.verdicts import Action, Failure, judge
 from opencode_reeve.providers.credentials import Credential
@@ -35,12 +39,25 @@ def verdict(status, body=None, headers=None, **more):
         (401, {"type": "ModelError"}, Action.COOL_TARGET),
         (413, {"code": "rate_limit_exceeded"}, Action.NEXT),
         (403, {"message": "Your input was flagged"}, Action.CLIENT),
-        (502, "<html>Bad gateway</html>", Action.COOL_TARGET),
-        (400, {"message": "Invalid value 429 for rate limit"}, Action.CLIENT),
-        (307, "", Action.CLIENT),
-        (200, {"type": "overloaded_error"}, Action.COOL_TARGET),
+        (502, "<html>Bad gateway</html>", Action.COOL_MODEL),
+        (400, {"message": "Invalid value 429 for rate limit"}, Action.BAD_REQUEST),
+        (307, "", Action.BAD_REQUEST),
+        (400, "", Action.LARGER_WINDOW),
+        (400, {"metadata": {"raw": "prompt is too long"}}, Action.LARGER_WINDOW),
+        (429, {"message": "Rate limit exceeded: free-models-per-day"}, Action.COOL_FREE),
+        (403, {"type": "FreeTierError"}, Action.COOL_FREE),
+        (401, {"type": "CreditsError"}, Action.COOL_CREDENTIAL),
+        (429, {"type": "usage_limit_reached"}, Action.COOL_CREDENTIAL),
+        (404, {"message": "No endpoints found that support tool use."}, Action.NEXT),
+        (404, {"message": "No endpoints found matching your data policy"}, Action.COOL_TARGET),
+        (
+            429,
+            {"message": "Check your plan and billing", "status": "RESOURCE_EXHAUSTED"},
+            Action.COOL_TARGET,
+        ),
+        (200, {"type": "overloaded_error"}, Action.COOL_MODEL),
         (200, {"code": "context_length_exceeded"}, Action.LARGER_WINDOW),
-        (200, {"type": "invalid_request_error"}, Action.CLIENT),
+        (200, {"type": "invalid_request_error"}, Action.BAD_REQUEST),
     ],
 )
 def test_body_is_judged_before_status(status, body, action):
@@ -60,7 +77,7 @@ def test_recorded_errors():
         "429": Action.COOL_TARGET,
         "tool-use-failed": Action.NEXT,
         "unsupported": Action.NEXT,
-        "": Action.CLIENT,
+        "": Action.BAD_REQUEST,
     }
     for file in recordings.FILES:
         recorded = recordings.load(file)
@@ -69,17 +86,61 @@ def test_recorded_errors():
             assert verdict(recorded["status"], recorded["body"]).action is action, file.name
 
 
-def test_wait_hints():
-    assert verdict(429, headers={"retry-after": "7"}).wait_seconds == 7
-    assert verdict(429, headers={"retry-after": "1", "retry-after-ms": "0"}).wait_seconds == 1
-    assert verdict(429, headers={"retry-after-ms": "1500"}).wait_seconds == 1.5
-    assert verdict(429, {"details": [{"retryDelay": "48s"}]}).wait_seconds == 48
-    assert (
-        60
-        < verdict(429, headers={"retry-after": formatdate(time.time() + 120)}).wait_seconds
-        <= 120
-    )
-    assert verdict(429, headers={"retry-after": "soon"}).wait_seconds is None
+@pytest.mark.parametrize(
+    ("body", "headers", "seconds"),
+    [
+        (None, {"retry-after": "7"}, 7),
+        (None, {"retry-after": "1", "retry-after-ms": "0"}, 1),
+        (None, {"retry-after-ms": "1500"}, 1.5),
+        (None, {"retry-after": "soon"}, None),
+        ({"details": [{"retryDelay": "48s"}]}, {}, 48),
+        ({"resets_in_seconds": 900}, {}, 900),
+        ({"message": "Please try again in 9m38.016s. Need more?"}, {}, 578.016),
+        ({"message": "Please retry after 20 seconds."}, {}, 20),
+        (None, {"x-ratelimit-reset-requests": "2ms", "x-ratelimit-reset-tokens": "6m0s"}, 360),
+        (
+            None,
+            {
+                "x-ratelimit-reset-requests": "1h",
+                "x-ratelimit-reset-tokens": "2.5s",
+                "x-ratelimit-remaining-tokens": "0",
+            },
+            2.5,
+        ),
+        (
+            {"details": [{"violations": [{"quotaId": "RequestsPerDay"}]}, {"retryDelay": "9s"}]},
+            {},
+            86_400,
+        ),
+    ],
+)
+def test_wait_hints(body, headers, seconds):
+    assert verdict(429, body, headers).wait_seconds == pytest.approx(seconds)
+
+
+def test_wait_hints_that_name_a_time():
+    then = datetime.now(UTC) + timedelta(seconds=120)
+    epoch_ms = {"X-RateLimit-Reset": str(int(then.timestamp() * 1000))}
+    verdicts = [
+        verdict(429, headers={"retry-after": formatdate(time.time() + 120)}),
+        verdict(429, headers={"anthropic-ratelimit-tokens-reset": f"{then:%Y-%m-%dT%H:%M:%SZ}"}),
+        verdict(429, headers=epoch_ms),
+        verdict(429, {"metadata": {"headers": epoch_ms}}),
+    ]
+
+    assert all(60 < it.wait_seconds <= 120 for it in verdicts)
+
+
+def test_hints_about_another_moment_are_ignored():
+    assert verdict(500, headers={"x-ratelimit-reset-tokens": "6m"}).wait_seconds is None
+    assert verdict(200, {"type": "server_error"}, {"retry-after": "9"}).wait_seconds is None
+
+
+@given(st.text("0123456789.smhd :-TZ+e", max_size=40))
+def test_any_hint_is_a_wait_or_none(text):
+    headers = {"retry-after": text, "x-ratelimit-reset": text}
+
+    assert (verdict(429, {"message": f"retry in {text}"}, headers).wait_seconds or 0) >= 0
 
 
 def test_reason_quotes_neither_key_nor_prompt():
@@ -109,3 +170,15 @@ def test_session_may_stay_on_its_fallback_for_good():
     cooldowns.served("s", a, b)
 
     assert [cooldowns.order([a, b], session, policy)[0] for session in ("s", "other")] == [b, a]
+
+
+def test_free_model_that_relapses_rests_twice_as_long_up_to_the_cap(caplog):
+    now = [0.0]
+    lane, target = FreeLane(lambda: now[0]), Target("p", "m", CHAT, "u", KEY)
+    failure, settings = Failure("r", Action.NEXT), FreeSettings(cooldown_cap_seconds=2000)
+
+    for outcome in [failure, failure, None, *[failure] * 5]:
+        lane.note(target, outcome, settings)
+        now[0] += 5000
+
+    assert [message.split()[-2] for message in caplog.messages] == ["600", "1200", "2000"]

@@ -9,6 +9,7 @@ from multidict import CIMultiDict
 from opencode_reeve.config.fallback import Policy
 from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.cooldowns import Cooldowns
+from opencode_reeve.fallback.route import Route
 from opencode_reeve.fallback.targets import Outgoing, Target
 from opencode_reeve.fallback.upstream import Network, Upstream
 from opencode_reeve.fallback.walk import Job, Walk
@@ -45,7 +46,14 @@ def walk(provider, models, cooldowns=None, patience=None):
         await upstream.close()
 
     targets = [Target("p", model, CHAT, provider.url, NO_CREDENTIAL) for model in models]
-    job = Job(targets, outgoing_for, True, Client(), lambda it: None, patience_seconds=patience)
+    job = Job(
+        Route(targets[0], targets),
+        outgoing_for,
+        True,
+        Client(),
+        lambda it: None,
+        patience_seconds=patience,
+    )
     asyncio.run(run())
     return job.client
 

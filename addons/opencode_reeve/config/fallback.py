@@ -1,22 +1,15 @@
 """The settings in fallback.jsonc."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from ..dialects import DIALECTS, dialect_of_path
 from .loading import Section
 
 FREE_LANE = "@free"
-
-
-def _target(text: str) -> str:
-    provider, _, model = text.partition("/")
-    if text != FREE_LANE and not (provider and model):
-        raise ValueError('must be "provider/model", such as "deepseek/deepseek-flash"')
-    return text
 
 
 def _base_url(text: str) -> str:
@@ -36,19 +29,31 @@ def _path(text: str) -> str:
     return path
 
 
+def _url(text: str) -> str:
+    _base_url(text.partition("?")[0])
+    return text
+
+
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+def _within(least: int, most: int) -> AfterValidator:
+    """The REEVE plugin takes the nearest allowed value, so its files may hold any."""
+    return AfterValidator(lambda value: min(max(value, least), most))
+
+
 class ProviderEntry(Section):
-    HARMLESS = ("models", "models_fetch")
-    WITHOUT_EFFECT = ("lane",)
+    WITHOUT_EFFECT = ("lane", "models", "models_fetch")
 
     base_url: Annotated[str, AfterValidator(_base_url)] | None = None
     path: Annotated[str, AfterValidator(_path)] | None = None
-    key: SecretStr | None = None
-    auth: list[str] | None = None
+    key: Annotated[list[SecretStr] | None, _ONE_OR_MORE] = None
+    auth: Annotated[list[str] | None, _ONE_OR_MORE] = None
     retries: Annotated[int, Field(ge=0, le=10)] | None = None
 
 
 class Chain(Section):
-    targets: list[Annotated[str, AfterValidator(_target)]]
+    targets: list[str]
 
     @model_validator(mode="before")
     @classmethod
@@ -57,7 +62,7 @@ class Chain(Section):
 
 
 class Policy(Section):
-    HARMLESS = ("models_ttl_seconds", "first_prompt_watchdog_ms")
+    WITHOUT_EFFECT = ("models_ttl_seconds", "first_prompt_watchdog_ms")
 
     cooldown_seconds: float = Field(default=60, ge=0)
     restore_primary_after_cooldown: bool = True
@@ -71,14 +76,43 @@ class Policy(Section):
     stream_idle_ms: float = Field(default=240_000, ge=0)
 
 
+class FreeSource(Section):
+    url: Annotated[str, AfterValidator(_url)]
+    filter: Literal["opencode-free", "openrouter-free", "all"] | None = None
+
+
+class FreeSettings(Section):
+    WITHOUT_EFFECT = ("modality_url", "modality_ttl_seconds", "image_models")
+
+    enabled: bool = True
+    require_image: bool = False
+    max: Annotated[int, _within(0, 8)] = 3
+    providers: list[str] = Field(default=["opencode", "openrouter"])
+    prefer: list[str] = Field(default=[])
+    deny: list[str] = Field(default=[])
+    context_floor: int = Field(default=131_072, ge=0)
+    refresh_seconds: Annotated[float, _within(30, 86_400)] = 300
+    failure_threshold: Annotated[int, _within(1, 20)] = 3
+    failure_cooldown_seconds: Annotated[float, _within(60, 86_400)] = 600
+    cooldown_cap_seconds: float = Field(default=86_400, ge=0)
+    static: dict[str, list[str]] = Field(default={})
+    sources: dict[str, FreeSource] = Field(default={})
+
+
 class FallbackSettings(Section):
     HARMLESS = ("schema",)
-    WITHOUT_EFFECT = ("agents", "default_chain", "free", "limits")
+    WITHOUT_EFFECT = ("agents", "limits")
 
     providers: dict[str, ProviderEntry] = Field(default={})
     chains: dict[str, Chain] = Field(default={})
     chain_for_model: dict[str, str] = Field(default={})
+    default_chain: str | None = None
     policy: Policy = Field(default_factory=Policy)
+    free: FreeSettings = Field(default_factory=FreeSettings)
+
+    @property
+    def uses_free_lane(self) -> bool:
+        return self.free.enabled and any(FREE_LANE in it.targets for it in self.chains.values())
 
     def chain_name_for(self, asked: str) -> str | None:
         """An exact `provider/model` wins, then the first glob that matches."""

@@ -27,8 +27,8 @@ class Section(BaseModel):
         defer_build=True,
     )
 
-    # Keys of a predecessor's file that change nothing here: the first kind could not matter,
-    # and the user is told of the second.
+    # Keys of a predecessor's file that change nothing here: the first kind sets nothing there
+    # either, and the user is told of the second.
     HARMLESS: ClassVar[tuple[str, ...]] = ()
     WITHOUT_EFFECT: ClassVar[tuple[str, ...]] = ()
 
@@ -57,12 +57,16 @@ def load[S: Section](kind: type[S], document: Document) -> tuple[S, list[str]]:
             cause = cause.removeprefix("Value error, ").replace("Input should", "must")
             problems.append(document.about(_as_written(document, problem["loc"]), cause))
         raise ConfigError("\n".join(problems)) from None
-    return settings, [document.about(keys, remark) for keys, remark in _unused(settings, ())]
+    unused = list(_unused(settings, ()))
+    warnings = [document.about(keys, remark) for keys, remark in unused if remark]
+    if ignored := [".".join(map(str, keys)) for keys, remark in unused if not remark]:
+        warnings.append(f"{document.path}: these keys are ignored: {', '.join(ignored)}")
+    return settings, warnings
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
+def nearest(word: str, known: Iterable[str], likeness: float = 0.3) -> str:
     """The end of a sentence that offers the known word most like `word`."""
-    found = get_close_matches(word, list(known), n=1, cutoff=0.3)
+    found = get_close_matches(word, list(known), n=1, cutoff=likeness)
     return f'; did you mean "{found[0]}"?' if found else ""
 
 
@@ -78,7 +82,8 @@ def _as_written(document: Document, keys: KeyPath) -> KeyPath:
     return tuple(written)
 
 
-def _unused(value: Any, keys: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+def _unused(value: Any, keys: KeyPath) -> Iterator[tuple[KeyPath, str | None]]:
+    """Each key that sets nothing, with a remark if it is not one of a predecessor's."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _unused(item, (*keys, key))
@@ -86,7 +91,7 @@ def _unused(value: Any, keys: KeyPath) -> Iterator[tuple[KeyPath, str]]:
         fields = {field.alias or name: name for name, field in type(value).model_fields.items()}
         for key in value.model_extra or ():
             if key in value.WITHOUT_EFFECT:
-                yield (*keys, key), "has no effect in this version of Reeve"
+                yield (*keys, key), None
             elif key not in value.HARMLESS:
                 yield (*keys, key), "unknown key" + nearest(key, [*fields, *value.WITHOUT_EFFECT])
         for key, name in fields.items():

@@ -3,6 +3,7 @@
 from .anthropic import Anthropic
 from .calls import ArrivingCall
 from .chat import Chat
+from .conversation import Conversation, Message, UntranslatableError
 from .dialect import Dialect
 from .errors import ApiError
 from .gemini import Gemini
@@ -10,6 +11,7 @@ from .neutral import Answer, Call, Usage
 from .reader import ReplyReader
 from .request import Request, ToolUse
 from .responses import Responses
+from .traits import Traits
 
 __all__ = [
     "ANTHROPIC",
@@ -21,10 +23,14 @@ __all__ = [
     "ApiError",
     "ArrivingCall",
     "Call",
+    "Conversation",
     "Dialect",
+    "Message",
     "ReplyReader",
     "Request",
     "ToolUse",
+    "Traits",
+    "UntranslatableError",
     "Usage",
     "dialect_of_package",
     "dialect_of_path",

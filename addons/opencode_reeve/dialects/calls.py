@@ -28,26 +28,32 @@ class Place(NamedTuple):
 
 
 class ArrivingCall:
-    def __init__(self, name: str, held: bool) -> None:
+    def __init__(self, name: str, call_id: str | None, held: bool) -> None:
+        self.id = call_id
         self.name = name
         self.held = held  # its events wait until it is settled
         self.closed = False  # no more of its arguments will come
-        self._fragments: list[str] = []
-        self._arguments: Any = None
+        self.fragments: list[str] = []
+        self.arguments: Any = None
         self._places: list[Place] = []
-        self._replacement: Call | None = None
+        self.replacement: Call | None = None
         self._fragment_written = False
 
     def whole(self) -> Call | None:
         """The call that the model made. None while its arguments are cut off or malformed."""
-        arguments = as_object("".join(self._fragments) or self._arguments)
+        arguments = as_object("".join(self.fragments) or self.arguments)
         return None if arguments is None else Call(self.name, arguments)
+
+    def looks_complete(self) -> bool:
+        """For an API that does not say when one call's arguments end and the next one's begin."""
+        ends_well = not self.fragments or self.fragments[-1].rstrip()[-1:] in ("}", "")
+        return ends_well and self.whole() is not None
 
     def add(self, place: Place) -> None:
         if place.part is Part.FRAGMENT:
-            self._fragments.append(place.holder[place.key])
+            self.fragments.append(place.holder[place.key])
         elif place.part is Part.ARGUMENTS:
-            self._arguments = place.holder[place.key]
+            self.arguments = place.holder[place.key]
         if self.held:
             self._places.append(place)
         else:
@@ -55,17 +61,17 @@ class ArrivingCall:
 
     def settle(self, replacement: Call | None) -> None:
         self.held = False
-        self._replacement = replacement
+        self.replacement = replacement
         for place in self._places:
             self._rewrite(place)
         self._places.clear()
 
     def _rewrite(self, place: Place) -> None:
-        if self._replacement is None:
+        if self.replacement is None:
             return
-        value: str | Json = self._replacement.arguments
+        value: str | Json = self.replacement.arguments
         if place.part is Part.NAME:
-            value = self._replacement.name
+            value = self.replacement.name
         elif place.part is Part.FRAGMENT and self._fragment_written:
             value = ""
         elif isinstance(place.holder[place.key], str):

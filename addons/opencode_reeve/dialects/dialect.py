@@ -4,16 +4,21 @@ import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from .call_ids import for_client
+from .conversation import Conversation, Modality
 from .jsonio import Json, dumps
 from .neutral import Answer
 from .reader import ReplyReader
 from .request import Request
+from .traits import IsOwn, Thoughts, Traits
+from .writer import ReplyWriter
 
 
 class Dialect(ABC):
     name: ClassVar[str]
     request: ClassVar[type[Request]]
     reader: ClassVar[type[ReplyReader]]
+    writer: ClassVar[type[ReplyWriter]]
     version_path: ClassVar[str] = "/v1"  # how a base URL usually ends
     endpoint: ClassVar[str]  # what follows a provider's base URL
     path_end: ClassVar[re.Pattern[str]]  # finds that endpoint in a path
@@ -21,7 +26,8 @@ class Dialect(ABC):
     key_header: ClassVar[str] = "authorization"
     # Headers that say what a body means, and so go with it to any host.
     protocol_headers: ClassVar[tuple[str, ...]] = ()
-    required_headers: ClassVar[dict[str, str]] = {}
+    modalities: ClassVar[tuple[Modality, ...]] = ("image", "pdf")  # those that `encode` writes
+    signs_per_account: ClassVar[bool] = False  # else any key of the provider reads a signature
 
     def base_of(self, url: str) -> str:
         """A URL without its query and this API's endpoint."""
@@ -34,26 +40,35 @@ class Dialect(ABC):
     def key_headers(self, key: str) -> dict[str, str]:
         return {self.key_header: f"Bearer {key}" if self.key_header == "authorization" else key}
 
+    def headers_for(self, body: Json, sent: dict[str, str]) -> dict[str, str]:
+        """The protocol headers that `body` needs, given those that the client `sent` with it."""
+        return sent
+
     def reply(self, answer: Answer, request: Request) -> tuple[str, bytes]:
         """The content type and body of `answer`, in the form that `request` asks for."""
-        if request.stream:
-            return "text/event-stream", b"".join(self.events(answer, request.model or ""))
-        return "application/json", dumps(self.document(answer, request.model or ""))
+        writer = self.writer(request, request.model or "")
+        writer.write("text", answer.text)
+        if answer.call:
+            writer.open_call(for_client(None), answer.call.name)
+            writer.write("call", dumps(answer.call.arguments).decode())
+        writer.finish("tool_calls" if answer.call else "stop", answer.usage)
+        return writer.content_type, writer.take()
 
     @abstractmethod
-    def question(self, model: str, instructions: str, text: str, max_output: int) -> Json:
-        """The body of a streamed request of Reeve's own."""
+    def encode(self, conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+        """A new body, which the two `fit` methods then make acceptable to the target."""
 
     @abstractmethod
-    def document(self, answer: Answer, model: str) -> Json: ...
+    def fit_history(self, body: Json, traits: Traits, is_own: IsOwn) -> None:
+        """Change, in place, what the target would refuse in turns that another model wrote."""
 
     @abstractmethod
-    def events(self, answer: Answer, model: str) -> list[bytes]: ...
+    def fit_settings(self, body: Json, traits: Traits) -> None:
+        """Name the model, and change, in place, the settings that it would refuse."""
 
     @abstractmethod
-    def error_body(self, status: int, message: str) -> Json:
-        """A failure on the server's side, which clients retry."""
+    def error_body(self, status: int, message: str, code: str | None = None) -> Json: ...
 
     @abstractmethod
     def error_event(self, message: str) -> bytes:
-        """The same in mid-stream."""
+        """A failure on the server's side in mid-stream."""

@@ -1,9 +1,9 @@
 """Providers' error bodies. Their shape follows the provider, not the API, so one reader serves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from .jsonio import Json, loads, objects
+from .jsonio import Json, as_object, loads, objects
 
 # Enough for any message that tells a cause; a body that echoes the prompt runs far longer.
 _TEXT_LIMIT = 8192
@@ -15,6 +15,9 @@ class ApiError:
     codes: tuple[str, ...] = ()  # the provider's own names for the cause, most specific first
     status: int | None = None  # the HTTP status that the body names
     wait: str | None = None  # how long the body says to wait, such as "48s"
+    quotas: tuple[str, ...] = ()  # the names of the limits that were passed
+    headers: dict[str, str] = field(default_factory=dict)  # those that a router quotes
+    is_blank: bool = False  # there was no body at all
 
     @classmethod
     def from_body(cls, body: bytes) -> "ApiError":
@@ -26,7 +29,7 @@ class ApiError:
             payload = payload[0]
         if isinstance(payload, dict):
             return cls.from_payload(payload)
-        return cls(body[:_TEXT_LIMIT].decode(errors="replace"))
+        return cls(body[:_TEXT_LIMIT].decode(errors="replace"), is_blank=not body.strip())
 
     @classmethod
     def from_payload(cls, payload: Json) -> "ApiError":
@@ -39,11 +42,19 @@ class ApiError:
         texts = [error.get("message"), inner, error.get("detail")]
         numbers = [error.get("status_code"), error.get("code"), error.get("status")]
         waits = [detail.get("retryDelay") for detail in details] + [error.get("resets_in_seconds")]
+        message = next((text for text in texts if isinstance(text, str)), "")
+        metadata = as_object(error.get("metadata")) or {}
+        if isinstance(raw := metadata.get("raw"), str):  # what the provider behind a router said
+            message += f" {raw}"
+        quoted = as_object(metadata.get("headers")) or {}
+        violations = [it for detail in details for it in objects(detail.get("violations"))]
         return cls(
-            message=next((text for text in texts if isinstance(text, str)), "")[:_TEXT_LIMIT],
+            message=message[:_TEXT_LIMIT],
             codes=tuple(name for name in names if isinstance(name, str) and name != "error"),
             status=next((number for number in numbers if _is_error_status(number)), None),
             wait=next((str(wait) for wait in waits if wait), None),
+            quotas=tuple(str(violation.get("quotaId")) for violation in violations),
+            headers={name.lower(): str(value) for name, value in quoted.items()},
         )
 
 

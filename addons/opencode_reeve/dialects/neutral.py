@@ -1,9 +1,11 @@
 """What the rest of Reeve knows of a model's reply, whichever API it came from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from .jsonio import Json
+
+type Stop = Literal["stop", "tool_calls", "length", "refusal"]
 
 
 @dataclass(frozen=True, slots=True)

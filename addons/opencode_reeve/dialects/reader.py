@@ -10,12 +10,13 @@ import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from .calls import ArrivingCall, Part, Place
 from .errors import ApiError
 from .framing import BOM, ArrayFramer, DocumentFramer, Frame, Framer
 from .jsonio import Json, as_object
-from .neutral import Usage
+from .neutral import Stop, Usage
 from .sse import EventFramer
 
 # An event with a generated image runs to some megabytes. Past this the body passes unread.
@@ -26,6 +27,13 @@ MAX_HELD_BYTES = 4 << 20
 _SSE_START = re.compile(rb"(data|event|id|retry)?:")
 _SHAPE_BYTES = len(b"event:")
 
+type Voice = Literal["text", "reasoning"]
+
+
+class Piece(NamedTuple):
+    kind: Voice
+    text: str
+
 
 class ReplyReader(ABC):
     def __init__(self, watches: Callable[[str], bool] = lambda name: False) -> None:
@@ -33,9 +41,12 @@ class ReplyReader(ABC):
         self.finished = False  # the provider said that the reply is complete
         self.unparsed = False  # some of it made no sense, and passed as it came
         self.error: ApiError | None = None
+        self.stop: Stop = "stop"
         self.calls: list[ArrivingCall] = []
+        self.on_output: Callable[[Piece | ArrivingCall], None] | None = None
         self._watches = watches
-        self._texts: list[str] = []
+        self._said: dict[Voice, list[str]] = {"text": [], "reasoning": []}
+        self._signed: list[Json] = []  # the parts that a provider wants back as they came
         self._counts: Json = {}
         self._framer: Framer | None = None
         self._opaque = False
@@ -47,10 +58,15 @@ class ReplyReader(ABC):
         self._frame = Frame(b"")
         self._payload: Json = {}
         self._by_key: dict[object, ArrivingCall] = {}  # how a dialect finds a call again
+        self._prepare()
 
     @property
     def text(self) -> str:
-        return "".join(self._texts)
+        return "".join(self._said["text"])
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(self._said["reasoning"])
 
     @property
     def usage(self) -> Usage | None:
@@ -162,6 +178,18 @@ class ReplyReader(ABC):
 
     # What a dialect implements. A payload of the wrong shape may simply raise.
 
+    @property
+    @abstractmethod
+    def thoughts(self) -> Json:
+        """The reply's reasoning as `encode` gives it back to its provider. Empty if none."""
+
+    @property
+    @abstractmethod
+    def proofs(self) -> list[str]:
+        """The signatures and the like by which `fit_history` knows this reply in a history."""
+
+    def _prepare(self) -> None: ...  # noqa: B027
+
     @abstractmethod
     def _read_event(self, payload: Json) -> None: ...
 
@@ -173,19 +201,27 @@ class ReplyReader(ABC):
 
     # What a dialect reports with.
 
-    def _output(self, text: str | None = None) -> None:
+    def _output(self) -> None:
         if self.error is None:
             self.has_output = True
-        if isinstance(text, str):
-            self._texts.append(text)
 
-    def _open_call(self, name: object, *, rewritable: bool = True) -> ArrivingCall:
+    def _say(self, voice: Voice, text: object) -> None:
+        if text and isinstance(text, str):
+            self._output()
+            self._said[voice].append(text)
+            if self.on_output:
+                self.on_output(Piece(voice, text))
+
+    def _open_call(self, name: object, call_id: object, *, rewritable: bool = True) -> ArrivingCall:
         name = name if isinstance(name, str) else ""
-        call = ArrivingCall(name, held=rewritable and self._watches(name))
+        held = rewritable and self._watches(name)
+        call = ArrivingCall(name, call_id if isinstance(call_id, str) else None, held)
         self.calls.append(call)
-        if call.held:
+        if held:
             self._holds.append((self._frame, call))
         self._output()
+        if self.on_output:
+            self.on_output(call)
         return call
 
     def _mark(self, call: ArrivingCall, holder: Json, key: str, part: Part) -> None:
@@ -202,7 +238,11 @@ class ReplyReader(ABC):
         if isinstance(counts, dict):
             self._counts.update((key, value) for key, value in counts.items() if value is not None)
 
-    def _finish(self) -> None:
+    def _finish(self, stop: Stop | None = None) -> None:
+        """With a `stop`, the model meant to end here, so even nothing is an answer."""
+        if stop:
+            self.stop = stop
+            self._output()
         self.finished = True
         for call in self.calls:
             call.closed = True

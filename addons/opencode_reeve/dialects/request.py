@@ -2,9 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
+from .conversation import Conversation, Media, Tool, UntranslatableError
 from .jsonio import Json, as_object, dumps, objects
 from .neutral import Call
 
@@ -104,7 +107,7 @@ class Pairing:
 
 
 class Request(ABC):
-    OUTPUT_CAP_KEYS: ClassVar[tuple[str, ...]] = ()
+    MEDIA_WORDS: ClassVar[tuple[str, ...]]  # a body with an attachment holds one of these
 
     def __init__(self, body: Json, path: str, content: bytes | None = None) -> None:
         self.body = body
@@ -123,6 +126,14 @@ class Request(ABC):
     @property
     def stream(self) -> bool:
         return self.body.get("stream") is True
+
+    @property
+    def wants_events(self) -> bool:
+        return self.stream
+
+    @property
+    def size(self) -> int:
+        return len(self._content or b"")
 
     @property
     def pinned_by(self) -> str | None:
@@ -147,19 +158,46 @@ class Request(ABC):
             if isinstance(tool.get("name"), str)
         }
 
-    def body_for(self, model: str, output_limit: int | None) -> Json:
-        """The same request for another model, asking for no more output than that one gives."""
-        return capped({**self.body, "model": model}, self.OUTPUT_CAP_KEYS, output_limit)
+    @cached_property
+    def conversation(self) -> Conversation:
+        """The request in neutral form. Raises UntranslatableError."""
+        with as_untranslatable():
+            conversation = self._decode(self.body).tidy()
+        conversation.tools, conversation.stream = self.portable_tools, self.stream
+        return conversation
+
+    @cached_property
+    def portable_tools(self) -> list[Tool]:
+        """Raises UntranslatableError, at far less cost than `conversation`, for most that do."""
+        with as_untranslatable():
+            return self._decode_tools(self.body)
+
+    @cached_property
+    def media(self) -> list[Media]:
+        if not any(map(self.may_hold, self.MEDIA_WORDS)):
+            return []
+        with suppress(UntranslatableError), as_untranslatable():
+            return self._decode(self.body).media()
+        return []
+
+    @staticmethod
+    @abstractmethod
+    def _decode(body: Json) -> Conversation: ...
+
+    @staticmethod
+    @abstractmethod
+    def _decode_tools(body: Json) -> list[Tool]: ...
 
     def _tool_declarations(self) -> list[Json]:
         return objects(self.body.get("tools"))
 
 
-def capped(holder: Json, keys: tuple[str, ...], limit: int | None) -> Json:
-    if not limit:
-        return holder
-    over = [key for key in keys if isinstance(holder.get(key), int) and holder[key] > limit]
-    return holder | dict.fromkeys(over, limit)
+@contextmanager
+def as_untranslatable() -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, RecursionError) as error:
+        raise UntranslatableError("a part lacks the form that its API describes") from error
 
 
 def spoken(messages: Any, latest_first: bool) -> Iterator[Passage]:

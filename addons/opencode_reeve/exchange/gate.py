@@ -9,14 +9,18 @@ from cachetools import LRUCache
 
 from ..config.jsonc import ConfigError
 from ..fallback.cooldowns import Cooldowns
+from ..fallback.free_lane import FreeLane
 from ..fallback.upstream import Network, Upstream
+from ..ledger.store import Store
 from ..ledger.writer import Ledger
-from ..providers.catalog_source import TTL_SECONDS, CatalogSource, CatalogUnavailableError
+from ..providers.catalog_source import TTL_SECONDS, CatalogSource
+from ..providers.download import DownloadError
 from ..providers.registry import host_of
 from ..raven.keep import KeptResults
 from ..raven.sessions import Memory
 from .agent_names import AgentNames
 from .setup import Setup, SetupReader
+from .tiers import tiers_report
 
 logger = logging.getLogger(__name__)
 
@@ -37,15 +41,19 @@ class Gate:
         if self.setup.errors:
             raise ConfigError("\n".join(self.setup.errors))
         self.ledger = Ledger(home)
+        self.store = Store(home)
         self.upstream = Upstream(network)
         self.cooldowns = Cooldowns()
+        self.free_lane = FreeLane()
         self.raven_memory = Memory()
         self.kept_results = KeptResults(home)
         self.agent_names = AgentNames()
         # By base URL. Only some of a session's requests say what opencode calls their provider.
         self.provider_names: LRUCache[str, str] = LRUCache(100)
         self._said: LRUCache[str, bool] = LRUCache(1000)
-        self._tasks = [asyncio.create_task(self._follow_files())]
+        self._tasks = list(
+            map(asyncio.create_task, (self._follow_files(), self._follow_free_models()))
+        )
         if catalog.is_remote:
             self._tasks.append(
                 asyncio.create_task(self._follow_catalog(time.time() + fresh_seconds))
@@ -62,6 +70,7 @@ class Gate:
             task.cancel()
         await self.upstream.close()
         await asyncio.to_thread(self.ledger.close)
+        await asyncio.to_thread(self.store.close)
 
     async def _follow_files(self) -> None:
         while True:
@@ -81,9 +90,16 @@ class Gate:
         for warning in setup.warnings:
             if warning not in old.warnings:
                 logger.warning("Reeve: %s", warning)
+        if not setup.chains.settings.chains and setup.chains.by_name != old.chains.by_name:
+            logger.info("Reeve: %s", tiers_report(setup.chains))
         edited = (setup.chains.settings, setup.raven) != (old.chains.settings, old.raven)
         if edited or (old.errors and not setup.errors):
             logger.info("Reeve: the new settings are in effect")
+
+    async def _follow_free_models(self) -> None:
+        while True:
+            await self.free_lane.refresh(self.setup.chains, self.upstream.network)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _follow_catalog(self, due: float) -> None:
         while True:
@@ -95,7 +111,7 @@ class Gate:
             try:
                 self._catalog = await self._source.fetch(tls, network.proxy)
                 due = time.time() + TTL_SECONDS
-            except CatalogUnavailableError as error:
+            except DownloadError as error:
                 due = time.time() + _CATALOG_RETRY_SECONDS
                 if self.is_first("catalog"):
                     stands = (

@@ -6,12 +6,13 @@ from functools import partial
 from uuid import uuid4
 
 from ..fallback.attempt import Attempt
-from ..fallback.chains import Route
+from ..fallback.route import Route
 from ..fallback.targets import Target
 from ..ledger.row import Row, Status, Tokens
 from ..ledger.writer import Ledger
 from ..opencode.caller import Caller, Kind
 from ..providers.prices import cost_usd
+from ..providers.registry import OWN_PROVIDER
 from ..raven.child import Played
 from ..raven.redirects import redirect_of
 
@@ -35,12 +36,13 @@ class Record:
             details.append("cancelled before the reply was complete")
         if failure:
             details.append(failure.reason + (", after output" if reader.has_output else ""))
-            details += (f"skipped {reason}" for reason in route.skipped if attempt.number == 1)
-        if reader.unparsed:
+        if attempt.number == 1 and (failure or target is not route.asked):
+            details += (f"skipped {reason}" for reason in route.skipped)
+        if reader.unparsed and not attempt.outlet.translates:
             details.append("unparsed reply, passed through")
         usage, first_output = reader.usage, attempt.first_output_seconds
         self.ledger.record(
-            self._row(kind, route.targets[0])(
+            self._row(kind, route.asked)(
                 chain=route.chain,
                 provider=target.provider,
                 model=target.model,
@@ -59,19 +61,23 @@ class Record:
         )
 
     def own_reply(self, played: Played) -> None:
+        tools = [played.answer.call.name] if played.answer.call else []
+        self.ledger.record(self._own_row("raven", 200, played.detail)(model="raven", tools=tools))
+
+    def refusal(self, code: int, cause: str) -> None:
+        self.ledger.record(self._own_row(self.caller.kind, code, cause)(model=None))
+
+    def _own_row(self, kind: Kind, code: int, detail: str) -> partial[Row]:
         milliseconds = round((time.monotonic() - self._start) * 1000)
-        self.ledger.record(
-            self._row("raven", self.asked)(
-                provider="reeve",
-                model="raven",
-                dialect=self.asked.dialect.name,
-                status="ok",
-                code=200,
-                detail=played.detail,
-                first_output_ms=milliseconds,
-                latency_ms=milliseconds,
-                tools=[played.answer.call.name] if played.answer.call else [],
-            )
+        return partial(
+            self._row(kind, self.asked),
+            provider=OWN_PROVIDER,
+            dialect=self.asked.dialect.name,
+            status="ok" if code == 200 else "error",
+            code=code,
+            detail=detail,
+            first_output_ms=milliseconds if code == 200 else None,
+            latency_ms=milliseconds,
         )
 
     def _row(self, kind: Kind, asked: Target) -> partial[Row]:

@@ -11,6 +11,7 @@ from ..config.jsonc import ConfigError, Document
 from ..config.loading import Section, load
 from ..config.raven import RavenSettings
 from ..fallback.chains import Chains
+from ..fallback.problems import problems
 from ..opencode.accounts import Account, account_files, read_accounts
 from ..providers.catalog import Catalog
 from ..providers.registry import Registry
@@ -66,13 +67,13 @@ class SetupReader:
     def read(self, catalog: Catalog) -> Setup:
         self.has_changed(catalog)
         fallback, raven = self._fallback, self._raven
-        accounts, problems = self._accounts
+        accounts, unread = self._accounts
         chains = Chains(fallback.settings, Registry(catalog, accounts, fallback.settings.providers))
         warnings = [
             *fallback.warnings,
-            *chains.problems(fallback.document),
+            *problems(chains, fallback.document),
             *raven.warnings,
-            *problems,
+            *unread,
         ]
         return Setup(
             chains, raven.settings, warnings, list(filter(None, (fallback.error, raven.error)))

@@ -10,9 +10,12 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..dialects import ApiError, Call, ReplyReader
+from multidict import CIMultiDict
+
+from ..dialects import ApiError, Call, Dialect, ReplyReader, Request, UntranslatableError
 from .client import Client, WholeReply
-from .deadlines import GRACE_SECONDS, OUT_OF_PATIENCE, Deadline, Deadlines
+from .deadlines import GRACE_SECONDS, OUT_OF_PATIENCE, USAGE_SECONDS, Deadline, Deadlines
+from .outlets import Outlet, TranslatingOutlet
 from .targets import Outgoing, Target
 from .upstream import Reply, Upstream, UpstreamError
 from .verdicts import Action, Failure, judge
@@ -22,9 +25,10 @@ logger = logging.getLogger(__name__)
 # A preamble is some kilobytes, or as long as the prompt where the provider echoes that.
 MAX_PREAMBLE_BYTES = 16 << 20
 
-_OWN_FAULT = Failure("a fault in Reeve", Action.NEXT)
+_OWN_FAULT = Failure("a fault in Reeve", Action.NEXT, lasting=True)
+_UNREADABLE = Failure("a reply that cannot be translated", Action.NEXT)
 _EMPTY = Failure("empty reply", Action.NEXT)
-_CUT_SHORT = Failure("the reply ended before it was complete", Action.COOL_TARGET, transient=True)
+_CUT_SHORT = Failure("the reply ended before it was complete", Action.COOL_MODEL, transient=True)
 
 
 class Rewriter(Protocol):
@@ -41,7 +45,8 @@ class Terms:
     stream: bool
     deadlines: Deadlines
     can_move_on: bool  # another target is left, so the preamble is held
-    follows_failure: bool  # an earlier error is what the client gets if this one fails at once
+    has_last_word: bool  # if it fails at once, its error is the one that the client gets
+    asked_in: tuple[Dialect, Request] | None = None  # the client's API, if it is not the target's
     also_retried: Collection[int] = ()
     extra_headers: dict[str, str] = field(default_factory=dict)
 
@@ -60,13 +65,17 @@ class Attempt:
         self.reader: ReplyReader = (
             target.dialect.reader(rewriter.watches) if rewriter else target.dialect.reader()
         )
+        self.outlet = (
+            TranslatingOutlet(self.reader, *terms.asked_in, target.model or "")
+            if terms.asked_in
+            else Outlet(self.reader, target.dialect)
+        )
         self.code: int | None = None
+        self.error: ApiError | None = None
         self.failure: Failure | None = None
         self.committed = False
         self.aborted = False
-        self.unseen: WholeReply | None = (
-            None  # the failed reply as it came, if it is one to pass on
-        )
+        self.unseen: WholeReply | None = None  # a failed reply as it came
         self.rewrites: list[tuple[Call, Call]] = []
         self.first_output_seconds: float | None = None
         self._terms = terms
@@ -90,6 +99,8 @@ class Attempt:
             await (self._pass_on(reply) if reply.status < 300 else self._read_error(reply))
         except (UpstreamError, _MissedDeadlineError) as error:
             self.failure = _failure_of(error)
+        except UntranslatableError as reason:
+            self.failure = Failure(f"not sent, as {reason}", Action.NEXT, lasting=True)
         except asyncio.CancelledError:
             # Clients hang up as soon as they have read the last event.
             self.aborted = not (self.committed and self.reader.finished) and self.failure is None
@@ -114,10 +125,10 @@ class Attempt:
 
     async def _pass_on(self, reply: Reply) -> None:
         terms, reader = self._terms, self.reader
-        if reply.is_open_ended and not (terms.can_move_on or terms.follows_failure):
+        if reply.is_open_ended and terms.has_last_word and not self.outlet.translates:
             await self._commit(reply)
         broken: Failure | None = None
-        while not (broken or reply.at_end):
+        while not (broken or reply.at_end or self._is_unreadable()):
             try:
                 chunk = await self._in_time(reply.read())
             except (UpstreamError, _MissedDeadlineError) as error:
@@ -142,11 +153,14 @@ class Attempt:
         reader = self.reader
         doomed = reader.error is not None or (reader.finished and not reader.has_output)
         if self.committed:
+            self._held += b"" if self._held else self.outlet.keep_alive()
             await self._write_held()
         elif self._must_commit() or (self._held and not self._terms.can_move_on and not doomed):
             await self._commit(reply)
         if doomed and self._grace is None and (self._terms.can_move_on or not self.committed):
             self._grace = Deadline(self._now() + GRACE_SECONDS, _CUT_SHORT)
+        elif self._grace is None and self.outlet.translates and (reader.finished or doomed):
+            self._grace = Deadline(self._now() + USAGE_SECONDS, _CUT_SHORT)
 
     async def _collect(self) -> None:
         """Settle the calls that are complete, and take what may leave."""
@@ -161,28 +175,38 @@ class Attempt:
             arriving.settle(replacement)
             if call and replacement:
                 self.rewrites.append((call, replacement))
-        self._held += reader.take(with_error=not self._replaces_error())
+        self._held += self.outlet.take(with_error=not self._replaces_error())
 
     def _must_commit(self) -> bool:
         reader = self.reader
+        if self.outlet.translates:
+            return bool(self._held)
         unread = reader.unparsed and reader.error is None
         return reader.has_output or unread or len(self._held) > MAX_PREAMBLE_BYTES
+
+    def _is_unreadable(self) -> bool:
+        return self.outlet.translates and self.reader.unparsed and not self.reader.finished
 
     def _replaces_error(self) -> bool:
         """Clients take many in-stream errors for final, though the next target could serve."""
         reader = self.reader
-        return self._terms.can_move_on and reader.has_output and reader.is_event_stream
+        after_output = reader.has_output and reader.is_event_stream
+        return self.outlet.translates or (self._terms.can_move_on and after_output)
 
     def _outcome(self, reply: Reply, broken: Failure | None) -> Failure | None:
         reader = self.reader
         if reader.error:
             return self._judge(reply, reader.error)
+        if self.outlet.translates and reader.unparsed:
+            return _UNREADABLE  # what could not be read would be lost
         if reader.finished:
             return None if reader.has_output or reader.unparsed else _EMPTY
         return broken or (None if reader.unparsed else _CUT_SHORT)
 
     async def _end(self, reply: Reply, broken: Failure | None) -> None:
         reader, failure = self.reader, self.failure
+        if failure is None:
+            self._held += self.outlet.finish()
         # As it came, a reply with no end would pass for a whole one, or make v1 ask for ever.
         no_end = failure is not None and not (reader.error or reader.finished)
         if not self.committed and not self._must_commit():
@@ -190,24 +214,27 @@ class Attempt:
                 self.unseen = WholeReply(reply.status, reply.headers, bytes(self._held))
             return
         if failure and (no_end or self._replaces_error()):
-            if reader.is_event_stream or (self._terms.stream and not self._has_bytes):
+            if self.outlet.is_event_stream or (self._terms.stream and not self._has_bytes):
                 # opencode retries by the wording: for "server error", and not for some codes.
                 cause = f"{self.target.ref} failed in mid-reply ({failure.cause})"
                 message = f"Reeve: server error: {cause}"
-                self._held += self.target.dialect.error_event(message)
+                self._held += self.outlet.dialect.error_event(message)
             await (self._write_held() if self.committed else self._commit(reply))
             self._client.break_off()
         elif self.committed:
             await self._write_held()
         else:
             self.committed = True
-            reply.headers.update(self._terms.extra_headers)
-            await self._client.send(WholeReply(reply.status, reply.headers, bytes(self._held)))
+            await self._client.send(WholeReply(reply.status, self._head(reply), bytes(self._held)))
+
+    def _head(self, reply: Reply) -> CIMultiDict[str]:
+        headers = self.outlet.headers(reply.headers)
+        headers.update(self._terms.extra_headers)
+        return headers
 
     async def _commit(self, reply: Reply) -> None:
         self.committed = True
-        reply.headers.update(self._terms.extra_headers)
-        await self._client.begin(reply.status, reply.headers)
+        await self._client.begin(reply.status, self._head(reply))
         await self._write_held()
 
     async def _write_held(self) -> None:
@@ -217,7 +244,7 @@ class Attempt:
             await self._client.write(data)
 
     def _judge(self, reply: Reply, error: ApiError) -> Failure:
-        credential = self.target.credential
+        self.error, credential = error, self.target.credential
         return judge(reply.status, error, reply.headers, credential, self._terms.also_retried)
 
     async def _in_time[T](self, step: Awaitable[T]) -> T:
@@ -239,4 +266,4 @@ class Attempt:
 def _failure_of(error: UpstreamError | _MissedDeadlineError) -> Failure:
     if isinstance(error, _MissedDeadlineError):
         return error.failure
-    return Failure(str(error), Action.COOL_TARGET, transient=True)
+    return Failure(str(error), Action.COOL_MODEL, transient=True)

@@ -20,8 +20,19 @@ class WholeReply:
         return cls(status, CIMultiDict({"content-type": content_type}), body)
 
     @classmethod
-    def error(cls, dialect: Dialect, status: int, message: str) -> "WholeReply":
-        return cls.of(status, "application/json", dumps(dialect.error_body(status, message)))
+    def error(
+        cls, dialect: Dialect, status: int, message: str, code: str | None = None
+    ) -> "WholeReply":
+        return cls.of(status, "application/json", dumps(dialect.error_body(status, message, code)))
+
+    @classmethod
+    def final_error(
+        cls, dialect: Dialect, status: int, message: str, code: str | None = None
+    ) -> "WholeReply":
+        """One that no retry can mend, whatever a client makes of its wording."""
+        reply = cls.error(dialect, status, message, code)
+        reply.headers["x-should-retry"] = "false"
+        return reply
 
 
 class Client(Protocol):

@@ -38,15 +38,14 @@ class Cooldowns:
         self._seats: LRUCache[Hashable, Seat] = LRUCache(_MAX_REMEMBERED)
 
     def of(self, target: Target) -> Cooldown | None:
-        found = filter(None, map(self._cooling.get, (target.identity, target.account)))
-        longest = max(found, default=None)
+        longest = max(filter(None, map(self._cooling.get, _scopes(target).values())), default=None)
         return longest if longest and longest.until > self._clock() else None
 
-    def order(self, targets: list[Target], session: str | None, policy: Policy) -> list[Target]:
+    def order(self, targets: list[Target], seat_name: Hashable, policy: Policy) -> list[Target]:
         """The order to try targets in. Cooling ones come last, soonest first."""
         if len(targets) == 1:
             return targets
-        seat = self._seat(session, targets[0])
+        seat = self._seat(seat_name)
         broke_off, seat.broke_off = seat.broke_off, None
         stays = self._clock() - seat.served_at < policy.session_ttl_seconds and (
             self.of(targets[0]) is not None or not policy.restore_primary_after_cooldown
@@ -60,8 +59,7 @@ class Cooldowns:
         return sorted(targets, key=rank)
 
     def failed(self, target: Target, failure: Failure, policy: Policy) -> None:
-        scopes = {Action.COOL_TARGET: target.identity, Action.COOL_CREDENTIAL: target.account}
-        if (scope := scopes.get(failure.action)) is None:
+        if (scope := _scopes(target).get(failure.action)) is None:
             return
         hint = failure.wait_seconds
         seconds = min(hint, MAX_HINT_SECONDS) if hint else policy.cooldown_seconds
@@ -69,18 +67,29 @@ class Cooldowns:
         self._cooling[scope] = max(cooldown, self._cooling.get(scope, cooldown))
 
     def recovered(self, target: Target) -> None:
-        self._cooling.pop(target.identity, None)
-        self._cooling.pop(target.account, None)
+        for scope in _scopes(target).values():
+            self._cooling.pop(scope, None)
 
-    def broke_off(self, session: str | None, asked: Target, target: Target) -> None:
-        self._seat(session, asked).broke_off = target.identity
+    def broke_off(self, seat_name: Hashable, target: Target) -> None:
+        self._seat(seat_name).broke_off = target.identity
 
-    def served(self, session: str | None, asked: Target, target: Target) -> bool:
+    def served(self, seat_name: Hashable, first: Target, target: Target) -> bool:
         """Note who serves the session now, and tell whether that is a change."""
-        seat = self._seat(session, asked)
-        changed = target.identity != (seat.served_by or asked.identity)
+        seat = self._seat(seat_name)
+        changed = target.identity != (seat.served_by or first.identity)
         seat.served_by, seat.served_at = target.identity, self._clock()
         return changed
 
-    def _seat(self, session: str | None, asked: Target) -> Seat:
-        return self._seats.setdefault((session, asked.identity), Seat())
+    def _seat(self, name: Hashable) -> Seat:
+        return self._seats.setdefault(name, Seat())
+
+
+def _scopes(target: Target) -> dict[Action, Hashable]:
+    """What each kind of failure of this target cools."""
+    scopes: dict[Action, Hashable] = {
+        Action.COOL_MODEL: (target.ref, target.base_url),
+        Action.COOL_TARGET: target.identity,
+        Action.COOL_CREDENTIAL: target.account,
+    }
+    free = ("free", target.account) if target.is_free else target.identity
+    return scopes | {Action.COOL_FREE: free}

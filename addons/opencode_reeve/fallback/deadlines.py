@@ -8,6 +8,8 @@ from .verdicts import Action, Failure
 
 # For the rest of a reply whose outcome is known, such as the usage that follows an empty answer.
 GRACE_SECONDS = 0.25
+# For the usage that follows a good answer, whose translation cannot end without it.
+USAGE_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ class Deadlines:
             late = Failure(f"no output in {seconds:g} s", Action.NEXT)
             self._to_output.append(Deadline(start + seconds, late))
         if policy and stream and (seconds := policy.stream_first_byte_ms / 1000):
-            silent = Failure(f"no first byte in {seconds:g} s", Action.COOL_TARGET)
+            silent = Failure(f"no first byte in {seconds:g} s", Action.COOL_MODEL)
             self._to_byte.append(Deadline(start + seconds, silent))
-        self._stalled = Failure(f"stalled for {self._idle_seconds:g} s", Action.COOL_TARGET)
+        self._stalled = Failure(f"stalled for {self._idle_seconds:g} s", Action.COOL_MODEL)
 
     def before_commit(self, *, has_bytes: bool) -> Deadline | None:
         running = self._to_output if has_bytes else self._to_output + self._to_byte

@@ -1,20 +1,18 @@
 """Where a request can go, and what is sent there."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from multidict import CIMultiDict
 
-from ..dialects import Dialect, Request
+from ..dialects import Dialect, Request, Traits
 from ..dialects.jsonio import Json, dumps
 from ..providers.catalog import Limit, Model, Rates
 from ..providers.credentials import Credential, key_query
 from ..providers.registry import host_of
+from ..providers.traits import traits_of
 
-# What another host is told of the client. All else may be meant for the first host alone.
-_HEADERS_FOR_ANY_HOST = ("accept", "user-agent")
-_OPENCODE_HOST = "opencode.ai"
+ZEN_HOST = "opencode.ai"
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,11 @@ class Outgoing:
     url: str = field(repr=False)
     headers: CIMultiDict[str] = field(repr=False)
     body: bytes = field(repr=False)
+
+    def with_body(self, body: bytes) -> "Outgoing":
+        headers = self.headers.copy()
+        headers.popall("content-encoding", None)
+        return Outgoing(self.url, headers, body)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Target:
     rates: Rates | None = field(default=None, compare=False)
     retries: int = field(default=0, compare=False)
     on_clients_account: bool = False  # the client's own host, key and headers
+    in_free_lane: bool = field(default=False, compare=False)
 
     @property
     def ref(self) -> str:
@@ -53,9 +57,31 @@ class Target:
     def identity(self) -> tuple[str, int, str | None]:
         return *self.account, self.model
 
-    def outgoing(self, body: Json, client: Outgoing, like: Request | None = None) -> Outgoing:
-        """`body` addressed to this target, on behalf of the client's request."""
-        url = self.dialect.url(self.base_url, self.model or "", like)
+    @cached_property
+    def traits(self) -> Traits:
+        return traits_of(self.provider, host_of(self.base_url), self.model or "", self.listed)
+
+    @property
+    def is_tier(self) -> bool:
+        """It stands for what a client asked of Reeve's own port, and nothing is sent to it."""
+        return not self.base_url
+
+    @property
+    def is_free(self) -> bool:
+        unpriced = self.rates is not None and self.rates.input == self.rates.output == 0
+        return self.in_free_lane or unpriced or (self.model or "").endswith(":free")
+
+    def sees(self, modality: str) -> bool | None:
+        known = self.listed.modalities.input if self.listed else []
+        return modality in known if known else None
+
+    def outgoing(
+        self, body: Json, client: Outgoing, like: Request | None = None, conversation: str = ""
+    ) -> Outgoing:
+        """`body` addressed to this target. `like` is the client's request, if `body` is that."""
+        dialect = self.dialect
+        url = dialect.url(self.base_url, self.model or "", like)
+        is_same_api = isinstance(like, dialect.request)
         if self.on_clients_account:
             headers = client.headers.copy()
             headers.popall("content-encoding", None)
@@ -63,23 +89,23 @@ class Target:
             if query:
                 url += ("&" if "?" in url else "?") + query
         else:
-            headers = self._own_headers(client.headers, own_body=like is None)
+            headers = self._own_headers(client, conversation, is_same_api)
+        names = dialect.protocol_headers if is_same_api or self.on_clients_account else ()
+        sent = {name: client.headers[name] for name in names if name in client.headers}
+        for name in sent:
+            headers.popall(name, None)
+        headers.update(dialect.headers_for(body, sent))
         return Outgoing(url, headers, dumps(body))
 
-    def _own_headers(self, sent: Mapping[str, str], *, own_body: bool) -> CIMultiDict[str]:
-        headers = CIMultiDict({"content-type": "application/json", **self.dialect.required_headers})
-        kept = _HEADERS_FOR_ANY_HOST + (() if own_body else self.dialect.protocol_headers)
-        for name in kept:
-            # A subscription's markers would make the provider take an API key for a login.
-            values = [
-                it for it in sent.get(name, "").split(",") if not it.strip().startswith("oauth-")
-            ]
-            if any(values):
-                headers[name] = ",".join(values)
-        if host_of(self.base_url) == _OPENCODE_HOST and "x-opencode-session-id" in sent:
-            headers["x-opencode-session"] = sent[
-                "x-opencode-session-id"
-            ]  # it routes caches by this
+    def _own_headers(self, client: Outgoing, conversation: str, same_api: bool) -> CIMultiDict[str]:
+        """All else that the client sent may be meant for the first host alone."""
+        headers = CIMultiDict({"content-type": "application/json"})
+        for name in ("user-agent", "accept") if same_api else ("user-agent",):
+            if name in client.headers:
+                headers[name] = client.headers[name]
+        conversation = client.headers.get("x-opencode-session-id", conversation)
+        if conversation and (host_of(self.base_url) == ZEN_HOST or self.provider == "opencode-go"):
+            headers["x-opencode-session"] = conversation  # it routes caches by this
         if self.credential.secret:
             headers.update(self.dialect.key_headers(self.credential.secret))
         return headers

@@ -1,24 +1,25 @@
 """What to do about a failure. The status alone misleads, so the body is judged first."""
 
 import re
-import time
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ..dialects import ApiError
 from ..providers.credentials import Credential
+from .waits import asked_wait
 
 
 class Action(Enum):
     NEXT = auto()  # this request cannot be served there; others may
     LARGER_WINDOW = auto()
-    COOL_TARGET = auto()
+    COOL_MODEL = auto()  # whichever key asks
+    COOL_TARGET = auto()  # this model with this key
+    COOL_FREE = auto()  # this key's free models
     COOL_CREDENTIAL = auto()
-    CLIENT = auto()  # no other target would do better
+    BAD_REQUEST = auto()  # the client's to mend, unless Reeve rewrote it
+    CLIENT = auto()  # no other target should be tried
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Failure:
     wait_seconds: float | None = None
     transient: bool = False  # the same target may well answer a second try
     code: str | None = None  # the provider's name for the cause
+    lasting: bool = False  # waiting will not end it
 
     @property
     def reason(self) -> str:
@@ -41,8 +43,10 @@ class _Rule(NamedTuple):
     words: str = ""
     statuses: Collection[int] = ()
     wait_seconds: float | None = None
+    lasting: bool = False
 
 
+_DAY = 86_400.0
 _LONG = 600.0
 
 # The first rule that matches wins: by code, then by wording, then by status.
@@ -52,17 +56,22 @@ _RULES = (
         Action.LARGER_WINDOW,
         codes="context_length_exceeded request_too_large model_context_window_exceeded",
         words=r"prompt (is )?too long|input token count.{0,40} exceeds|maximum context length"
-        r"|exceeds? the (available )?context (window|size)|maximum prompt length",
+        r"|exceeds? the (available )?context (window|size)|maximum prompt length"
+        r"|input is too long|exceeded model token limit|reduce the length of the messages",
         statuses=(413,),
     ),
+    _Rule("free limit", Action.COOL_FREE, words=r"free-models-per-"),
+    _Rule("no free access", Action.COOL_FREE, codes="FreeTierError", lasting=True),
     _Rule(
         "out of credit",
         Action.COOL_CREDENTIAL,
         codes="insufficient_quota credit_balance_exhausted billing_error CreditsError 1113 "
-        "enforced_spend_limit_reached usage_limit_reached",
+        "enforced_spend_limit_reached",
         words=r"credit balance is too low|insufficient balance|spend limit|API usage limits",
         statuses=(402,),
+        lasting=True,
     ),
+    _Rule("plan limit", Action.COOL_CREDENTIAL, codes="usage_limit_reached"),
     _Rule(
         "unknown model",
         Action.COOL_TARGET,
@@ -70,25 +79,29 @@ _RULES = (
         words=r"not a valid model ID|supported API model names|model not found",
         statuses=(404,),
         wait_seconds=_LONG,
+        lasting=True,
     ),
     _Rule(
         "key refused",
         Action.COOL_CREDENTIAL,
-        codes="invalid_api_key authentication_error API_KEY_INVALID FreeTierError",
+        codes="invalid_api_key authentication_error API_KEY_INVALID",
         words=r"incorrect API key",
         statuses=(401,),
+        lasting=True,
     ),
     _Rule(
         "the model cannot take this request",
         Action.NEXT,
         codes="tool_use_failed",
-        words=r"support tool use|unknown variant|image input is not supported",
+        words=r"support (tool use|image input)|unknown variant|image input is not supported",
+        lasting=True,
     ),
     _Rule(
         "refused by moderation",
         Action.CLIENT,
         codes="content_filter content_policy_violation invalid_prompt",
         words=r"requires moderation|was flagged",
+        lasting=True,
     ),
     _Rule(
         "rate limit",
@@ -99,14 +112,15 @@ _RULES = (
     ),
     _Rule(
         "overloaded",
-        Action.COOL_TARGET,
+        Action.COOL_MODEL,
         codes="overloaded_error server_is_overloaded UNAVAILABLE",
         statuses=(503, 529),
     ),
-    _Rule("forbidden", Action.COOL_TARGET, statuses=(403,)),
-    _Rule("server error", Action.COOL_TARGET, statuses=(408, 409, *range(500, 600))),
+    _Rule("forbidden", Action.COOL_TARGET, statuses=(403,), lasting=True),
+    _Rule("server error", Action.COOL_MODEL, statuses=(408, 409, *range(500, 600))),
 )
-_BAD_REQUEST = _Rule("bad request", Action.CLIENT)
+_OVERFLOW = _RULES[0]
+_BAD_REQUEST = _Rule("bad request", Action.BAD_REQUEST, lasting=True)
 _CODE = re.compile(r"[\w.-]{1,48}", re.ASCII)
 
 
@@ -127,19 +141,27 @@ def judge(
         action = Action.NEXT  # Groq: this one request is larger than a minute's budget
     if status == 401 and credential.subscription:
         action = Action.CLIENT  # so that the user signs in again
-    elif action is Action.CLIENT and status in also_retried:
+    elif action in (Action.CLIENT, Action.BAD_REQUEST) and status in also_retried:
         action = Action.COOL_TARGET
-    wait = _duration(error.wait) or (None if inside else _retry_after(headers)) or rule.wait_seconds
+    # A reply that began well has headers about some other moment.
+    hint = asked_wait(error, {} if inside else headers, limited=status == 429)
+    if any("PerDay" in quota for quota in error.quotas):
+        hint = _DAY  # Gemini asks for seconds even then
     # Only a plain name is repeated, and none that could be a piece of the key.
     secret = credential.secret or "\0"
     names = (
         it for it in error.codes if _CODE.fullmatch(it) and it not in secret and secret not in it
     )
-    transient = status >= 500 and action is Action.COOL_TARGET
-    return Failure(rule.cause, action, wait, transient, next(names, None))
+    transient = status >= 500 and action is Action.COOL_MODEL
+    lasting = rule.lasting and not (hint and status == 402)
+    return Failure(
+        rule.cause, action, hint or rule.wait_seconds, transient, next(names, None), lasting
+    )
 
 
 def _rule_for(status: int, error: ApiError) -> _Rule:
+    if status == 400 and error.is_blank:
+        return _OVERFLOW  # as Mistral and Cerebras report it
     for rule in _RULES:
         if not set(error.codes).isdisjoint(rule.codes.split()):
             return rule
@@ -147,17 +169,3 @@ def _rule_for(status: int, error: ApiError) -> _Rule:
         if rule.words and re.search(rule.words, error.message, re.IGNORECASE):
             return rule
     return next((rule for rule in _RULES if status in rule.statuses), _BAD_REQUEST)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    if milliseconds := _duration(headers.get("retry-after-ms")):
-        return milliseconds / 1000
-    value = headers.get("retry-after", "")
-    with suppress(ValueError, OverflowError):
-        return _duration(value) or max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
-    return None
-
-
-def _duration(text: str | None) -> float | None:
-    found = re.fullmatch(r"(\d{1,12}(?:\.\d+)?)s?", (text or "").strip())
-    return float(found[1]) if found else None

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from ..config.fallback import Policy
+from ..dialects import Request
 from .attempt import Attempt, Rewriter, Terms
-from .client import Client, WholeReply
+from .client import Client
 from .cooldowns import Cooldowns
 from .deadlines import OUT_OF_PATIENCE, Deadlines
+from .last_word import failures, last_word
+from .route import Route
 from .targets import Outgoing, Target
 from .upstream import Upstream
 from .verdicts import Action, Failure
@@ -19,19 +22,22 @@ from .verdicts import Action, Failure
 logger = logging.getLogger(__name__)
 
 _RETRY_PAUSE_SECONDS = 0.2
+_MAY_BE_THE_KEY = (Action.COOL_TARGET, Action.COOL_FREE, Action.COOL_CREDENTIAL)
 
 
 @dataclass(frozen=True)
 class Job:
-    targets: list[Target]  # the one that was asked for comes first
+    route: Route
     outgoing_for: Callable[[Target], Outgoing]
     stream: bool
     client: Client
     on_end: Callable[[Attempt], None]  # called once for each attempt, however it ends
     on_start: Callable[[Attempt], None] = lambda attempt: None
+    request: Request | None = None  # the client's, whose API the reply must be in
     session: str | None = None
     rewriter: Rewriter | None = None
     patience_seconds: float | None = None  # how long the client waits in silence
+    doubts_asked: bool = False  # a 400 from the asked model need not be the client's fault
 
 
 class Walk:
@@ -40,22 +46,29 @@ class Walk:
         self._upstream = upstream
         self._cooldowns = cooldowns
         self._policy = policy
-        self._asked = job.targets[0]
-        order = cooldowns.order(job.targets, job.session, policy)
-        self._left = deque(order[: policy.max_fallback_attempts])
+        self._asked = job.route.asked
+        self._first = job.route.targets[0]
+        self._seat = (job.session, self._asked.identity, job.route.chain)
+        order = cooldowns.order(job.route.targets, self._seat, policy)
+        allowed = list(dict.fromkeys(it.ref for it in order))[: policy.max_fallback_attempts]
+        self._left = deque(it for it in order if it.ref in allowed)
         self._attempts: list[Attempt] = []
         self._now = asyncio.get_running_loop().time
         self._patience_ends = job.patience_seconds and self._now() + job.patience_seconds
 
     async def run(self) -> Attempt:
-        """Give the client its reply, and return the attempt that it came from."""
+        """Give the client its reply, and return the last attempt."""
         while self._left:
             attempt = await self._try(self._left.popleft())
             if attempt.committed:
                 return attempt
             if attempt.failure:
                 await self._plan_after(attempt.target, attempt.failure)
-        return await self._give_up()
+        if len(self._attempts) > 1 or self._asked.is_tier:
+            why = failures(self._attempts)
+            logger.warning("Reeve: asked %s, and every target failed. %s", self._asked.ref, why)
+        await self._job.client.send(last_word(self._asked, self._attempts))
+        return self._attempts[-1]
 
     async def _try(self, target: Target) -> Attempt:
         job, number = self._job, len(self._attempts) + 1
@@ -67,7 +80,7 @@ class Walk:
             await attempt.run(self._upstream, job.outgoing_for)
         finally:
             job.on_end(attempt)
-            if attempt.committed and len(job.targets) > 1:
+            if attempt.committed and len(job.route.targets) > 1:
                 self._note_served(attempt)
             if attempt.failure:
                 self._cooldowns.failed(target, attempt.failure, self._policy)
@@ -76,75 +89,66 @@ class Walk:
         return attempt
 
     def _terms(self, target: Target, number: int) -> Terms:
-        job, can_move_on = self._job, bool(self._left)
+        job, asked, can_move_on = self._job, self._asked, bool(self._left)
+        has_last_word = target is asked and number == 1 and not can_move_on
         deadlines = Deadlines(
             self._policy if can_move_on else None,
             self._now(),
             stream=job.stream,
-            patience_ends=self._patience_ends if can_move_on or number > 1 else None,
+            patience_ends=None if has_last_word else self._patience_ends,
         )
         served = quote(f"{number}/{target.ref}", safe="/:@+", errors="replace")
+        is_foreign = target.dialect is not asked.dialect
         return Terms(
             stream=job.stream,
             deadlines=deadlines,
             can_move_on=can_move_on,
-            follows_failure=number > 1,
+            has_last_word=has_last_word,
+            asked_in=(asked.dialect, job.request) if job.request and is_foreign else None,
             also_retried=self._policy.retry_on_errors,
-            extra_headers={} if target is self._asked else {"x-reeve-fallback": served},
+            extra_headers={} if target is self._first else {"x-reeve-fallback": served},
         )
 
     async def _plan_after(self, target: Target, failure: Failure) -> None:
-        # A refused key cools the other targets that use it, too.
-        self._left = deque(sorted(self._left, key=lambda it: self._cooldowns.of(it) is not None))
-        tries = sum(attempt.target is target for attempt in self._attempts)
         if failure is OUT_OF_PATIENCE:
-            self._cooldowns.broke_off(self._job.session, self._asked, self._attempts[0].target)
+            self._cooldowns.broke_off(self._seat, self._attempts[0].target)
             self._left.clear()
-        elif failure.transient and tries <= target.retries:
+            return
+        if (
+            failure.transient
+            and sum(it.target is target for it in self._attempts) <= target.retries
+        ):
             self._left.appendleft(target)
             await asyncio.sleep(_RETRY_PAUSE_SECONDS)
-        elif target is not self._asked:
-            return  # the request was not made for this target, so its refusal is not the last word
-        elif failure.action is Action.CLIENT:
-            self._left.clear()
-        elif failure.action is Action.LARGER_WINDOW:
-            window = target.limit.context or float("inf")
-            self._left = deque(it for it in self._left if (it.limit.context or 0) > window)
+            return
+        left = [it for it in self._left if self._may_do_better(it, target, failure.action)]
+        # A refused key cools the other targets that use it, too.
+        self._left = deque(sorted(left, key=lambda it: self._cooldowns.of(it) is not None))
 
-    async def _give_up(self) -> Attempt:
-        """The asked model's own error, so that the client's retry and compaction work."""
-        of_asked = [attempt for attempt in self._attempts if attempt.target is self._asked]
-        attempt = of_asked[-1] if of_asked else self._attempts[0]
-        message = f"Reeve: no model answered. {self._failures(self._attempts)}"
-        reply = attempt.unseen or WholeReply.error(self._asked.dialect, 502, message)
-        if len(self._attempts) > 1:
-            logger.warning(
-                "Reeve: asked %s, and every target failed. %s",
-                self._asked.ref,
-                self._failures(self._attempts),
-            )
-        await self._job.client.send(reply)
-        return attempt
+    def _may_do_better(self, other: Target, failed: Target, action: Action) -> bool:
+        if other is self._asked:
+            return True  # its error is the one that the client gets
+        if other.ref == failed.ref and action not in _MAY_BE_THE_KEY:
+            return False
+        # The request was not made for a fallback, so its refusal does not settle the matter.
+        settles = failed is self._asked or self._asked.is_tier
+        if action is Action.LARGER_WINDOW:
+            window, others = failed.limit.window, other.limit.window
+            return others > window if window and others else not settles
+        if action is Action.BAD_REQUEST:
+            return failed is not self._asked or self._job.doubts_asked
+        return not (settles and action is Action.CLIENT)
 
     def _note_served(self, attempt: Attempt) -> None:
-        session, asked, target = self._job.session, self._asked, attempt.target
-        changed = self._cooldowns.served(session, asked, target)
-        if changed or attempt.number > 1:
-            why = self._failures(self._attempts[:-1]) or self._why(target)
-            logger.warning("Reeve: asked %s, served %s. %s", asked.ref, target.ref, why)
+        target = attempt.target
+        if self._cooldowns.served(self._seat, self._first, target) or attempt.number > 1:
+            why = failures(self._attempts[:-1]) or self._why(target)
+            logger.warning("Reeve: asked %s, served %s. %s", self._asked.ref, target.ref, why)
         if attempt.failure:
-            self._cooldowns.broke_off(session, asked, target)
-            logger.warning("Reeve: a reply failed after it began. %s", self._failures([attempt]))
+            self._cooldowns.broke_off(self._seat, target)
+            logger.warning("Reeve: a reply failed after it began. %s", failures([attempt]))
 
     def _why(self, target: Target) -> str:
-        if cooldown := self._cooldowns.of(self._asked):
-            return f"{self._asked.ref} is cooling after: {cooldown.reason}"
-        return "Its cooldown is over" if target is self._asked else "Its last reply broke off"
-
-    @staticmethod
-    def _failures(attempts: list[Attempt]) -> str:
-        return "; ".join(
-            f"{it.target.ref}: {f'{it.code} ' if it.code else ''}{it.failure.reason}"
-            for it in attempts
-            if it.failure
-        )
+        if cooldown := self._cooldowns.of(self._first):
+            return f"{self._first.ref} is cooling after: {cooldown.reason}"
+        return "Its cooldown is over" if target is self._first else "Its last reply broke off"

@@ -1,1 +1,1 @@
-"""gate.jsonl: a row for each attempt at a model."""
+"""What Reeve writes down: a row for each attempt at a model, and notes on conversations."""

@@ -22,6 +22,7 @@ class Account:
     package: str | None = None
     config_key: str | None = field(default=None, repr=False)
     stored_key: str | None = field(default=None, repr=False)  # never a subscription's token
+    has_login: bool = False
     models: Json = field(default_factory=dict)
 
 
@@ -87,6 +88,7 @@ def _store(accounts: dict[str, Account], name: str, entry: Any) -> None:
     is_key = isinstance(entry, dict) and entry.get("type") in ("api", "key", None)
     if is_key and isinstance(entry.get("key"), str):
         account.stored_key = entry["key"]
+    account.has_login |= isinstance(entry, dict) and entry.get("type") == "oauth"
 
 
 def _section(holder: Json, key: str) -> Json:

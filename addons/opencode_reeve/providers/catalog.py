@@ -26,10 +26,16 @@ class Rates(Struct):
 
 class Limit(Struct):
     context: int | None = None
+    input: int | None = None
     output: int | None = None
+
+    @property
+    def window(self) -> int | None:
+        return self.input or self.context
 
 
 class Modalities(Struct):
+    input: list[str] = []  # empty if unknown
     output: list[str] = []
 
 
@@ -41,15 +47,33 @@ class Route(Struct):
     shape: str | None = None
 
 
+class ReasoningOption(Struct):
+    type: str = ""
+    values: list[str | None] = []
+
+
 class Model(Struct):
     family: str | None = None
     status: str | None = None
     release_date: str | None = None
     tool_call: bool | None = None
+    temperature: bool | None = None
+    reasoning: bool | None = None
+    reasoning_options: list[ReasoningOption] | None = None
+    interleaved: dict[str, str] | bool = False
     cost: Rates | None = None
     limit: Limit = field(default_factory=Limit)
     modalities: Modalities = field(default_factory=Modalities)
     provider: Route | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return self.cost is not None and self.cost.input == 0 and self.cost.output == 0
+
+    @property
+    def is_current_chat_model(self) -> bool:
+        # Speech and image models call no tools.
+        return self.status is None and bool(self.tool_call) and self.modalities.output == ["text"]
 
 
 class Listing(Struct):

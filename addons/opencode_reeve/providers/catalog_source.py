@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import importlib
 import logging
 import ssl
 import time
@@ -12,17 +11,12 @@ from pathlib import Path
 from ..config import paths
 from ..config.files import write_private
 from .catalog import Catalog
+from .download import DownloadError, download
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_SOURCE = "https://models.dev/api.json"
 TTL_SECONDS = 6 * 3600
-MAX_BYTES = 64 << 20  # about ten times today's size
-_TIMEOUT_SECONDS = 30
-
-
-class CatalogUnavailableError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -54,31 +48,16 @@ class CatalogSource:
         return Catalog(), 0
 
     async def fetch(self, tls: ssl.SSLContext, proxy: str | None) -> Catalog:
-        # Slow to import, and most starts find a fresh copy.
-        httpx = await asyncio.to_thread(importlib.import_module, "httpx")
-        content = bytearray()
+        """Raises DownloadError."""
+        content = await download(self.location, tls, proxy)
         try:
-            # The environment's HTTPS_PROXY may well be this very process.
-            client = await asyncio.to_thread(
-                httpx.AsyncClient, verify=tls, proxy=proxy, trust_env=False, follow_redirects=True
-            )
-            async with (
-                client,
-                client.stream("GET", self.location, timeout=_TIMEOUT_SECONDS) as reply,
-            ):
-                if not reply.is_success:
-                    raise CatalogUnavailableError(f"HTTP {reply.status_code}")
-                async for chunk in reply.aiter_bytes():
-                    content += chunk
-                    if len(content) > MAX_BYTES:
-                        raise CatalogUnavailableError(f"larger than {MAX_BYTES >> 20} MB")
-            catalog = Catalog(bytes(content))
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-            raise CatalogUnavailableError(str(error) or type(error).__name__) from error
+            catalog = Catalog(content)
+        except ValueError as error:
+            raise DownloadError(str(error)) from error
         if not catalog.listings:
-            raise CatalogUnavailableError("it lists no provider")
+            raise DownloadError("it lists no provider")
         try:
-            await asyncio.to_thread(write_private, self.file, bytes(content))
+            await asyncio.to_thread(write_private, self.file, content)
         except OSError as error:
             logger.warning("Reeve cannot keep a copy of the catalog: %s", error)
         return catalog

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from urllib.parse import urlsplit
 
 from ..config.fallback import ProviderEntry
+from ..config.loading import nearest
 from ..opencode.accounts import Account
 from .builtin import SUBSCRIPTION_HOSTS
 
@@ -17,8 +19,12 @@ MASK = "REDACTED"
 
 _KEY_IN_QUERY = re.compile(r"(?<=[?&])(key|api[-_]?key|access_token)=([^&]*)", re.IGNORECASE)
 _CLAUDE_LOGIN_PREFIX = "sk-ant-oat"
+_LOGIN_PREFIXES = (_CLAUDE_LOGIN_PREFIX, "ya29.", "gho_", "ghu_")  # Google's and GitHub's OAuth
+_API_KEY_PREFIXES = ("sk-", "xai-", "AIza")
 # The catalog lists a provider's other settings, such as its region, among its key variables.
 _KEY_VARIABLE = re.compile(r"(KEY|TOKEN|PAT)$")
+# Reeve's form, opencode's and a shell's.
+_VARIABLE = re.compile(r"env\.(.+)|\{env:(.+)\}|\$\{?([A-Z_][A-Z0-9_]*)\}?")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,11 @@ class Credential:
     name: str | None  # all that the ledger and the log ever show of it
     secret: str | None = field(default=None, repr=False)
     subscription: bool = False
+
+    @property
+    def is_login(self) -> bool:
+        """Such a token only passes through, with the request that it came with."""
+        return self.subscription or (self.secret or "").startswith(_LOGIN_PREFIXES)
 
 
 NO_CREDENTIAL = Credential(None)
@@ -35,7 +46,7 @@ class NoKeyError(Exception):
     """Says where a key was looked for."""
 
 
-def client_credential(url: str, headers: Mapping[str, str]) -> Credential:
+def client_credential(url: str, headers: Mapping[str, str], account: Account) -> Credential:
     in_query = _KEY_IN_QUERY.search(url)
     sent = next(filter(None, map(headers.get, KEY_HEADERS)), in_query[2] if in_query else None)
     if not sent:
@@ -44,10 +55,17 @@ def client_credential(url: str, headers: Mapping[str, str]) -> Credential:
     host = urlsplit(url).hostname or ""
     subscription = (
         secret.startswith(_CLAUDE_LOGIN_PREFIX)
+        or (account.has_login and not _is_api_key(secret, account))
         or "oauth-" in headers.get("anthropic-beta", "")
         or any(fnmatchcase(host, glob) for glob in SUBSCRIPTION_HOSTS)
     )
     return Credential("client", secret, subscription)
+
+
+def _is_api_key(secret: str, account: Account) -> bool:
+    return secret in (account.config_key, account.stored_key) or secret.startswith(
+        _API_KEY_PREFIXES
+    )
 
 
 def key_query(url: str) -> str | None:
@@ -64,38 +82,74 @@ def key_variables(variables: Iterable[str]) -> list[str]:
     return [name for name in variables if _KEY_VARIABLE.search(name)]
 
 
-def find_credential(
+@dataclass(frozen=True)
+class Keys:
+    """A provider's keys in the order to use them, and why any that the user named are not there."""
+
+    usable: list[Credential]
+    problems: list[str]
+
+
+def find_keys(
     provider: str, entry: ProviderEntry, accounts: Mapping[str, Account], variables: list[str]
-) -> Credential:
-    """The user's own key for a provider. Raises NoKeyError."""
-    if entry.key is not None:
-        return _named_key(provider, entry.key.get_secret_value().strip())
-    stored = {name: accounts.get(name, Account()).stored_key for name in entry.auth or [provider]}
-    places = [(f"auth:{name}", key) for name, key in stored.items()]
-    if not entry.auth:
-        places.insert(0, (f"opencode:{provider}", accounts.get(provider, Account()).config_key))
-    places += [(f"env.{name}", os.environ.get(name)) for name in variables]
-    for name, key in places:
-        if key and key.strip() and not key.startswith(_CLAUDE_LOGIN_PREFIX):
-            return _usable(name, key)
-    hint = f"set {variables[0]} where Reeve runs, or " if variables else ""
-    raise NoKeyError(f'no API key for {provider}: {hint}give it a "key" in fallback.jsonc')
+) -> Keys:
+    found: dict[str | None, Credential] = {}
+    problems = []
+    for place in _places(provider, entry, accounts, variables):
+        try:
+            credential = place()
+            found.setdefault(credential.secret, credential)
+        except NoKeyError as error:
+            problems.append(str(error))
+    return Keys(list(found.values()), problems)
 
 
-def _named_key(provider: str, key: str) -> Credential:
+def _places(
+    provider: str, entry: ProviderEntry, accounts: Mapping[str, Account], variables: list[str]
+) -> list[Callable[[], Credential]]:
+    """Only keys that the user listed rotate: another that lies about may be another payer's."""
+    if entry.key:
+        labels = [f"{provider}:literal{n or ''}" for n in (0, *range(2, len(entry.key) + 1))]
+        keys = (key.get_secret_value().strip() for key in entry.key)
+        return [partial(_named, *pair) for pair in zip(labels, keys, strict=True)]
+    names = entry.auth or []
+    if any(accounts.get(name, Account()).stored_key for name in names):
+        return [partial(_stored, name, accounts) for name in names]
+    account = accounts.get(provider, Account())
+    usual = [] if names else [(f"opencode:{provider}", account.config_key)]
+    usual += [] if names else [(f"auth:{provider}", account.stored_key)]
+    usual += [(f"env.{name}", os.environ.get(name)) for name in variables]
+    for name, key in usual:
+        if key and key.strip() and not key.startswith(_LOGIN_PREFIXES):
+            return [partial(_usable, name, key)]
+    return [partial(_stored, name, accounts) for name in names]
+
+
+def _stored(name: str, accounts: Mapping[str, Account]) -> Credential:
+    if key := accounts.get(name, Account()).stored_key:
+        return _usable(f"auth:{name}", key)
+    with_keys = (it for it, account in accounts.items() if account.stored_key)
+    raise NoKeyError(f'opencode has no API key saved as "{name}"' + nearest(name, with_keys))
+
+
+def _named(label: str, key: str) -> Credential:
     if key == "none":
         return NO_CREDENTIAL
-    if not key.startswith("env."):
-        return _usable(f"{provider}:literal", key)
-    if value := os.environ.get(key.removeprefix("env.")):
-        return _usable(key, value)
-    raise NoKeyError(f"no API key for {provider}: {key[4:]} is not set where Reeve runs")
+    variable = _VARIABLE.fullmatch(key)
+    if variable is None:
+        return _usable(label, key)
+    name = next(filter(None, variable.groups()))
+    if value := os.environ.get(name):
+        return _usable(f"env.{name}", value)
+    raise NoKeyError(
+        f"{name} is not set where Reeve runs" + nearest(name, key_variables(os.environ))
+    )
 
 
 def _usable(name: str, key: str) -> Credential:
-    key = key.strip()
-    if key.startswith(_CLAUDE_LOGIN_PREFIX):
-        raise NoKeyError(f"{name} is a subscription's login, which only its own client may use")
+    credential = Credential(name, key := key.strip())
+    if credential.is_login:
+        raise NoKeyError(f"{name} is a login's token, which only its own client may use")
     if not (key and key.isascii() and key.isprintable()):
         raise NoKeyError(f"{name} is empty, or holds a character that no API key has")
-    return Credential(name, key)
+    return credential

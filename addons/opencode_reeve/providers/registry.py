@@ -18,10 +18,12 @@ from ..dialects import CHAT, Dialect, dialect_of_package, dialect_of_path
 from ..opencode.accounts import Account
 from .builtin import BUILTIN, HOST_GLOBS
 from .catalog import Catalog, Model, Rates
-from .credentials import NO_CREDENTIAL, Credential, NoKeyError, find_credential, key_variables
+from .credentials import NO_CREDENTIAL, Keys, find_keys, key_variables
 
-_VERSION_AT_END = re.compile(r"/v\d+\w*$")
+_VERSION = re.compile(r"/v\d+\w*(/|$)")
 _NO_ENTRY = ProviderEntry.model_construct()
+OWN_PROVIDER = "reeve"  # the provider of the tiers
+
 _CACHED = 1024
 _FLAT_RATE = re.compile(r"-plan\b|-for-coding$|^opencode-go$|^github-copilot")
 
@@ -66,6 +68,7 @@ class Registry:
         for name, entry in entries.items():
             self._add_entry(name, entry)
         self.model = lru_cache(_CACHED)(self._model)
+        self.keys = lru_cache(_CACHED)(self._keys)
         self.identify = lru_cache(_CACHED)(self._identify)
         self._by_host: dict[str, list[tuple[str, Provider]]] = {}
         for provider in self.providers.values():
@@ -94,7 +97,7 @@ class Registry:
         return max(here, key=fit)[1].id if here else origin.partition("//")[2]
 
     def _model(self, provider: str, name: str) -> Model | None:
-        """What the catalog says of a model, with the limits and prices of opencode's config."""
+        """What the catalog says of a model, and over that what opencode's config says."""
         model = self.catalog.model(provider, name)
         described = (
             self._accounts[provider].models.get(name) if provider in self._accounts else None
@@ -102,15 +105,15 @@ class Registry:
         if not isinstance(described, dict):
             return model
         model = model or Model()
-        with suppress(msgspec.ValidationError):
-            own = msgspec.convert({k: described.get(k) or {} for k in ("cost", "limit")}, Model)
-            model.cost = own.cost if described.get("cost") else model.cost
-            model.limit = own.limit if described.get("limit") else model.limit
+        v2_form = {"modalities": described.get("capabilities")}
+        for key in ("cost", "limit", "modalities", "tool_call"):
+            with suppress(msgspec.ValidationError):
+                if value := described.get(key) or v2_form.get(key):
+                    setattr(model, key, getattr(msgspec.convert({key: value}, Model), key))
         return model
 
     def rates(self, provider: str, model: Model | None) -> Rates | None:
-        # The catalog prices a plan's models at 0, but they are paid for, not free.
-        return None if model is None or _FLAT_RATE.search(provider) else model.cost
+        return None if model is None or is_plan(provider) else model.cost
 
     def address(
         self, provider: Provider, model: Model | None
@@ -128,23 +131,27 @@ class Registry:
     def entry(self, provider: str) -> ProviderEntry:
         return self._entries.get(provider) or _NO_ENTRY
 
-    def credential(self, provider: Provider) -> Credential:
-        """The user's own key for a provider. Raises NoKeyError."""
-        entry = self.entry(provider.id)
-        try:
-            return find_credential(provider.id, entry, self._accounts, provider.variables)
-        except NoKeyError:
-            # A server of the user's own often wants no key.
-            if provider.own_address and entry.key is None and not provider.variables:
-                return NO_CREDENTIAL
-            raise
+    def account(self, provider: str) -> Account:
+        return self._accounts.get(provider) or Account()
+
+    def _keys(self, name: str) -> Keys:
+        """The user's own keys for a provider."""
+        provider = self.providers[name]
+        keys = find_keys(name, self.entry(name), self._accounts, provider.variables)
+        if keys.usable or keys.problems:
+            return keys
+        if provider.own_address and not provider.variables:
+            return Keys([NO_CREDENTIAL], [])  # a server of the user's own often wants no key
+        hint = f"set {provider.variables[0]} where Reeve runs, or " if provider.variables else ""
+        return Keys([], [f'{hint}give it a "key" in fallback.jsonc'])
 
     def on_localhost(self) -> list[str]:
         """Providers in opencode's config that it reaches without a proxy."""
         return [
             name
             for name, account in self._accounts.items()
-            if bypasses_proxy(account.base_url or self.providers[name].base_url or "")
+            if name != OWN_PROVIDER
+            and bypasses_proxy(account.base_url or self.providers[name].base_url or "")
         ]
 
     def _at_host(self, host: str) -> list[tuple[str, Provider]]:
@@ -185,16 +192,16 @@ class Registry:
     def _add_entry(self, name: str, entry: ProviderEntry) -> None:
         provider = self._provider(name)
         provider.in_use = True
-        if entry.base_url is None:
+        base = entry.base_url or (entry.path and provider.base_url)
+        if not base:
             return
-        base = entry.base_url
         dialect = dialect_of_path(entry.path or base)
         if entry.path:
-            version = _VERSION_AT_END.search(base)
-            repeats = version and entry.path.startswith(f"{version[0]}/")
-            base = (base[: version.start()] if version and repeats else base) + entry.path
-        elif dialect is None and not _VERSION_AT_END.search(base):
-            base += provider.dialects[0].version_path
+            base = _joined(base, entry.path)
+        elif dialect is None and not _VERSION.search(urlsplit(base).path):
+            # The catalog knows where on its own host a provider's API is.
+            usual = provider.base_url if (provider.base_url or "").startswith(f"{base}/") else None
+            base = usual or base + provider.dialects[0].version_path
         if dialect:
             provider.dialects, base = (dialect,), dialect.base_of(base)
         account = self._accounts.get(name)
@@ -207,6 +214,20 @@ class Registry:
     def _move(provider: Provider, base_url: str) -> None:
         provider.other_urls += [provider.base_url] if provider.base_url else []
         provider.base_url, provider.own_address = base_url, True
+
+
+def _joined(base: str, path: str) -> str:
+    """People give the part where the two meet, such as `/v1`, in either or in both."""
+    own = urlsplit(base).path
+    shared = (own[at:] for at, character in enumerate(own) if character == "/")
+    return (
+        base.removesuffix(next((it for it in shared if f"{path}/".startswith(f"{it}/")), "")) + path
+    )
+
+
+def is_plan(provider: str) -> bool:
+    """The catalog prices a plan's models at 0, but they are paid for, not free."""
+    return _FLAT_RATE.search(provider) is not None
 
 
 def bypasses_proxy(url: str) -> bool:

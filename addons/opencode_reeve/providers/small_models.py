@@ -19,7 +19,8 @@ def small_model(registry: Registry, provider: str, large: str) -> str | None:
         for name in registry.catalog.model_names(provider)
         if name.rpartition("/")[0] == vendor
         and (model := registry.model(provider, name))
-        and _is_small_and_served(model)
+        and model.is_current_chat_model
+        and _SMALL_FAMILY.search(model.family or "")
         and model.provider == (caller.provider if caller else None)
         and (rate := _input_rate(model))  # free models may train on prompts
         and (ceiling is None or rate < ceiling)
@@ -30,15 +31,6 @@ def small_model(registry: Registry, provider: str, large: str) -> str | None:
     if usual and usual in (name for _, name in candidates):
         return usual
     return min(candidates)[1] if candidates else None
-
-
-def _is_small_and_served(model: Model) -> bool:
-    return bool(
-        _SMALL_FAMILY.search(model.family or "")
-        and model.status is None
-        and model.tool_call  # tells chat models from speech and image ones
-        and model.modalities.output == ["text"]
-    )
 
 
 def _input_rate(model: Model | None) -> float | None:

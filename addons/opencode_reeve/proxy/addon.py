@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mitmproxy import connection, ctx, exceptions, http, tls
 from mitmproxy.addonmanager import Loader
+from mitmproxy.proxy import layer
 
 from ..config import paths
 from ..config.jsonc import ConfigError
@@ -17,7 +18,7 @@ from ..exchange.exchange import Exchange
 from ..exchange.gate import Gate
 from ..exchange.recognition import recognise
 from ..providers.catalog_source import CatalogSource
-from . import flows, listening, trust
+from . import flows, listening, own_port, trust
 from .banner import banner
 from .options import add_options, adjust_mitmproxy
 from .relay import Relay
@@ -41,6 +42,7 @@ class Reeve:
     def __init__(self) -> None:
         self._gate: Gate | None = None
         self._relay: Relay | None = None
+        self._own_port = own_port.OwnPort()
 
     def load(self, loader: Loader) -> None:
         add_options(loader)
@@ -82,6 +84,12 @@ class Reeve:
         if not listening.admits(client.peername[0]):
             client.error = "Reeve serves only this machine, unless proxyauth is set."
 
+    def client_disconnected(self, client: connection.Client) -> None:
+        self._own_port.forget(client.id)
+
+    def next_layer(self, data: layer.NextLayer) -> None:
+        self._own_port.note_opening(data)
+
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
         address = data.context.server.address
         if (
@@ -107,6 +115,9 @@ class Reeve:
         if not flow.live or flow.response:
             return
         request = flow.request
+        if self._gate and self._own_port.is_addressed(flow):
+            flow.response = own_port.answer(flow, self._gate.setup.chains)
+            return
         dialect = dialect_of_path(request.path)
         if dialect is None or request.method != "POST":
             request.stream = True
@@ -124,7 +135,8 @@ class Reeve:
         content = request.raw_content
         if "content-encoding" in request.headers:
             content = await asyncio.to_thread(request.get_content, strict=False)
-        if incoming := recognise(request.path, flows.as_sent(request), content or b""):
+        to_reeve = self._own_port.is_addressed(flow)
+        if incoming := recognise(request.path, flows.as_sent(request), content or b"", to_reeve):
             flows.point_at_relay(flow, relay.port, relay.start(Exchange(gate, incoming).serve))
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:

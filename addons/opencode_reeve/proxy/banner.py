@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..exchange.advice import chain_example
 from ..exchange.gate import Gate
+from ..exchange.tiers import tiers_report
 from .trust import CA_VARIABLES
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -36,6 +37,7 @@ def banner(gate: Gate, url: str, ca_bundle: Path) -> str:
     ]
     if local := chains.registry.on_localhost():
         lines.append(f"These providers are on localhost, and bypass Reeve: {', '.join(local)}.")
+    lines.append(f"Tiers are served at {url}/v1. {tiers_report(chains)}")
     lines.append(f"Ledger: {gate.ledger.path}")
     if chains.settings.chains:
         lines.append(f"Chains: {', '.join(chains.settings.chains)} ({gate.config_file})")

@@ -7,7 +7,6 @@ from ..dialects import Call
 from ..opencode.agents import Agents
 from ..opencode.search_tools import stays_inside, subject_of
 from ..opencode.subagents import SubagentTool
-from ..providers.credentials import NoKeyError
 from ..providers.registry import Registry, bypasses_proxy, host_of
 
 
@@ -56,9 +55,7 @@ def _passes_reeve(ref: str, registry: Registry) -> bool:
     provider, model = registry.providers.get(name), registry.model(name, model_name)
     if provider is None or model is None or model.status == "deprecated":
         return False
-    try:
-        registry.credential(provider)
-    except NoKeyError:
+    if not registry.keys(name).usable:
         return False
     url = registry.address(provider, model)[0] or ""
     return registry.is_model_host(host_of(url)) and not bypasses_proxy(url)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from ..config.raven import RavenSettings
 from ..dialects import Answer, Call, Request
-from ..fallback.chains import Chains, Route
+from ..fallback.route import Route
+from ..fallback.router import Router
 from ..fallback.targets import Outgoing
 from ..opencode.caller import PATIENCE_SECONDS
 from ..opencode.search_tools import UNCUT_BYTES, UNCUT_LINES, Listing, read_listing
@@ -30,7 +31,7 @@ class Played:
 @dataclass(frozen=True)
 class Child:
     settings: RavenSettings
-    chains: Chains
+    router: Router
     memory: Memory
     kept: KeptResults
     ask: Ask
@@ -72,7 +73,9 @@ class Child:
     async def _digest(
         self, call: Call, result: str, listing: Listing, errand: Errand
     ) -> tuple[Parcel, str]:
-        route = route_to_model(self.settings, self.chains, errand.caller)
+        route = route_to_model(
+            self.settings, replace(self.router, asked=errand.caller, request=None)
+        )
         text: str | None
         if route is None:
             text, how = digest.by_code_alone(listing), "shortened by code"

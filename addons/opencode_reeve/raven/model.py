@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 
 from multidict import CIMultiDict
 
 from ..config.raven import RavenSettings
+from ..dialects import Conversation, Message
 from ..fallback.attempt import Attempt
-from ..fallback.chains import Chains, Route, UnusableTargetError
 from ..fallback.client import WholeReply
+from ..fallback.route import Route
+from ..fallback.router import Router
 from ..fallback.targets import Outgoing, Target
 from ..fallback.walk import Job
 from ..providers.small_models import small_model
@@ -19,34 +22,37 @@ logger = logging.getLogger(__name__)
 _MAX_OUTPUT_TOKENS = 4096  # a 200-word note, and room for a reasoning model to think
 
 
-def route_to_model(settings: RavenSettings, chains: Chains, caller: Target) -> Route | None:
-    """None where there is no model to use, and code alone must do."""
-    chain, refs = None, []
+def route_to_model(settings: RavenSettings, router: Router) -> Route | None:
+    """None where there is no model to use, and code alone must do. `router` is the caller's."""
+    chains, caller = router.chains, router.asked
     if name := settings.model:
-        chain = name if name in chains.settings.chains else None
-        chain = chain or (
-            chains.settings.chain_name_for(name) if name.startswith("reeve/") else None
-        )
-        refs = chains.settings.chains[chain].targets if chain else [name]
-    elif not caller.credential.subscription:
+        chain = chains.chain_of_tier(chains.tier(name, caller.dialect))
+        route = router.along(chain, None if chain else [name])
+    else:
+        if caller.is_tier:
+            caller = next(iter(router.along(chains.chain_of_tier(caller)).targets), caller)
         small = small_model(chains.registry, caller.provider, caller.model or "")
-        refs = [f"{caller.provider}/{small}"] if small else []
-    targets = []
-    for ref in refs:
-        try:
-            targets.append(chains.resolve(ref, caller))
-        except UnusableTargetError as reason:
-            logger.warning("Reeve: Raven cannot use %s: %s", ref, reason)
-    return Route(targets, chain) if targets else None
+        usable = small and not caller.credential.is_login
+        route = router.along(None, [f"{caller.provider}/{small}"] if usable else [])
+    for reason in () if route.targets else route.skipped:
+        logger.warning("Reeve: Raven cannot use %s", reason)
+    return replace(route, asked=route.targets[0]) if route.targets else None
 
 
 def job_for(route: Route, question: str, sent: Outgoing, on_end: Callable[[Attempt], None]) -> Job:
+    conversation = Conversation(
+        system=[INSTRUCTIONS],
+        messages=[Message("user", [question])],
+        max_output=_MAX_OUTPUT_TOKENS,
+        stream=True,
+    )
+
     def outgoing_for(target: Target) -> Outgoing:
-        cap = min(target.limit.output or _MAX_OUTPUT_TOKENS, _MAX_OUTPUT_TOKENS)
-        body = target.dialect.question(target.model or "", INSTRUCTIONS, question, cap)
+        body = target.dialect.encode(conversation, target.traits, lambda call_id: None)
+        target.dialect.fit_settings(body, target.traits)
         return target.outgoing(body, sent)
 
-    return Job(route.targets, outgoing_for, stream=True, client=_Nobody(), on_end=on_end)
+    return Job(route, outgoing_for, stream=True, client=_Nobody(), on_end=on_end)
 
 
 class _Nobody:

@@ -1,84 +1,45 @@
 """Anthropic's Messages API."""
 
 import re
-from typing import ClassVar
-from uuid import uuid4
 
 from ..dialect import Dialect
-from ..jsonio import Json, dumps
-from ..neutral import Answer
+from ..jsonio import Json
 from ..sse import event
+from .encode import encode
+from .fit import fit_history, fit_settings
 from .reader import AnthropicReader
 from .request import AnthropicRequest
+from .thinking import BINDING_BETA
+from .writer import AnthropicWriter
+
+_ERROR_TYPES = {404: "not_found_error", 429: "rate_limit_error"}
 
 
 class Anthropic(Dialect):
     name = "anthropic"
     request = AnthropicRequest
     reader = AnthropicReader
+    writer = AnthropicWriter
     endpoint = "/messages"
     path_end = re.compile(r"/messages/?$")
     sure_path_end = re.compile(r"^(/anthropic)?/v1/messages/?$")
     key_header = "x-api-key"
     protocol_headers = ("anthropic-version", "anthropic-beta")
-    required_headers: ClassVar = {"anthropic-version": "2023-06-01"}
+    encode = staticmethod(encode)
+    fit_history = staticmethod(fit_history)
+    fit_settings = staticmethod(fit_settings)
 
-    def question(self, model: str, instructions: str, text: str, max_output: int) -> Json:
-        return {
-            "model": model,
-            "system": instructions,
-            "messages": [{"role": "user", "content": text}],
-            "max_tokens": max_output,
-            "stream": True,
-        }
+    def headers_for(self, body: Json, sent: dict[str, str]) -> dict[str, str]:
+        # A login's flag would make the provider take an API key for one.
+        flags = [it.strip() for it in sent.get("anthropic-beta", "").split(",")]
+        flags = [it for it in flags if it and not it.startswith("oauth-") and it != BINDING_BETA]
+        flags += [BINDING_BETA] if "block_binding" in (body.get("thinking") or ()) else []
+        version = {"anthropic-version": sent.get("anthropic-version", "2023-06-01")}
+        return version | {"anthropic-beta": ",".join(flags)} if flags else version
 
-    def document(self, answer: Answer, model: str) -> Json:
-        content: list[Json] = [{"type": "text", "text": answer.text}] if answer.text else []
-        if call := answer.call:
-            call_id = f"toolu_{uuid4().hex}"
-            content.append(
-                {"type": "tool_use", "id": call_id, "name": call.name, "input": call.arguments}
-            )
-        return {
-            "id": f"msg_{uuid4().hex}",
-            "type": "message",
-            "role": "assistant",
-            "model": model,
-            "content": content,
-            "stop_reason": "tool_use" if answer.call else "end_turn",
-            "stop_sequence": None,
-            "usage": {
-                "input_tokens": answer.usage.input,
-                "cache_read_input_tokens": answer.usage.cache_read,
-                "cache_creation_input_tokens": answer.usage.cache_write,
-                "output_tokens": answer.usage.output,
-            },
-        }
-
-    def events(self, answer: Answer, model: str) -> list[bytes]:
-        message = self.document(answer, model)
-        opened: Json = message | {"content": [], "stop_reason": None}
-        steps: list[tuple[str, Json]] = [("message_start", {"message": opened})]
-        for index, block in enumerate(message["content"]):
-            if block["type"] == "text":
-                empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
-            else:
-                empty = block | {"input": {}}
-                delta = {"type": "input_json_delta", "partial_json": dumps(block["input"]).decode()}
-            steps += [
-                ("content_block_start", {"index": index, "content_block": empty}),
-                ("content_block_delta", {"index": index, "delta": delta}),
-                ("content_block_stop", {"index": index}),
-            ]
-        end = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-        steps += [
-            ("message_delta", {"delta": end, "usage": message["usage"]}),
-            ("message_stop", {}),
-        ]
-        return [event({"type": kind} | more, kind) for kind, more in steps]
-
-    def error_body(self, status: int, message: str) -> Json:
-        return {"type": "error", "error": {"type": "api_error", "message": message}}
+    def error_body(self, status: int, message: str, code: str | None = None) -> Json:
+        kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
 
     def error_event(self, message: str) -> bytes:
         return event(self.error_body(502, message), "error")

@@ -1,33 +1,44 @@
 from ..calls import ArrivingCall, Part
+from ..conversation import present
 from ..jsonio import Json
-from ..neutral import Usage, count
+from ..neutral import Stop, Usage, count
 from ..reader import ReplyReader
+from .thinking import THINKING_BLOCKS
 
-# A reply that ends so with nothing in it is the model's answer, not an empty reply.
-_DELIBERATE_ENDS = (
-    "refusal",
-    "max_tokens",
-    "stop_sequence",
-    "pause_turn",
-    "model_context_window_exceeded",
-)
+_STOPS: dict[str, Stop] = {
+    "refusal": "refusal",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "stop_sequence": "stop",
+    "pause_turn": "stop",
+}
 
 
 class AnthropicReader(ReplyReader):
+    def _prepare(self) -> None:
+        self._thinking: list[str] = []  # the pieces of the open thinking block
+
+    @property
+    def thoughts(self) -> Json:
+        return present(blocks=[it for it in self._signed if it.get("signature") or it.get("data")])
+
+    @property
+    def proofs(self) -> list[str]:
+        return [str(block.get("signature") or block.get("data") or "") for block in self._signed]
+
     def _read_event(self, payload: Json) -> None:
         kind, index = payload.get("type"), payload.get("index")
         if kind == "content_block_delta":
-            delta = payload["delta"]
-            if call := self._by_key.get(index):
-                self._mark(call, delta, "partial_json", Part.FRAGMENT)
-            elif delta.get("text") or delta.get("thinking"):
-                self._output(delta.get("text"))
+            self._read_delta(self._by_key.get(index), payload["delta"])
         elif kind == "content_block_start":
             if call := self._read_block(payload["content_block"]):
                 self._by_key[index] = call
         elif kind == "content_block_stop":
             if call := self._by_key.pop(index, None):
                 call.closed = True
+            elif self._thinking:
+                self._signed[-1]["thinking"] += "".join(self._thinking)
+                self._thinking.clear()
         elif kind == "message_start":
             self._count(payload["message"].get("usage"))
         elif kind == "message_delta":
@@ -42,21 +53,34 @@ class AnthropicReader(ReplyReader):
             self._read_block(block)
         self._read_end(payload)
 
+    def _read_delta(self, call: ArrivingCall | None, delta: Json) -> None:
+        if call:
+            self._mark(call, delta, "partial_json", Part.FRAGMENT)
+        elif thinking := delta.get("thinking"):
+            self._say("reasoning", thinking)
+            self._thinking.append(thinking)
+        elif signature := delta.get("signature"):
+            self._signed[-1]["signature"] = (self._signed[-1].get("signature") or "") + signature
+        else:
+            self._say("text", delta.get("text"))
+
     def _read_block(self, block: Json) -> ArrivingCall | None:
         kind = block.get("type")
         if kind == "tool_use":
-            call = self._open_call(block.get("name"))
+            call = self._open_call(block.get("name"), block.get("id"))
             self._mark_whole(call, block, "input")
             return call
-        if kind not in ("text", "thinking") or block.get(kind):
-            self._output(block.get("text"))
+        if kind in THINKING_BLOCKS:
+            self._signed.append(dict(block))
+        if kind in ("text", "thinking"):
+            self._say("text" if kind == "text" else "reasoning", block.get(kind))
+        else:
+            self._output()
         return None
 
     def _read_end(self, message: Json) -> None:
         if reason := message.get("stop_reason"):
-            if reason in _DELIBERATE_ENDS:
-                self._output()
-            self._finish()
+            self._finish(_STOPS.get(reason))
 
     def _usage(self, counts: Json) -> Usage | None:
         usage = Usage(

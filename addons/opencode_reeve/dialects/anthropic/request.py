@@ -1,11 +1,14 @@
 from collections.abc import Iterator
 
-from ..jsonio import Json, objects
-from ..request import Pairing, Passage, Request, ToolUse, capped, joined, passages_in, spoken
+from ..jsonio import objects
+from ..request import Pairing, Passage, Request, ToolUse, joined, passages_in, spoken
+from .decode import decode, tools_of
 
 
 class AnthropicRequest(Request):
-    OUTPUT_CAP_KEYS = ("max_tokens",)
+    MEDIA_WORDS = ('"source"',)
+    _decode = staticmethod(decode)
+    _decode_tools = staticmethod(tools_of)
 
     def system(self) -> str:
         return joined(passages_in("system", self.body, "system"))
@@ -22,10 +25,3 @@ class AnthropicRequest(Request):
                 elif block.get("type") == "tool_result":
                     pairing.result(block.get("tool_use_id"), block, "content")
         return pairing.uses
-
-    def body_for(self, model: str, output_limit: int | None) -> Json:
-        body = super().body_for(model, output_limit)
-        if output_limit and isinstance(body.get("thinking"), dict):
-            # The API refuses a thinking budget that is not below the cap.
-            body["thinking"] = capped(body["thinking"], ("budget_tokens",), output_limit - 1)
-        return body

@@ -1,26 +1,32 @@
 from typing import Any
 
 from ..calls import Part
+from ..conversation import present
 from ..jsonio import Json, objects
-from ..neutral import Usage
-from ..openai_usage import read_usage
+from ..neutral import Stop, Usage
+from ..openai_common import read_usage
 from ..reader import ReplyReader
+from .fit import proof_of
 
-_OTHER_OUTPUT = (
-    "reasoning_content",
-    "reasoning",
-    "reasoning_text",
-    "reasoning_details",
-    "refusal",
-    "function_call",
-    "audio",
-    "images",
-)
-# A reply that ends so with nothing in it is the model's answer, not an empty reply.
-_DELIBERATE_ENDS = ("length", "content_filter")
+_STOPS: dict[str, Stop] = {
+    "length": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+}
+_OTHER_OUTPUT = ("function_call", "audio", "images")
 
 
 class ChatReader(ReplyReader):
+    @property
+    def thoughts(self) -> Json:
+        if self._signed:
+            return {"reasoning_details": self._signed}
+        return present(reasoning_content=self.reasoning)
+
+    @property
+    def proofs(self) -> list[str]:
+        return [self.reasoning.strip(), proof_of(self.thoughts)]
+
     def _read_event(self, payload: Json) -> None:
         for choice in payload.get("choices") or ():
             delta = choice.get("delta") or {}
@@ -39,18 +45,36 @@ class ChatReader(ReplyReader):
             self._read_content(message)
             for call in message.get("tool_calls") or ():
                 function = call.get("function") or call["custom"]
-                self._mark_whole(self._open_call(function.get("name")), function, "arguments")
+                arriving = self._open_call(function.get("name"), call.get("id"))
+                self._mark_whole(arriving, function, "arguments")
             self._read_end(choice)
 
     def _read_content(self, message: Json) -> None:
-        content = message.get("content")
-        if content and isinstance(content, str):
-            self._output(content)
-        elif content:
-            for part in objects(content):
-                self._output(part.get("text"))
-        elif not self.has_output and any(map(message.get, _OTHER_OUTPUT)):
+        get = message.get
+        self._say(
+            "reasoning", get("reasoning_content") or get("reasoning") or get("reasoning_text")
+        )
+        for detail in get("reasoning_details") or ():
+            self._read_detail(detail)
+        content = get("content") or get("refusal")
+        if isinstance(content, list):  # Mistral's reasoning models
+            for part in content:
+                for thought in objects(part.get("thinking")):
+                    self._say("reasoning", thought.get("text"))
+                self._say("text", part.get("text"))
+        else:
+            self._say("text", content)
+        if not self.has_output and any(map(get, _OTHER_OUTPUT)):
             self._output()
+
+    def _read_detail(self, detail: Json) -> None:
+        """OpenRouter streams another API's signed reasoning in pieces, and wants it back whole."""
+        last = self._signed[-1] if self._signed else {}
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+        if key and (last.get("type"), last.get("index")) == (detail["type"], detail.get("index")):
+            last |= present(**detail) | {key: (last.get(key) or "") + (detail.get(key) or "")}
+        else:
+            self._signed.append(dict(detail))
 
     def _read_piece(self, choice: Any, piece: Json) -> None:
         function = piece.get("function") or {}
@@ -58,12 +82,11 @@ class ChatReader(ReplyReader):
         identity = (*place, piece.get("id"))
         call = self._by_key.get(place)
         # Some providers give every call the same index, or none, and tell them apart by id.
-        if call is None or (
-            piece.get("id") and function.get("name") and identity not in self._by_key
-        ):
+        is_new = piece.get("id") and function.get("name") and identity not in self._by_key
+        if call is None or is_new:
             for earlier in self.calls:
-                earlier.closed |= earlier.held and earlier.whole() is not None
-            call = self._open_call(function.get("name"))
+                earlier.closed |= earlier.held and earlier.looks_complete()
+            call = self._open_call(function.get("name"), piece.get("id"))
             self._by_key[place] = self._by_key[identity] = call
         call.name = call.name or str(function.get("name") or "")
         self._mark(call, function, "name", Part.NAME)
@@ -74,9 +97,7 @@ class ChatReader(ReplyReader):
         reason = choice.get("finish_reason")
         if reason == "error" or choice.get("error"):
             self._fail(choice)
-        elif reason in _DELIBERATE_ENDS:
-            self._output()
-        self._finish()
+        self._finish(_STOPS.get(reason or ""))
 
     def _usage(self, counts: Json) -> Usage | None:
         return read_usage(counts, "prompt", "completion")

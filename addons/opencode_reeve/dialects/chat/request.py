@@ -2,10 +2,13 @@ from collections.abc import Iterator
 
 from ..jsonio import Json, objects
 from ..request import Pairing, Passage, Request, ToolUse, joined, leading_instructions, spoken
+from .decode import decode, tools_of
 
 
 class ChatRequest(Request):
-    OUTPUT_CAP_KEYS = ("max_tokens", "max_completion_tokens")
+    MEDIA_WORDS = ('_url"', '"file"', '"input_audio"')
+    _decode = staticmethod(decode)
+    _decode_tools = staticmethod(tools_of)
 
     def system(self) -> str:
         return joined(leading_instructions(self.body.get("messages")))

@@ -1,38 +1,62 @@
 from ..jsonio import Json
-from ..neutral import Usage, count
+from ..neutral import Stop, Usage, count
 from ..reader import ReplyReader
+from . import patches
 
-# A reply with nothing in it that ends for any other reason was blocked or cut short on purpose.
-_ENDS_THAT_MAY_BE_EMPTY = ("STOP", "OTHER", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
+# With nothing before it, each of these is an empty reply. Any other reason is a refusal.
+_STOPS: dict[str, Stop | None] = {
+    "STOP": None,
+    "OTHER": None,
+    "MALFORMED_FUNCTION_CALL": None,
+    "UNEXPECTED_TOOL_CALL": None,
+    "MAX_TOKENS": "length",
+}
 _NOT_OUTPUT = frozenset(("text", "thought", "thoughtSignature"))
 
 
 class GeminiReader(ReplyReader):
+    @property
+    def thoughts(self) -> Json:
+        on_calls = [part for part in self._signed if "functionCall" in part]
+        return {"thoughtSignature": on_calls[0]["thoughtSignature"]} if on_calls else {}
+
+    @property
+    def proofs(self) -> list[str]:
+        return [str(part["thoughtSignature"]) for part in self._signed]
+
     def _read_event(self, payload: Json) -> None:
         self._count(payload.get("usageMetadata"))
         for candidate in payload.get("candidates") or ():
             for part in (candidate.get("content") or {}).get("parts") or ():
                 self._read_part(part)
             if reason := candidate.get("finishReason"):
-                if reason not in _ENDS_THAT_MAY_BE_EMPTY:
-                    self._output()
-                self._finish()
+                self._finish(_STOPS.get(reason, "refusal"))
         if (payload.get("promptFeedback") or {}).get("blockReason"):
-            self._output()
-            self._finish()
+            self._finish("refusal")
 
     _read_document = _read_event
 
     def _read_part(self, part: Json) -> None:
-        function = part.get("functionCall")
-        if function and function.get("name"):
-            # Vertex can stream arguments as patches by JSON path; such a call stays as it is.
-            patched = function.get("willContinue") or function.get("partialArgs")
-            call = self._open_call(function["name"], rewritable=not patched)
+        if part.get("thoughtSignature"):
+            self._signed.append(part)
+        if (function := part.get("functionCall")) is not None:
+            self._read_call(function)
+        elif _NOT_OUTPUT.issuperset(part) or "text" in part:
+            self._say("reasoning" if part.get("thought") else "text", part.get("text"))
+        else:
+            self._output()
+
+    def _read_call(self, function: Json) -> None:
+        more_follows = bool(function.get("willContinue"))
+        if function.get("name"):
+            patched = more_follows or "partialArgs" in function  # such a call is not rewritten
+            call = self._open_call(function["name"], function.get("id"), rewritable=not patched)
             self._mark_whole(call, function, "args")
-            call.closed = True
-        elif part.get("text") or not _NOT_OUTPUT.issuperset(part):
-            self._output(None if part.get("thought") else part.get("text"))
+        call = self.calls[-1]
+        for patch in function.get("partialArgs") or ():
+            call.arguments = call.arguments or {}
+            patches.apply(call.arguments, patch)
+        call.closed = not more_follows
 
     def _usage(self, counts: Json) -> Usage | None:
         cached = count(counts, "cachedContentTokenCount")

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from ..jsonio import Json, objects
-from ..request import Passage, Request, ToolUse, capped, joined, passages_in
+from ..request import Passage, Request, ToolUse, joined, passages_in
+from .decode import decode, tools_of
 
 ENDPOINT = re.compile(
     r"/models/(?P<model>[^/?]+)(?::|%3A)(?P<method>generateContent|streamGenerateContent)$"
@@ -12,6 +13,10 @@ ENDPOINT = re.compile(
 
 class GeminiRequest(Request):
     """The model and the choice to stream are in the path, not the body."""
+
+    MEDIA_WORDS = ('Data"', '_data"')
+    _decode = staticmethod(decode)
+    _decode_tools = staticmethod(tools_of)
 
     @property
     def model(self) -> str | None:
@@ -25,7 +30,7 @@ class GeminiRequest(Request):
     @property
     def wants_events(self) -> bool:
         """Without `alt=sse`, a stream is one JSON array."""
-        return "alt=sse" in self.path.partition("?")[2].split("&")
+        return self.stream and "alt=sse" in self.path.partition("?")[2].split("&")
 
     @property
     def pinned_by(self) -> str | None:
@@ -52,12 +57,6 @@ class GeminiRequest(Request):
             for result in objects([part.get("functionResponse") for part in parts]):
                 _answer(unanswered, result)
         return uses
-
-    def body_for(self, model: str, output_limit: int | None) -> Json:
-        config = self.body.get("generationConfig")
-        if not isinstance(config, dict):
-            return self.body
-        return self.body | {"generationConfig": capped(config, ("maxOutputTokens",), output_limit)}
 
     def _tool_declarations(self) -> list[Json]:
         return [

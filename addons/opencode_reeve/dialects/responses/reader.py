@@ -1,25 +1,57 @@
 from ..calls import ArrivingCall, Part
+from ..conversation import present
 from ..jsonio import Json
 from ..neutral import Usage
-from ..openai_usage import read_usage
-from ..reader import ReplyReader
+from ..openai_common import read_usage
+from ..reader import ReplyReader, Voice
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_DELTAS: dict[str, Voice] = {
+    "response.output_text.delta": "text",
+    "response.refusal.delta": "text",
+    "response.reasoning_summary_text.delta": "reasoning",
+    "response.reasoning_text.delta": "reasoning",
+}
 
 
 class ResponsesReader(ReplyReader):
+    def _prepare(self) -> None:
+        self._streamed: set[Voice] = set()
+        self._restated: list[str] = []
+        self._finished_items: set[object] = set()
+
+    @property
+    def thoughts(self) -> Json:
+        # Sent back without its id, an item stands alone and needs no stored one to follow it.
+        sealed = [item for item in self._signed if item.get("type") == "reasoning"]
+        keys = ("type", "summary", "encrypted_content")
+        return present(
+            items=[{k: it.get(k) for k in keys} for it in sealed if it.get("encrypted_content")]
+        )
+
+    @property
+    def proofs(self) -> list[str]:
+        return [
+            str(it[key])
+            for it in self._signed
+            for key in ("id", "encrypted_content")
+            if it.get(key)
+        ] + self._restated
+
     def _read_event(self, payload: Json) -> None:
         kind, index = payload.get("type", ""), payload.get("output_index")
-        if kind == "response.output_text.delta":
-            if payload.get("delta"):
-                self._output(payload["delta"])
+        if voice := _DELTAS.get(kind):
+            self._say(voice, payload.get("delta"))
+            self._streamed.add(voice)
         elif kind == "response.function_call_arguments.delta":
             self._mark(self._by_key[index], payload, "delta", Part.FRAGMENT)
         elif kind == "response.function_call_arguments.done":
             self._mark_whole(self._by_key[index], payload, "arguments")
         elif kind in ("response.output_item.added", "response.output_item.done"):
-            if call := self._read_item(payload["item"], whole=kind.endswith("done")):
+            if call := self._read_item(index, payload["item"], whole=kind.endswith("done")):
                 self._by_key[index] = call
+        elif kind == "response.reasoning_summary_part.added" and payload.get("summary_index"):
+            self._say("reasoning", "\n\n")
         elif kind in _ENDS:
             self._read_document(payload["response"])
             if kind == "response.failed":
@@ -32,32 +64,47 @@ class ResponsesReader(ReplyReader):
 
     def _read_document(self, payload: Json) -> None:
         self._count(payload.get("usage"))
-        if payload.get("error") or payload.get("status") == "failed":
+        status = payload.get("status")
+        if payload.get("error") or status == "failed":
             self._fail(payload)
-        elif payload.get("status") in ("incomplete", "queued", "in_progress"):
-            self._output()  # cut short on purpose, or to be fetched later: not an empty reply
-        for item in payload.get("output") or ():
-            self._read_item(item, whole=True)
+        for index, item in enumerate(payload.get("output") or ()):
+            self._read_item(index, item, whole=True)
+        if status == "incomplete":
+            filtered = (payload.get("incomplete_details") or {}).get("reason") == "content_filter"
+            self._finish("refusal" if filtered else "length")
+        elif status in ("queued", "in_progress"):
+            self._output()  # to be fetched later: not an empty reply
 
-    def _read_item(self, item: Json, *, whole: bool) -> ArrivingCall | None:
+    def _read_item(self, index: object, item: Json, *, whole: bool) -> ArrivingCall | None:
         kind = item.get("type")
+        is_new = whole and self._note_finished(index, item)
         if kind in ("function_call", "custom_tool_call"):
             # Copilot changes an item's `id` from event to event; `call_id` holds everywhere.
             key = ("call_id", item.get("call_id"))
             call = self._by_key.get(key)
             if call is None:
-                call = self._open_call(item.get("name"), rewritable=kind == "function_call")
+                call = self._open_call(item.get("name"), key[1], rewritable=kind == "function_call")
                 self._by_key[key] = call
             self._mark_whole(call, item, "arguments")
             call.closed |= whole
             return call
-        if kind == "message":
-            for part in item.get("content") or ():
-                if part.get("text") or part.get("refusal"):
-                    self._output(None if self._texts else part.get("text"))
-        elif kind != "reasoning" or item.get("summary") or item.get("content"):
-            self._output()  # hidden reasoning alone shows the user nothing, and commits nothing
+        voice: Voice = "text" if kind == "message" else "reasoning"
+        if kind not in ("message", "reasoning"):
+            self._output()
+        elif is_new and voice not in self._streamed:
+            # Some providers give text only in the finished item. Hidden reasoning is no output.
+            for part in item.get("summary") or item.get("content") or ():
+                self._say(voice, part.get("text") or part.get("refusal"))
         return None
+
+    def _note_finished(self, index: object, item: Json) -> bool:
+        """Whether this is news. The last event repeats each item, and may seal it anew."""
+        if index not in self._finished_items:
+            self._finished_items.add(index)
+            self._signed.append(item)
+            return True
+        self._restated += filter(None, [item.get("encrypted_content")])
+        return False
 
     def _usage(self, counts: Json) -> Usage | None:
         return read_usage(counts, "input", "output")

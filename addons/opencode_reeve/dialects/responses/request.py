@@ -11,10 +11,13 @@ from ..request import (
     passages_in,
     spoken,
 )
+from .decode import decode, tools_of
 
 
 class ResponsesRequest(Request):
-    OUTPUT_CAP_KEYS = ("max_output_tokens",)
+    MEDIA_WORDS = ('"input_image"', '"input_file"')
+    _decode = staticmethod(decode)
+    _decode_tools = staticmethod(tools_of)
 
     @property
     def pinned_by(self) -> str | None:

@@ -1,6 +1,9 @@
-"""Token counts of chat completions and Responses, which differ only in their words."""
+"""What chat completions and Responses share, differing only in their words."""
 
-from .jsonio import Json
+from typing import Any
+
+from .conversation import Conversation, Tool, UntranslatableError
+from .jsonio import Json, objects
 from .neutral import Usage, count
 
 _XAI_TICKS_PER_USD = 1e10
@@ -54,3 +57,37 @@ def _reported_usd(counts: Json) -> float | None:
     own_key = counts.get("is_byok") and isinstance(details, dict)
     upstream = counts["cost_details"].get("upstream_inference_cost") if own_key else None
     return cost + (upstream if isinstance(upstream, int | float) else 0)
+
+
+def read_choice(conversation: Conversation, body: Json) -> None:
+    choice: Any = body.get("tool_choice")
+    if isinstance(choice, dict):
+        conversation.forced_tool = (choice.get("function") or choice).get("name")
+        choice = "required" if conversation.forced_tool else choice.get("mode")
+    choice = "required" if choice == "any" else choice  # Mistral's word
+    conversation.tool_choice = choice if choice in ("none", "required") else None
+    conversation.one_call_at_a_time = body.get("parallel_tool_calls") is False
+
+
+def read_format(wanted: Any) -> Json | None:
+    kind = wanted.get("type") if isinstance(wanted, dict) else None
+    if kind == "json_schema":
+        schema: Json = (wanted.get("json_schema") or wanted).get("schema") or {}
+        return schema
+    return {} if kind == "json_object" else None
+
+
+def read_tools(tools: Any) -> list[Tool]:
+    found = []
+    for tool in objects(tools):
+        if tool.get("type", "function") != "function":
+            raise UntranslatableError(f"a tool of type {tool['type']} exists only in its own API")
+        declaration = tool.get("function") or tool
+        found.append(Tool.of(declaration, declaration.get("parameters")))
+    return found
+
+
+def error_body(status: int, message: str, code: str | None) -> Json:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    kind = "rate_limit_exceeded" if status == 429 else kind
+    return {"error": {"message": message, "type": kind, "code": code or kind, "param": None}}

@@ -1,0 +1,79 @@
+from ..conversation import Conversation, Media, Message, ToolResult, present, texts
+from ..jsonio import Json
+from ..traits import Thoughts, Traits
+from .thinking import set_effort
+
+# The API wants a cap. These stand in where the client gave none.
+_USUAL_CAP = 32_000
+_CAP_FOR_ANY_MODEL = 8192
+
+
+def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+    system = list(map(_block, conversation.system))
+    messages: list[Json] = [
+        {"role": message.role, "content": _blocks(message, thoughts)}
+        for message in conversation.messages
+    ]
+    # Unlike the other APIs, this one caches only where it is told to.
+    for block in (*system[-1:], messages[-1]["content"][-1]):
+        block["cache_control"] = {"type": "ephemeral"}
+    cap = conversation.max_output or (_USUAL_CAP if traits.output_limit else _CAP_FOR_ANY_MODEL)
+    schema = conversation.json_schema
+    body = {"messages": messages, "max_tokens": cap, "stream": conversation.stream} | present(
+        system=system,
+        temperature=conversation.temperature and min(conversation.temperature, 1),
+        top_p=conversation.top_p if conversation.temperature is None else None,  # never both
+        stop_sequences=conversation.stop,
+        output_config={"format": {"type": "json_schema", "schema": schema}} if schema else None,
+        **_tools(conversation),
+    )
+    traits.cap(body, "max_tokens")
+    set_effort(body, conversation.effort, traits)
+    return body
+
+
+def _tools(conversation: Conversation) -> Json:
+    if not conversation.tools:
+        return {}
+    kind = {"required": "any", None: "auto", "none": "none"}[conversation.tool_choice]
+    choice: Json = {"type": "tool" if conversation.forced_tool else kind}
+    choice |= present(name=conversation.forced_tool)
+    if conversation.one_call_at_a_time and kind != "none":
+        choice["disable_parallel_tool_use"] = True
+    tools = [
+        {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+        for tool in conversation.tools
+    ]
+    return {"tools": tools, "tool_choice": choice}
+
+
+def _blocks(message: Message, thoughts: Thoughts) -> list[Json]:
+    if message.role == "user":
+        return [*map(_result, message.results), *map(_block, message.content)]
+    thought = thoughts(message.calls[0].id) if message.calls else None
+    return [
+        *(thought["blocks"] if thought else ()),
+        *(_block(part) for part in message.content if isinstance(part, str)),
+        *(
+            {"type": "tool_use", "id": it.id, "name": it.name, "input": it.as_object}
+            for it in message.calls
+        ),
+    ]
+
+
+def _result(result: ToolResult) -> Json:
+    content = (
+        list(map(_block, [*texts(result.text), *result.media])) if result.media else result.text
+    )
+    block = {"type": "tool_result", "tool_use_id": result.id, "content": content or "(empty)"}
+    return block | {"is_error": True} if result.is_error else block
+
+
+def _block(part: str | Media) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    source = {"type": "base64", "media_type": part.mime, "data": part.data}
+    return {
+        "type": "image" if part.modality == "image" else "document",
+        "source": {"type": "url", "url": part.url} if part.url else source,
+    }

@@ -1,0 +1,82 @@
+"""How much a Claude model thinks: by a budget of tokens in older ones, by an effort in newer."""
+
+from ..jsonio import Json, objects
+from ..traits import Traits, budget_for, effort_for
+
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
+THINKING_BLOCKS = ("thinking", "redacted_thinking")
+
+_LEAST_BUDGET = 1024
+
+
+def effort_of(body: Json) -> str | None:
+    thinking = body.get("thinking") or {}
+    if thinking.get("type") == "disabled":
+        return "none"
+    effort: str | None = (body.get("output_config") or {}).get("effort")
+    if thinking.get("type") == "enabled":
+        return effort or effort_for(thinking["budget_tokens"])
+    return effort or ("high" if thinking else None)
+
+
+def set_effort(body: Json, effort: str | None, traits: Traits) -> None:
+    body.pop("thinking", None)
+    config = body.pop("output_config", None) or {}
+    config.pop("effort", None)
+    if effort and effort != "none" and traits.reasons is not False:
+        if traits.efforts and not traits.thinking_budget:
+            body["thinking"] = {"type": "adaptive", "display": "summarized"}
+            config["effort"] = traits.effort_near(effort)
+        else:
+            # Half of the output is left for the answer.
+            budget = min(budget_for(effort), body["max_tokens"] // 2)
+            body["thinking"] = {"type": "enabled", "budget_tokens": max(budget, _LEAST_BUDGET)}
+    if config:
+        body["output_config"] = config
+
+
+def fit_thinking(body: Json, traits: Traits) -> None:
+    if traits.reasons is not None and not _is_taken(body, traits):
+        set_effort(body, effort_of(body), traits)
+    thinking = body.get("thinking") or {}
+    if thinking.get("type") == "enabled" and thinking["budget_tokens"] >= body["max_tokens"]:
+        thinking["budget_tokens"] = max(body["max_tokens"] // 2, _LEAST_BUDGET)
+    forced = (body.get("tool_choice") or {}).get("type") in ("any", "tool")
+    if thinking and (forced or body["max_tokens"] <= thinking.get("budget_tokens", 0)):
+        del body["thinking"]
+    elif not traits.binds_thinking:
+        thinking.pop("block_binding", None)
+    elif thinking.get("type") != "disabled" and not forced:
+        binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+        body["thinking"] = (thinking or {"type": "adaptive"}) | binding
+    stop_thinking_in_foreign_turn(body)
+    if (body.get("thinking") or {}).get("type") in ("enabled", "adaptive"):
+        for key in ("temperature", "top_p", "top_k"):
+            body.pop(key, None)
+
+
+def stop_thinking_in_foreign_turn(body: Json) -> None:
+    """With a budget, a turn that is under way must have opened with the model's own thinking."""
+    if (body.get("thinking") or {}).get("type") != "enabled":
+        return
+    opened_thinking = []
+    for message in reversed(objects(body.get("messages"))):
+        kinds = [block.get("type") for block in objects(message.get("content"))]
+        if message.get("role") == "assistant":
+            opened_thinking.append(bool(kinds) and kinds[0] in THINKING_BLOCKS)
+        elif "tool_result" not in kinds:
+            break
+    if opened_thinking and not (opened_thinking[0] and opened_thinking[-1]):
+        del body["thinking"]
+
+
+def _is_taken(body: Json, traits: Traits) -> bool:
+    kind = (body.get("thinking") or {}).get("type")
+    effort = (body.get("output_config") or {}).get("effort")
+    takes = {
+        None: True,
+        "disabled": not traits.binds_thinking,
+        "enabled": traits.thinking_budget or (traits.reasons and not traits.efforts),
+        "adaptive": traits.efforts and not traits.thinking_budget,
+    }
+    return bool(takes.get(kind)) and (effort is None or effort in traits.efforts)

@@ -1,0 +1,169 @@
+"""A request in no API's form. Each API decodes to it and encodes from it."""
+
+import mimetypes
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from .jsonio import Json, as_object, dumps
+
+type Role = Literal["user", "assistant"]
+type Modality = Literal["image", "pdf", "audio", "video"]
+
+
+class UntranslatableError(Exception):
+    """Says what in a request exists only in its own API, or at its own provider."""
+
+
+class Media(Struct):
+    mime: str
+    data: str | None = None  # base64
+    url: str | None = None
+    name: str | None = None
+    held: bool = False  # only the first provider can fetch it
+
+    @classmethod
+    def at(cls, url: str, default_mime: str, name: str | None = None) -> "Media":
+        if url.startswith("data:"):
+            head, _, data = url.partition(",")
+            return cls(head[5:].partition(";")[0] or default_mime, data=data, name=name)
+        mime = mimetypes.guess_type(url.partition("?")[0])[0] or default_mime
+        return cls(mime, url=url, name=name, held=not url.startswith(("https://", "http://")))
+
+    @property
+    def modality(self) -> Modality:
+        kinds: tuple[Modality, ...] = ("image", "audio", "video")
+        return next((kind for kind in kinds if self.mime.startswith(kind)), "pdf")
+
+    @property
+    def as_url(self) -> str:
+        return self.url or f"data:{self.mime};base64,{self.data}"
+
+
+class ToolCall(Struct):
+    id: str
+    name: str
+    arguments: Any  # JSON text or an object, as its API had it
+
+    @property
+    def as_text(self) -> str:
+        if isinstance(self.arguments, str):
+            return "{}" if self.arguments in ("", "null") else self.arguments
+        return dumps(self.arguments or {}).decode()
+
+    @property
+    def as_object(self) -> Json:
+        parsed = as_object(self.arguments if isinstance(self.arguments, dict) else self.as_text)
+        return {"invalid_arguments": self.arguments} if parsed is None else parsed
+
+
+class ToolResult(Struct):
+    id: str
+    text: str
+    media: list[Media] = []
+    is_error: bool = False
+
+    @classmethod
+    def of(cls, call_id: Any, content: list[str | Media], is_error: bool = False) -> "ToolResult":
+        text = "\n".join(part for part in content if isinstance(part, str))
+        return cls(str(call_id), text, [it for it in content if isinstance(it, Media)], is_error)
+
+
+class Message(Struct):
+    """Reasoning has no place here: only the provider that wrote it can read it."""
+
+    role: Role
+    content: list[str | Media] = []
+    calls: list[ToolCall] = []
+    results: list[ToolResult] = []  # they come before the content
+
+
+class Tool(Struct):
+    name: str
+    description: str
+    schema: Json
+
+    @classmethod
+    def of(cls, declaration: Json, schema: Any) -> "Tool":
+        # Every API wants an object at the root, and none needs the dialect's URL.
+        given: Json = schema if isinstance(schema, dict) else {}
+        root: Json = {"properties": {}, **given, "type": "object"}
+        root.pop("$schema", None)
+        return cls(declaration["name"], declaration.get("description") or "", root)
+
+
+class Conversation(Struct, kw_only=True):
+    system: list[str] = []
+    messages: list[Message] = []
+    tools: list[Tool] = []
+    tool_choice: Literal["none", "required"] | None = None
+    forced_tool: str | None = None
+    one_call_at_a_time: bool = False
+    max_output: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    stop: list[str] = []
+    effort: str | None = None
+    json_schema: Json | None = None  # empty for any JSON object
+    stream: bool = False
+
+    def add(self, message: Message) -> None:
+        """Neighbours of one role become one message, as two of the APIs require."""
+        if not (message.content or message.calls or message.results):
+            return
+        if self.messages and (last := self.messages[-1]).role == message.role:
+            last.content += message.content
+            last.calls += message.calls
+            last.results += message.results
+        else:
+            self.messages.append(message)
+
+    def add_instructions(self, content: list[str | Media]) -> None:
+        """Only two APIs take instructions in mid-conversation; the others hear them as the user."""
+        if self.messages:
+            self.add(Message("user", content))
+        else:
+            self.system += (part for part in content if isinstance(part, str))
+
+    def media(self) -> list[Media]:
+        found = [it for said in self.messages for it in said.content if isinstance(it, Media)]
+        return found + [it for said in self.messages for r in said.results for it in r.media]
+
+    def tidy(self) -> "Conversation":
+        """Start and end with the user, and follow the calls with their results, in order."""
+        if not self.messages or self.messages[0].role != "user":
+            self.messages.insert(0, Message("user", ["Go on."]))
+        if self.messages[-1].role != "user":
+            self.messages.append(Message("user", [] if self.messages[-1].calls else ["Go on."]))
+        calls: list[ToolCall] = []
+        for message in self.messages:
+            if message.role == "user" and (calls or message.results):
+                _match_results(calls, message)
+            calls = message.calls
+        return self
+
+
+def _match_results(calls: list[ToolCall], message: Message) -> None:
+    waiting: dict[str, list[ToolResult]] = {}
+    for result in message.results:
+        waiting.setdefault(result.id, []).append(result)
+    message.results = [
+        found.pop(0) if (found := waiting.get(call.id)) else ToolResult(call.id, "(no result)")
+        for call in calls
+    ]
+    for orphan in (result for results in waiting.values() for result in results):
+        message.content = [
+            f"Result of an earlier call:\n{orphan.text}",
+            *orphan.media,
+            *message.content,
+        ]
+
+
+def texts(value: Any) -> list[str | Media]:
+    """Some APIs refuse a blank text."""
+    return [value] if isinstance(value, str) and value and not value.isspace() else []
+
+
+def present(**fields: Any) -> Json:
+    """The fields that have a value. APIs refuse a null or an empty list where they take neither."""
+    return {key: value for key, value in fields.items() if value or value == 0}

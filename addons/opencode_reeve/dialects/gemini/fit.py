@@ -1,0 +1,31 @@
+from ..jsonio import Json, objects
+from ..traits import IsOwn, Traits
+from .decode import field
+from .thinking import fit_thinking
+
+# Google's documented stand-in for the signature of a call that Gemini did not make.
+PLACEHOLDER = "skip_thought_signature_validator"
+
+
+def fit_history(body: Json, traits: Traits, is_own: IsOwn) -> None:
+    for content in objects(body.get("contents")):
+        if content.get("role") != "model":
+            continue
+        parts = objects(content.get("parts"))
+        for part in parts:
+            signature = part.get("thoughtSignature")
+            if signature not in (None, PLACEHOLDER) and not is_own(str(signature)):
+                del part["thoughtSignature"]
+        # An unsigned thought is a summary for the user, and may be another model's.
+        kept = [part for part in parts if not part.get("thought") or "thoughtSignature" in part]
+        content["parts"] = kept or [{"text": "(no answer)"}]
+        first_call = next((part for part in kept if field(part, "functionCall")), None)
+        if first_call and traits.checks_signatures and not field(first_call, "thoughtSignature"):
+            first_call["thoughtSignature"] = PLACEHOLDER
+
+
+def fit_settings(body: Json, traits: Traits) -> None:
+    if isinstance(config := body.get("generationConfig"), dict):
+        traits.drop_refused(config, ("temperature", "topP", "topK"))
+        traits.cap(config, "maxOutputTokens")
+        fit_thinking(config, traits)

@@ -1,0 +1,78 @@
+from ..conversation import Conversation, Media, Message, ToolResult, present, texts
+from ..jsonio import Json
+from ..traits import Thoughts, Traits
+
+
+def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+    items: list[Json] = []
+    for message in conversation.messages:
+        items += _user(message) if message.role == "user" else _assistant(message, thoughts)
+    effort = traits.effort_near(conversation.effort)
+    return {"input": items, "stream": conversation.stream, "store": False} | present(
+        instructions="\n\n".join(conversation.system),
+        max_output_tokens=conversation.max_output and max(conversation.max_output, 16),
+        temperature=conversation.temperature,
+        top_p=conversation.top_p,
+        reasoning={"effort": effort, "summary": "auto"} if effort else None,
+        include=["reasoning.encrypted_content"] if effort or traits.reasons else None,
+        text=_format(conversation.json_schema),
+        **_tools(conversation),
+    )
+
+
+def _tools(conversation: Conversation) -> Json:
+    if not conversation.tools:
+        return {}
+    forced = {"type": "function", "name": conversation.forced_tool}
+    # Here `strict` is on unless it is turned off, and it refuses most schemas.
+    tools = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+        | {"type": "function", "strict": False}
+        for tool in conversation.tools
+    ]
+    return {
+        "tools": tools,
+        "tool_choice": forced if conversation.forced_tool else conversation.tool_choice,
+        "parallel_tool_calls": False if conversation.one_call_at_a_time else None,
+    }
+
+
+def _format(schema: Json | None) -> Json | None:
+    if not schema:
+        return None if schema is None else {"format": {"type": "json_object"}}
+    return {"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}}
+
+
+def _assistant(message: Message, thoughts: Thoughts) -> list[Json]:
+    thought = thoughts(message.calls[0].id) if message.calls else None
+    items: list[Json] = [dict(item) for item in thought["items"]] if thought else []
+    if parts := [
+        {"type": "output_text", "text": it} for it in message.content if isinstance(it, str)
+    ]:
+        items.append({"role": "assistant", "content": parts})
+    return items + [
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.as_text}
+        for call in message.calls
+    ]
+
+
+def _user(message: Message) -> list[Json]:
+    items = list(map(_output, message.results))
+    if message.content:
+        items.append({"role": "user", "content": list(map(_part, message.content))})
+    return items
+
+
+def _output(result: ToolResult) -> Json:
+    output = list(map(_part, [*texts(result.text), *result.media])) if result.media else result.text
+    return {"type": "function_call_output", "call_id": result.id, "output": output}
+
+
+def _part(part: str | Media) -> Json:
+    if isinstance(part, str):
+        return {"type": "input_text", "text": part}
+    if part.modality == "image":
+        return {"type": "input_image", "image_url": part.as_url}
+    if part.url:
+        return {"type": "input_file", "file_url": part.url}
+    return {"type": "input_file", "filename": part.name or "document.pdf", "file_data": part.as_url}

@@ -1,0 +1,104 @@
+import time
+from itertools import count
+from uuid import uuid4
+
+from ..jsonio import Json
+from ..neutral import Stop, Usage
+from ..openai_common import write_usage
+from ..sse import event
+from ..writer import Block, ReplyWriter
+from .fit import MADE_BY_REEVE
+
+_ID_PREFIXES = {"text": "msg", "reasoning": "rs", "call": "fc"}
+_TEXT_EVENTS = {
+    "text": "output_text",
+    "reasoning": "reasoning_summary_text",
+    "call": "function_call_arguments",
+}
+_PART_EVENTS = {"text": "content_part", "reasoning": "reasoning_summary_part"}
+_PLACES: dict[str, Json] = {
+    "text": {"content_index": 0},
+    "reasoning": {"summary_index": 0},
+    "call": {},
+}
+_INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
+
+
+class ResponsesWriter(ReplyWriter):
+    def _prepare(self) -> None:
+        self._id = MADE_BY_REEVE + uuid4().hex
+        self._created = int(time.time())
+        self._numbers = count()
+
+    def _began(self) -> None:
+        opened = self._document("stop", None) | {"status": "in_progress"}
+        self._send("created", response=opened)
+
+    def _opened(self, block: Block) -> None:
+        self._send(
+            "output_item.added", output_index=block.index, item=self._item(block, done=False)
+        )
+        if kind := _PART_EVENTS.get(block.kind):
+            self._send(f"{kind}.added", **self._within(block), part=_part(block))
+
+    def _grew(self, block: Block, piece: str) -> None:
+        more: Json = {"logprobs": []} if block.kind == "text" else {}
+        self._send(f"{_TEXT_EVENTS[block.kind]}.delta", **self._within(block), delta=piece, **more)
+
+    def _closed(self, block: Block) -> None:
+        whole: Json = {"text": block.text} | ({"logprobs": []} if block.kind == "text" else {})
+        if block.kind == "call":
+            whole = {"name": block.name, "arguments": block.text}
+        self._send(f"{_TEXT_EVENTS[block.kind]}.done", **self._within(block), **whole)
+        if kind := _PART_EVENTS.get(block.kind):
+            self._send(f"{kind}.done", **self._within(block), part=_part(block))
+        self._send("output_item.done", output_index=block.index, item=self._item(block))
+
+    def _ended(self, stop: Stop, usage: Usage | None) -> None:
+        response = self._document(stop, usage)
+        self._send(response["status"], response=response)
+
+    def _document(self, stop: Stop, usage: Usage | None) -> Json:
+        reason = _INCOMPLETE.get(stop)
+        return {
+            "id": f"resp{self._id}",
+            "object": "response",
+            "created_at": self._created,
+            "model": self._model,
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": {"reason": reason} if reason else None,
+            "output": list(map(self._item, self.blocks)),
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            # opencode's reader refuses a finished response with no usage.
+            "usage": write_usage(usage or Usage(), "input", "output"),
+        }
+
+    def _item(self, block: Block, *, done: bool = True) -> Json:
+        item = {"id": self._item_id(block), "status": "completed" if done else "in_progress"}
+        parts = [_part(block)] if done else []
+        if block.kind == "call":
+            call = {"call_id": block.call_id, "name": block.name, "arguments": block.text}
+            return {"type": "function_call", **item, **call}
+        if block.kind == "reasoning":
+            return {"type": "reasoning", "id": item["id"], "summary": parts}
+        return {"type": "message", **item, "role": "assistant", "content": parts}
+
+    def _item_id(self, block: Block) -> str:
+        return f"{_ID_PREFIXES[block.kind]}{self._id}{block.index}"
+
+    def _within(self, block: Block) -> Json:
+        return {"item_id": self._item_id(block), "output_index": block.index, **_PLACES[block.kind]}
+
+    def _send(self, step: str, **fields: object) -> None:
+        kind = f"response.{step}"
+        self._out.append(
+            event({"type": kind, "sequence_number": next(self._numbers), **fields}, kind)
+        )
+
+
+def _part(block: Block) -> Json:
+    if block.kind == "text":
+        return {"type": "output_text", "text": block.text, "annotations": []}
+    return {"type": "summary_text", "text": block.text}

@@ -1,0 +1,133 @@
+"""`@free`: the free models that are worth trying now."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from ..config.fallback import FreeSettings
+from ..providers.catalog import Model
+from ..providers.download import DownloadError, download
+from ..providers.free_models import ZEN, Listed, free_models, read_list, source_of
+from ..providers.registry import host_of
+from .chains import Chains, UnusableTargetError
+from .targets import Target
+from .upstream import Network
+from .verdicts import Action, Failure
+
+logger = logging.getLogger(__name__)
+
+# The other failures are the request's or the account's.
+_MODELS_OWN_FAULT = (Action.NEXT, Action.COOL_MODEL, Action.COOL_TARGET)
+
+
+@dataclass
+class _Standing:
+    failures: int = 0  # in a row
+    rests_until: float = 0
+
+
+class FreeLane:
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._standings: dict[str, _Standing] = {}
+        self._fetched: dict[str, Listed] = {}  # the last good list, by URL
+        self._due: dict[str, float] = {}
+        self._news: dict[str, str] = {}
+        self._pool: tuple[Chains, list[tuple[str, Model | None]]] | None = None
+
+    def targets(self, chains: Chains, asked: Target, from_opencode: bool) -> Iterator[list[Target]]:
+        """Each model that is not resting, the best first, once for each of its keys."""
+        for ref, listed in self._ranked(chains):
+            provider, _, model = ref.partition("/")
+            found: list[Target] = []
+            if self._standings.get(ref, _Standing()).rests_until > self._clock():
+                continue
+            if provider != ZEN:
+                with suppress(UnusableTargetError):
+                    found = chains.resolve(ref, asked, listed)
+            elif from_opencode and asked.provider == ZEN:
+                # Zen's terms keep its free models for opencode's own requests.
+                found = list(filter(None, [chains.on_clients_account(model, asked, listed)]))
+            if found:
+                yield [replace(target, in_free_lane=True) for target in found]
+
+    def note(self, target: Target, failure: Failure | None, settings: FreeSettings) -> None:
+        if failure is None:
+            self._standings.pop(target.ref, None)
+            return
+        standing = self._standings.setdefault(target.ref, _Standing())
+        # Requests that were under way when a rest began must not lengthen it.
+        if failure.action not in _MODELS_OWN_FAULT or standing.rests_until > self._clock():
+            return
+        standing.failures += 1
+        if (relapses := standing.failures - settings.failure_threshold) >= 0:
+            doubled = settings.failure_cooldown_seconds * 2 ** min(relapses, 20)
+            seconds = min(doubled, settings.cooldown_cap_seconds)
+            standing.rests_until = self._clock() + seconds
+            message = "Reeve: %s failed %d times in a row, and leaves @free for %g s"
+            logger.warning(message, target.ref, standing.failures, seconds)
+
+    async def refresh(self, chains: Chains, network: Network) -> None:
+        """Fetch the lists that are due. Nobody is asked unless the user wrote `@free`."""
+        settings, registry = chains.settings.free, chains.registry
+        for provider in settings.providers if chains.settings.uses_free_lane else ():
+            usable = provider in registry.providers and registry.keys(provider).usable
+            source = source_of(provider, settings, registry) if usable else None
+            if source and self._due.get(source.url, 0) <= self._clock():
+                self._due[source.url] = self._clock() + settings.refresh_seconds
+                await self._fetch(provider, source.url, network)
+
+    async def _fetch(self, provider: str, url: str, network: Network) -> None:
+        try:
+            content = await download(url, network.tls_for(host_of(url)), network.proxy)
+            self._fetched[url], self._pool = read_list(content), None
+            news = f"@free has the model list of {provider}"
+        except (DownloadError, ValueError) as error:
+            stands = "The last one" if url in self._fetched else "The catalog"
+            news = f"@free cannot get the model list of {provider} ({error}). {stands} serves."
+        if self._news.get(url) != news:
+            self._news[url] = news
+            logger.info("Reeve: %s", news)
+
+    def _ranked(self, chains: Chains) -> list[tuple[str, Model | None]]:
+        if self._pool is None or self._pool[0] is not chains:
+            settings, registry, pool = chains.settings.free, chains.registry, []
+            for provider in filter(registry.providers.get, settings.providers):
+                source = source_of(provider, settings, registry)
+                fetched = self._fetched.get(source.url) if source else None
+                models = free_models(provider, settings, registry, fetched)
+                pool += [
+                    (f"{provider}/{name}", models[name])
+                    for name in _best_first(provider, models, settings)
+                ]
+            pool.sort(key=lambda it: _place(it[0], settings.prefer))
+            self._pool = chains, pool
+        return self._pool[1]
+
+
+def _best_first(provider: str, models: Listed, settings: FreeSettings) -> list[str]:
+    """The user's own list keeps its order. Others go by the largest window."""
+    is_users_list = provider in settings.static
+    windows = {name: (model and model.limit.context) or 0 for name, model in models.items()}
+    names = [
+        name
+        for name, model in models.items()
+        if _place(f"{provider}/{name}", settings.deny) == len(settings.deny)
+        and (not settings.require_image or (model and "image" in model.modalities.input))
+        and (is_users_list or (_can_work(model) and windows[name] >= settings.context_floor))
+    ]
+    return names if is_users_list else sorted(names, key=lambda it: (-windows[it], it))
+
+
+def _can_work(model: Model | None) -> bool:
+    return bool(model and model.tool_call and model.status != "deprecated")
+
+
+def _place(ref: str, patterns: list[str]) -> int:
+    """The index of the first pattern that names a model, in full or without its provider."""
+    forms = (ref, ref.partition("/")[2])
+    named = (at for at, glob in enumerate(patterns) if any(fnmatchcase(it, glob) for it in forms))
+    return next(named, len(patterns))

@@ -1,0 +1,82 @@
+"""Who wrote which turn of a conversation that has changed hands.
+
+A provider takes back only the reasoning that it signed itself, and some insist on that. A client
+cannot keep this straight, as it does not know that the provider changed. So Reeve notes the
+issuer of each signature that another target gave, and keeps what a translation could not carry.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from ..dialects import ReplyReader, Request
+from ..dialects.jsonio import Json
+from ..dialects.traits import IsOwn, Thoughts
+from ..ledger.store import Shelf, Store
+from .targets import Target
+
+_THOUGHT_DAYS = 30  # a provider needs them within a turn; after that they only help its cache
+_OPENING_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Provenance:
+    name: str  # the same on every turn
+    asked: Target
+    # The session's, which outlasts a compaction, and the first message's, which a fork shares.
+    shelves: list[Shelf]
+
+    @classmethod
+    async def of(
+        cls, store: Store, request: Request, session: str | None, asked: Target
+    ) -> "Provenance":
+        first = next(request.passages(), None)
+        opening = _digest(first.text[:_OPENING_CHARACTERS] if first else "")
+        names = [session, opening] if session else [opening]
+        return cls(names[0], asked, [await store.shelf(name) for name in names])
+
+    @property
+    def has_moved(self) -> bool:
+        return self._get("moved") is not None
+
+    def is_own(self, target: Target) -> IsOwn:
+        issuer, unnoted = _issuer(target), _issuer(self.asked)
+        return lambda proof: (self._get(f"issuer {_digest(proof)}") or unnoted) == issuer
+
+    def thoughts(self, target: Target) -> Thoughts:
+        issuer = _issuer(target)
+
+        def of_call(call_id: str) -> Json | None:
+            found: Json | None = self._get(f"thoughts {issuer} {call_id}")
+            return found
+
+        return of_call
+
+    def note(self, target: Target, reader: ReplyReader, translated_call: str | None) -> None:
+        """`translated_call` is the client's id of the reply's first call, if it was translated."""
+        if target is self.asked:
+            return
+        issuer = _issuer(target)
+        # A translation shows the client reasoning, and none of the signatures.
+        same_api = target.dialect is self.asked.dialect
+        proofs = reader.proofs if same_api else [reader.reasoning.strip()]
+        for shelf in self.shelves:
+            shelf.put("moved", True)
+            for proof in filter(None, proofs):
+                shelf.put(f"issuer {_digest(proof)}", issuer)
+        if translated_call and (thoughts := reader.thoughts):
+            key = f"thoughts {issuer} {translated_call}"
+            self.shelves[0].put(key, thoughts, days=_THOUGHT_DAYS)
+
+    def _get(self, key: str) -> Any:
+        return next(filter(None, (shelf.get(key) for shelf in self.shelves)), None)
+
+
+def _issuer(target: Target) -> str:
+    maker = (target.model or "").rpartition("/")[0]  # a router has many behind one address
+    key = target.credential.name if target.dialect.signs_per_account else ""
+    return f"{target.provider}:{maker}:{target.dialect.name}:{key}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]

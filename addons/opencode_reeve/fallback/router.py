@@ -1,0 +1,137 @@
+"""Chooses a request's targets: its chain's, less those that cannot take it."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from ..config.fallback import FREE_LANE
+from ..config.loading import nearest
+from ..dialects import Request
+from .chains import Chains, UnusableTargetError
+from .fitness import is_too_small, objection
+from .free_lane import FreeLane
+from .route import Route
+from .targets import Target
+from .tiers import TIERS, VISION, tier_names
+
+
+class NoRouteError(Exception):
+    """A request to Reeve's own port that no target can take. The message is for the client."""
+
+    def __init__(self, status: int, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.cause = cause  # holds nothing of the request
+
+
+@dataclass(frozen=True)
+class Router:
+    chains: Chains
+    free_lane: FreeLane
+    asked: Target
+    request: Request | None = None  # None for a question of Reeve's own
+    from_opencode: bool = False
+    minds_size: bool = True
+
+    def route(self) -> Route:
+        """Raises NoRouteError."""
+        if self.asked.is_tier:
+            return self._of_tier()
+        name = self.chains.settings.chain_name_for(self.asked.ref) if self.request else None
+        if name is None:
+            return Route(self.asked, [self.asked])
+        route = self._for_images(self.along(name))
+        others = [it for it in route.targets if it.identity != self.asked.identity]
+        return replace(route, targets=[self.asked, *others])
+
+    def along(self, chain: str | None, refs: list[str] | None = None) -> Route:
+        targets: dict[object, Target] = {}
+        skipped = []
+        for ref in self.chains.by_name[chain].targets if chain and refs is None else refs or ():
+            try:
+                for target in self._free() if ref == FREE_LANE else self._named(ref):
+                    targets.setdefault(target.identity, target)
+            except UnusableTargetError as reason:
+                skipped += [f"{ref} ({reason})"] if ref != self.asked.ref else []
+        return Route(self.asked, list(targets.values()), chain, skipped)
+
+    def _of_tier(self) -> Route:
+        route = self._for_images(self.along(*self._meaning()))
+        if route.targets:
+            return route
+        if self.minds_size:
+            return replace(self, minds_size=False).route()  # a provider's own count decides
+        why = "; ".join(route.skipped) or "it is empty"
+        cause = f"no target can take the request: {why}"
+        raise NoRouteError(424, cause, f"Reeve: in the chain of {self.asked.ref}, {cause}")
+
+    def _meaning(self) -> tuple[str | None, list[str] | None]:
+        """The chain, or the targets, that a model's name stands for at Reeve's own port."""
+        chains, settings, model = self.chains, self.chains.settings, self.asked.model or ""
+        if chain := chains.chain_of_tier(self.asked):
+            return chain, None
+        if self.asked.ref in TIERS:
+            raise NoRouteError(424, "the tier has no chain", self._how_to_add_chain())
+        provider = chains.registry.providers.get(model.partition("/")[0])
+        if provider and provider.in_use and "/" in model:
+            chain = settings.chain_name_for(model)
+            return chain, [model, *(settings.chains[chain].targets if chain else ())]
+        is_bare = self.request is None or self.request.model == model
+        if is_bare and settings.default_chain in settings.chains:
+            return settings.default_chain, None
+        tiers = tier_names(settings)
+        unknown = (
+            f'Reeve has no tier "{model[:100]}"{nearest(self.asked.ref[:100], tiers, 0.7) or "."}'
+        )
+        raise NoRouteError(404, "unknown tier", f"{unknown} The tiers are {', '.join(tiers)}.")
+
+    def _how_to_add_chain(self) -> str:
+        chain = TIERS[self.asked.ref]
+        example = FREE_LANE if self.asked.ref == "reeve/free" else "provider/model"
+        advice = f'add "{chain}": ["{example}"] to "chains" in fallback.jsonc'
+        if example == FREE_LANE:
+            advice += ". Free models may train on your prompts, so Reeve never adds them unasked"
+        elif not self.chains.settings.chains:
+            advice = f"Reeve found no API key for a provider in the catalog. Set one, or {advice}"
+        return f"Reeve: {self.asked.ref} has no chain: {advice}."
+
+    def _for_images(self, route: Route) -> Route:
+        """A request with an image goes to `vision` unless its own chain is known to see."""
+        has_image = self.request and any(it.modality == "image" for it in self.request.media)
+        # Derived chains serve only the tiers.
+        known = self.chains.by_name if self.asked.is_tier else self.chains.settings.chains
+        if not has_image or VISION not in known or any(it.sees("image") for it in route.targets):
+            return route
+        vision = self.along(VISION)
+        if route.chain == VISION or not vision.targets:
+            return route
+        rest = [it for it in route.targets if it not in vision.targets]
+        return Route(self.asked, vision.targets + rest, VISION, route.skipped + vision.skipped)
+
+    def _named(self, ref: str) -> list[Target]:
+        targets = self.chains.resolve(ref, self.asked)
+        if reason := self._objection(targets[0]):
+            raise UnusableTargetError(reason)
+        return targets
+
+    def _free(self) -> list[Target]:
+        settings = self.chains.settings
+        most = settings.free.max if settings.free.enabled else 0
+        if attempts := settings.policy.max_fallback_attempts:
+            most = min(most, max(attempts - 1, 1))  # leave an attempt for a paid target
+        candidates = self.free_lane.targets(self.chains, self.asked, self.from_opencode)
+        fitting = (
+            it for it in candidates if it[0].ref != self.asked.ref and not self._objection(it[0])
+        )
+        found = [target for with_keys in islice(fitting, most) for target in with_keys]
+        if not found:
+            raise UnusableTargetError(
+                "no free model is known to fit" if most else "it is turned off"
+            )
+        return found
+
+    def _objection(self, target: Target) -> str | None:
+        if self.request is None:
+            return None
+        if self.minds_size and is_too_small(target, self.request):
+            return f"its window of {target.limit.window} tokens is too small"
+        return objection(target, self.request, self.asked)

@@ -1,0 +1,75 @@
+"""What a failover costs, and what a translation costs."""
+
+import asyncio
+import time
+from itertools import permutations
+from statistics import median
+
+from opencode_reeve.dialects import DIALECTS, Traits
+from opencode_reeve.dialects.jsonio import dumps, loads
+from opencode_reeve.dialects.translation import translate
+from tests.bench.workload import FIRST_TOKEN, request_body
+from tests.support.wire import APIS
+
+SIZES = {"60 KB": (60_000, 0.2), "600 KB": (600_000, 0.1), "6 MB": (6_000_000, 0.03)}
+
+
+def settings(url):
+    """`to-API/model` answers 429, and is followed by a model of that API."""
+    providers = {"main": {"base_url": url}}
+    for api in APIS:
+        providers[f"to-{api.name}"] = {"base_url": f"{url}/down/{api.name}"}
+        providers[api.name] = {"base_url": f"{url}/up", "path": api.config_path}
+    return {
+        "providers": providers,
+        "chains": {"c": ["main/spare"]} | {api.name: [f"{api.name}/model"] for api in APIS},
+        "chain_for_model": {"main/*": "c"} | {f"to-{api.name}/*": api.name for api in APIS},
+        "policy": {"cooldown_seconds": 0},  # so that every request meets the 429
+    }
+
+
+async def report(bench, http, rounds):
+    print("\n| request | no failure, ms | failover adds, same API | worst pair of APIs ", end="")
+    print("| translation alone, worst pair |\n| --- |" + " ---: |" * 4)
+    for name, (size, share) in SIZES.items():
+        count = max(round(rounds * share), 1)
+        bodies = {api: request_body(api, size, bench.folder) for api in APIS}
+        paths = ["v1", *(f"down/{api.name}/v1" for api in APIS)]
+        times = {(api, path): [] for api in APIS for path in paths}
+        for _ in range(count):
+            for (api, path), taken in times.items():
+                taken.append(await _first_token(bench, http, api, path, bodies[api]))
+        plain = {api: median(times[api, "v1"]) for api in APIS}
+        added = {
+            (a, b): median(times[a, f"down/{b.name}/v1"]) - plain[a] for a in APIS for b in APIS
+        }
+        alone = max(_translation(*pair, bodies[pair[0]], count) for pair in permutations(APIS, 2))
+        figures = median(plain.values()), max(added[api, api] for api in APIS), max(added.values())
+        print(f"| {name} |", *(f"{it:.1f} |" for it in (*figures, alone)))
+
+
+async def _first_token(bench, http, api, path, body):
+    url = f"{bench.url}/{path}/{api.path('model').split('/', 2)[2]}"
+    headers, received, first = {"x-opencode-session-id": f"ses_{api.name}_{path}"}, b"", None
+    await asyncio.sleep(0.002)
+    start = time.perf_counter()
+    async with http.post(
+        url, data=body, headers=headers, proxy=bench.gate.url, ssl=bench.tls
+    ) as reply:
+        async for chunk in reply.content.iter_any():
+            received += chunk
+            first = first or (FIRST_TOKEN in received and time.perf_counter())
+    assert ("x-reeve-fallback" in reply.headers) == ("down" in path)
+    assert received.count(FIRST_TOKEN) >= 5
+    return (first - start) * 1000
+
+
+def _translation(source, target, body, count):
+    """From one API's bytes to the other's."""
+    times = []
+    for _ in range(count):
+        start = time.perf_counter()
+        request = DIALECTS[source.name].request(loads(body), source.path("model"), body)
+        dumps(translate(request, DIALECTS[target.name], Traits("model"), lambda call_id: None))
+        times.append((time.perf_counter() - start) * 1000)
+    return median(times)
