@@ -19,10 +19,10 @@ def settings(url):
     providers = {"main": {"base_url": url}}
     for api in APIS:
         providers[f"to-{api.name}"] = {"base_url": f"{url}/down/{api.name}"}
-        providers[api.name] = {"base_url": f"{url}/up", "path": api.config_path}
+        providers[f"up-{api.name}"] = {"base_url": f"{url}/up", "path": api.config_path}
     return {
         "providers": providers,
-        "chains": {"c": ["main/spare"]} | {api.name: [f"{api.name}/model"] for api in APIS},
+        "chains": {"c": ["main/spare"]} | {api.name: [f"up-{api.name}/model"] for api in APIS},
         "chain_for_model": {"main/*": "c"} | {f"to-{api.name}/*": api.name for api in APIS},
         "policy": {"cooldown_seconds": 0},  # so that every request meets the 429
     }

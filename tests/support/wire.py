@@ -484,7 +484,7 @@ class Gemini:
         tools = [
             it["name"] for tool in body.get("tools", ()) for it in tool["functionDeclarations"]
         ]
-        seen = History(text_of(body.get("systemInstruction", {}).get("parts")), tools=tools)
+        seen = History(text_of((body.get("systemInstruction") or {}).get("parts")), tools=tools)
         for part in (part for content in body["contents"] for part in content["parts"]):
             if call := part.get("functionCall"):
                 seen.calls.append((call["name"], call["args"]))
