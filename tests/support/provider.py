@@ -5,6 +5,7 @@ import json
 import re
 import ssl
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -58,6 +59,7 @@ class Seen:
     path: str
     headers: dict
     raw: bytes
+    at: float = field(default_factory=time.perf_counter)
     hung_up: threading.Event = field(default_factory=threading.Event)
 
     @property

@@ -20,13 +20,21 @@ def make_private_dir(path: Path) -> None:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
-def write_private(path: Path, content: bytes) -> None:
+def rewrite(path: Path, text: str) -> None:
+    """Replace a file of the user's, which may be a link into their dotfiles."""
+    real = path.resolve()
+    write_private(real, text.encode(), real.stat().st_mode if real.exists() else None)
+
+
+def write_private(path: Path, content: bytes, mode: int | None = None) -> None:
     """Replace a file in one step, so that no reader sees half of it."""
     make_private_dir(path.parent)
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(handle, "wb") as file:
             file.write(content)
+        if mode is not None:
+            Path(temporary).chmod(mode)
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)

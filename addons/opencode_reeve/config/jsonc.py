@@ -14,7 +14,7 @@ MAX_BYTES = 1 << 20
 type KeyPath = tuple[str | int, ...]
 
 _TOKEN = re.compile(
-    r"""(?P<comment>//[^\n]*|/\*.*?\*/)
+    r"""(?P<comment>//[^\r\n]*|/\*.*?\*/)
       | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | [{}\[\]:,] | [^\s{}\[\]:,"'/]+ | \S""",
     re.DOTALL | re.VERBOSE,
 )
@@ -58,10 +58,15 @@ def is_remark(key: object) -> bool:
 
 def read_text(path: Path) -> str:
     """A config file's text; none if there is no such file."""
+    return exact_text(path).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def exact_text(path: Path) -> str:
+    """With its BOM and line ends, to be written back."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path}: is larger than {MAX_BYTES >> 20} MB, the most Reeve reads")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes().decode()
     except (FileNotFoundError, NotADirectoryError):
         return ""
     except UnicodeDecodeError as error:
@@ -89,31 +94,59 @@ def parse(text: str, path: Path) -> Document:
         raise ConfigError(f"{path}:{line}: {cause}; {hint}") from error
 
 
-def lines_of_values(text: str) -> Iterator[tuple[KeyPath, int]]:
-    """The key path and first line of each value in a text that parses."""
+@dataclass
+class Span:
+    """Where one value is in a text."""
+
+    keys: KeyPath
+    start: int  # of its key, if it has one
+    value_start: int
+    end: int = 0
+    comma_end: int | None = None  # of the comma that follows it
+
+
+def spans(text: str) -> list[Span]:
+    """Each value of a text that parses, in order."""
+    found: list[Span] = []
+    open_spans: list[Span] = []
     keys: list[str | int] = []  # for each open object its current key, for each list its index
-    wants_key = False
-    line, counted_to = 1, 0
-    for found in _TOKEN.finditer(text):
-        token = found[0]
-        line += text.count("\n", counted_to, found.start())
-        counted_to = found.start()
-        if found["comment"] or token == ":":
+    wants_key, key_start, last = False, 0, None
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if match["comment"] or token in (":", "\ufeff"):
             continue
         if token in ("}", "]"):
             keys.pop()
-            wants_key = False
-        elif token == ",":
-            wants_key = isinstance(keys[-1], str)
+            last, wants_key = open_spans.pop(), False
+            last.end = match.end()
+        elif token == "," and last:
+            last.comma_end, wants_key = match.end(), isinstance(keys[-1], str)
             if isinstance(keys[-1], int):
                 keys[-1] += 1
         elif wants_key:
-            keys[-1] = json5.loads(token) if token[0] in "\"'" else token
-            wants_key = False
-            yield tuple(keys), line
+            keys[-1] = (
+                json5.loads(token)
+                if "\\" in token
+                else token.strip(token[0] if token[0] in "\"'" else "")
+            )
+            wants_key, key_start = False, match.start()
         else:
-            if not keys or isinstance(keys[-1], int):
-                yield tuple(keys), line
+            start = key_start if keys and isinstance(keys[-1], str) else match.start()
+            found.append(last := Span(tuple(keys), start, match.start(), match.end()))
             if token in ("{", "["):
+                open_spans.append(last)
                 wants_key = token == "{"
                 keys.append("" if wants_key else 0)
+    return found
+
+
+def comments(text: str) -> list[re.Match[str]]:
+    return [match for match in _TOKEN.finditer(text) if match["comment"]]
+
+
+def lines_of_values(text: str) -> Iterator[tuple[KeyPath, int]]:
+    line, counted_to = 1, 0
+    for span in spans(text):
+        line += text.count("\n", counted_to, span.start)
+        counted_to = span.start
+        yield span.keys, line

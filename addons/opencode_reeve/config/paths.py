@@ -27,6 +27,11 @@ def raven_file() -> Path:
     return opencode_config_dir() / "raven-config.json"
 
 
+def predecessors_raven_file() -> Path:
+    """opencode-raven 2.x's."""
+    return opencode_config_dir() / "opencode-raven" / "raven-config.json"
+
+
 def home(option: str = "") -> Path:
     return _chosen(option or os.environ.get("REEVE_HOME") or "~/.reeve")
 

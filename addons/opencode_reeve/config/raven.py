@@ -1,24 +1,50 @@
 """The settings in raven-config.json."""
 
-from pydantic import Field
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
 
 from .loading import Section
 
+type Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+_BLANK_IS_UNSET = BeforeValidator(lambda value: None if value == "" else value)
+
 
 class RavenSettings(Section):
-    HARMLESS = ("stats",)
-    WITHOUT_EFFECT = (
-        "reasoning_effort",
-        "instructions",
-        "routeTools",
-        "routeToolKeywords",
-        "raven_seek",
-        "raven_mcp",
-    )
-
     enabled: bool = True
-    model: str | None = None
+    model: Annotated[str | None, _BLANK_IS_UNSET] = None
+    reasoning_effort: Annotated[Effort | None, _BLANK_IS_UNSET] = None
     timeout: float = Field(default=60, gt=0)
     verbatim_bytes: int = Field(default=8192, ge=0)
+    instructions: str = ""
     exclude_agents: list[str] = Field(default=[], alias="excludeAgents")
     exclude_tools: list[str] = Field(default=[], alias="excludeTools")
+    route_tools: list[str] | None = Field(default=None, alias="routeTools")
+    route_tool_keywords: list[str] = Field(default=[], alias="routeToolKeywords")
+
+
+class RavenFile(RavenSettings):
+    """opencode-raven 1.x wrote its settings at the top, and 2.x in a section."""
+
+    HARMLESS = ("stats",)
+    WITHOUT_EFFECT = (
+        "raven_mcp",
+        "routeMcpServers",
+        "allowBundledMCPServers",
+        "onDemandMcpServers",
+    )
+
+    raven_seek: RavenSettings | None = None
+    raven_instructions: str = Field(default="", alias="ravenInstructions")
+
+
+def merged(*files: RavenFile) -> RavenSettings:
+    """Later files win, and in each the top wins over the section."""
+    values: dict[str, object] = {}
+    for file in files:
+        values |= {"instructions": file.raven_instructions} if file.raven_instructions else {}
+        for part in filter(None, (file.raven_seek, file)):
+            given = part.model_fields_set & RavenSettings.model_fields.keys()
+            values |= {name: getattr(part, name) for name in given}
+    return RavenSettings().model_copy(update=values)

@@ -1,10 +1,11 @@
 """A parsed request, read and edited in place so that all else in it stays as the client sent it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from .conversation import Conversation, Media, Tool, UntranslatableError
@@ -50,6 +51,7 @@ class ToolUse:
     arguments_key: str
     result_holder: Json | None = None
     result_key: str = ""
+    call_id: str | None = None
     also_named: list[Json] = field(default_factory=list)  # where the result repeats the name
 
     @property
@@ -98,7 +100,7 @@ class Pairing:
         self._latest: dict[str, ToolUse] = {}
 
     def call(self, call_id: Any, holder: Json, arguments_key: str) -> None:
-        self._latest[str(call_id)] = use = ToolUse(holder, arguments_key)
+        self._latest[str(call_id)] = use = ToolUse(holder, arguments_key, call_id=str(call_id))
         self.uses.append(use)
 
     def result(self, call_id: Any, holder: Json, key: str) -> None:
@@ -108,6 +110,7 @@ class Pairing:
 
 class Request(ABC):
     MEDIA_WORDS: ClassVar[tuple[str, ...]]  # a body with an attachment holds one of these
+    CONTENT_KEY: ClassVar[str] = "content"
 
     def __init__(self, body: Json, path: str, content: bytes | None = None) -> None:
         self.body = body
@@ -140,8 +143,40 @@ class Request(ABC):
         """The field, if any, that points to history kept at the provider."""
         return None
 
+    def system(self) -> str:
+        return "\n".join(passage.text for passage in self._instructions())
+
+    def add_instructions(self, text: str) -> None:
+        """To the end of the system prompt, if there is one. That is where a cache marker sits."""
+        for last in self._instructions()[-1:]:
+            last.text += f"\n\n{text}"
+
     @abstractmethod
-    def system(self) -> str: ...
+    def add_tool(self, tool: Tool) -> None:
+        """For a request that offers some already."""
+
+    @abstractmethod
+    def news(self) -> list[Json]:
+        """The messages or items after the model's last one: those that it has yet to see."""
+
+    def new_passages(self) -> list[Passage]:
+        said = (it for it in self.news() if it.get("role") == "user")
+        return [it for one in said for it in passages_in("user", one, self.CONTENT_KEY)]
+
+    def unseen(self, uses: list[ToolUse]) -> list[ToolUse]:
+        """Those of the history's `uses` whose results the model has yet to see."""
+        news = self.news()
+        parts = [part for message in news for part in objects(message.get(self.CONTENT_KEY))]
+        inner = objects([part.get("functionResponse") for part in parts])
+        holders = set(map(id, (*news, *parts, *inner)))
+        return [
+            use
+            for use in uses[-len(holders) :]
+            if use.also_named and id(use.also_named[0]) in holders
+        ]
+
+    @abstractmethod
+    def _instructions(self) -> list[Passage]: ...
 
     @abstractmethod
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
@@ -218,5 +253,8 @@ def leading_instructions(messages: Any) -> list[Passage]:
     return found
 
 
-def joined(passages: list[Passage]) -> str:
-    return "\n".join(passage.text for passage in passages)
+def after_last(messages: Any, is_models: Callable[[Json], bool]) -> list[Json]:
+    latest_first = reversed(messages if isinstance(messages, list) else ())
+    return objects(
+        list(takewhile(lambda it: not (type(it) is dict and is_models(it)), latest_first))
+    )[::-1]

@@ -16,15 +16,14 @@ from ..fallback.letters import Letters
 from ..fallback.provenance import Provenance
 from ..fallback.route import Route
 from ..fallback.router import NoRouteError, Router
-from ..fallback.targets import Outgoing, Target
+from ..fallback.targets import Target
 from ..fallback.walk import Job, Walk
 from ..opencode.caller import PATIENCE_SECONDS, Caller, Kind
-from ..raven import history
-from ..raven.child import Child
-from ..raven.envelopes import SEEK
-from ..raven.model import job_for
-from ..raven.redirects import Redirector, Turn
+from ..raven.model import RavenModel
+from ..raven.step import RavenStep
+from ..raven.turn import Turn
 from .advice import advise
+from .commands import answer_command
 from .gate import Gate
 from .recognition import Incoming
 from .record import Record
@@ -38,8 +37,6 @@ class Exchange:
         self._setup = gate.setup  # one version of the settings, from start to end
         self._chains = self._setup.chains
         self._incoming = incoming
-        self._sent = incoming.sent
-        self._redirector: Redirector | None = None
         self._caller = Caller(incoming.sent.headers, incoming.request)
         self._asked = self._addressee()
         self._router = Router(
@@ -75,18 +72,30 @@ class Exchange:
         return self._chains.asked(incoming.sent, incoming.dialect, model, called)
 
     async def _prepare(self, request: Request, client: Client) -> Job | WholeReply:
-        if reply := await self._raven(request):
-            return reply
-        route, caller = self._router.route(), self._caller
-        provenance = await Provenance.of(self._gate.store, request, caller.session, self._asked)
-        letters = Letters(request, self._sent, provenance)
+        gate, caller, record = self._gate, self._caller, self._record
+        record.agent = await gate.agent_names.of(caller)
+        provenance = await Provenance.of(gate.store, request, caller.session, self._asked)
+        raven = await self._raven_step(request)
+        if played := await answer_command(gate, caller) or await raven.play():
+            record.own_reply(played)
+            if caller.parent is None and caller.kind == "turn":
+                provenance.note_foreign_turn()
+            return WholeReply.of(200, *self._incoming.dialect.reply(played.answer, request))
+        await raven.prepare()
+        record.raven = raven
+        route = self._router.route(ahead=await raven.swap())
+        kind: Kind = "raven" if raven.is_raven and caller.kind == "turn" else caller.kind
+        sent = self._incoming.sent
+        letters = Letters(
+            request, sent.with_body(dumps(request.body)) if raven.changed else sent, provenance
+        )
 
         def on_start(attempt: Attempt) -> None:
             if caller.session and caller.kind == "turn":
                 self._gate.agent_names.watch(caller.session, attempt.reader.calls)
 
         def on_end(attempt: Attempt) -> None:
-            self._ended(attempt, route, caller.kind)
+            self._ended(attempt, route, kind)
             if attempt.committed and caller.kind != "title":
                 provenance.note(attempt.target, attempt.reader, attempt.outlet.translated_call)
 
@@ -96,13 +105,14 @@ class Exchange:
             outgoing_for=letters.to,
             on_start=on_start,
             on_end=on_end,
-            rewriter=self._redirector,
+            rewriter=raven.redirector,
             doubts_asked=letters.is_mended or bool(is_blind),
         )
 
     def _untouched(self, trouble: str, client: Client) -> Job | WholeReply:
         """The request as it came. For a tier there is nowhere to send that."""
         if not self._asked.is_tier:
+            self._record.raven = None
             self._record.notes.append(f"{trouble}, passed through")
             return self._job(Route(self._asked, [self._asked]), client)
         if self._incoming.request:
@@ -129,32 +139,16 @@ class Exchange:
             patience_seconds=PATIENCE_SECONDS if caller.session else None,
         )
 
-    async def _raven(self, request: Request) -> WholeReply | None:
-        """Reeve's own reply to a carried call's child. Any other request is made ready to send."""
-        gate, caller, settings = self._gate, self._caller, self._setup.raven
-        self._record.agent = await gate.agent_names.of(caller)
-        turn = Turn(request, caller, self._record.agent, self._asked, self._sent)
-        child = Child(settings, self._router, gate.raven_memory, gate.kept_results, self._ask_raven)
-        if caller.parent and (played := await child.play(turn)):
-            self._record.own_reply(played)
-            return WholeReply.of(200, *self._incoming.dialect.reply(played.answer, request))
-        if request.may_hold(SEEK):
-            await self._restore_history(request)
-        if caller.kind == "turn":
-            self._redirector = Redirector(turn, settings, self._chains.registry, gate.raven_memory)
-        return None
+    async def _raven_step(self, request: Request) -> RavenStep:
+        gate, sent = self._gate, self._incoming.sent
+        session = await gate.raven_memory.session_of(self._caller)
+        router = replace(self._router, request=None)
+        model = RavenModel(self._setup.raven, router, sent, self._ask_raven, gate.is_first)
+        turn = Turn(request, self._caller, self._asked, sent, session)
+        return RavenStep(turn, self._record.agent, model, gate.raven_memory, gate.kept_results)
 
-    async def _restore_history(self, request: Request) -> None:
-        restored = await history.restore(request, self._gate.kept_results)
-        if restored.changed:
-            self._sent = self._sent.with_body(dumps(request.body))
-        if self._caller.session:
-            self._gate.raven_memory.session(self._caller.session).learn_from(restored)
-
-    async def _ask_raven(self, route: Route, question: str, sent: Outgoing) -> str | None:
-        job = job_for(route, question, sent, lambda it: self._ended(it, route, "raven"))
-        attempt = await self._walk(job)
-        return None if attempt.failure else attempt.reader.text
+    async def _ask_raven(self, job: Job) -> Attempt:
+        return await self._walk(replace(job, on_end=lambda it: self._ended(it, job.route, "raven")))
 
     async def _walk(self, job: Job) -> Attempt:
         gate = self._gate

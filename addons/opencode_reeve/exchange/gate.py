@@ -45,11 +45,12 @@ class Gate:
         self.upstream = Upstream(network)
         self.cooldowns = Cooldowns()
         self.free_lane = FreeLane()
-        self.raven_memory = Memory()
+        self.raven_memory = Memory(self.store)
         self.kept_results = KeptResults(home)
         self.agent_names = AgentNames()
         # By base URL. Only some of a session's requests say what opencode calls their provider.
         self.provider_names: LRUCache[str, str] = LRUCache(100)
+        self._reading = asyncio.Lock()
         self._said: LRUCache[str, bool] = LRUCache(1000)
         self._tasks = list(
             map(asyncio.create_task, (self._follow_files(), self._follow_free_models()))
@@ -65,6 +66,12 @@ class Gate:
         self._said[topic] = True
         return first
 
+    async def read_files(self) -> None:
+        """Take up any edit now."""
+        async with self._reading:
+            if await asyncio.to_thread(self._reader.has_changed, self._catalog):
+                self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
+
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
@@ -76,8 +83,7 @@ class Gate:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             try:
-                if await asyncio.to_thread(self._reader.has_changed, self._catalog):
-                    self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
+                await self.read_files()
             except Exception:
                 if self.is_first("settings fault"):
                     logger.exception("Reeve cannot read its settings; the last good ones stay")

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from uuid import uuid4
 
+from msgspec import UNSET
+
 from ..fallback.attempt import Attempt
 from ..fallback.route import Route
 from ..fallback.targets import Target
@@ -15,6 +17,7 @@ from ..providers.prices import cost_usd
 from ..providers.registry import OWN_PROVIDER
 from ..raven.child import Played
 from ..raven.redirects import redirect_of
+from ..raven.step import RavenStep
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Record:
     caller: Caller
     asked: Target
     agent: str | None = None
+    raven: RavenStep | None = None  # once it has prepared the request
     notes: list[str] = field(default_factory=list)  # true of the whole exchange
     id: str = field(default_factory=lambda: uuid4().hex[:16])
     _rows: int = 0
@@ -31,7 +35,12 @@ class Record:
     def attempt(self, attempt: Attempt, route: Route, kind: Kind) -> None:
         target, reader, failure = attempt.target, attempt.reader, attempt.failure
         status: Status = "aborted" if attempt.aborted else "error" if failure else "ok"
-        details = [*self.notes]
+        details, redirects = [*self.notes], [redirect_of(*it) for it in attempt.rewrites]
+        saved = None
+        if (raven := self.raven) and not (failure or attempt.aborted):
+            details += raven.notes
+            redirects = raven.redirects + redirects
+            saved = raven.saving and raven.saving.of(attempt)
         if attempt.aborted:
             details.append("cancelled before the reply was complete")
         if failure:
@@ -56,13 +65,15 @@ class Record:
                 tokens=Tokens.of(usage) if usage else None,
                 cost_usd=None if target.credential.subscription else cost_usd(usage, target.rates),
                 tools=[call.name for call in reader.calls],
-                redirects=[redirect_of(*rewrite) for rewrite in attempt.rewrites],
+                redirects=redirects,
+                saved=saved or UNSET,
             )
         )
 
     def own_reply(self, played: Played) -> None:
         tools = [played.answer.call.name] if played.answer.call else []
-        self.ledger.record(self._own_row("raven", 200, played.detail)(model="raven", tools=tools))
+        kind = "raven" if self.caller.parent else self.caller.kind
+        self.ledger.record(self._own_row(kind, 200, played.detail)(model="raven", tools=tools))
 
     def refusal(self, code: int, cause: str) -> None:
         self.ledger.record(self._own_row(self.caller.kind, code, cause)(model=None))

@@ -3,18 +3,20 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..config import jsonc, paths
 from ..config.fallback import FallbackSettings
 from ..config.files import Stamp, stamp
 from ..config.jsonc import ConfigError, Document
 from ..config.loading import Section, load
-from ..config.raven import RavenSettings
+from ..config.raven import RavenFile, RavenSettings, merged
 from ..fallback.chains import Chains
 from ..fallback.problems import problems
 from ..opencode.accounts import Account, account_files, read_accounts
 from ..providers.catalog import Catalog
 from ..providers.registry import Registry
+from ..raven.model import model_problem
 
 _ACCOUNT_POLL_SECONDS = 5  # opencode's database changes with every message, and its keys seldom
 
@@ -53,31 +55,35 @@ class SettingsFile[S: Section]:
 class SetupReader:
     def __init__(self, fallback_file: Path) -> None:
         self._fallback = SettingsFile(FallbackSettings, fallback_file)
-        self._raven = SettingsFile(RavenSettings, paths.raven_file())
+        self._ravens = [
+            SettingsFile(RavenFile, path)
+            for path in (paths.predecessors_raven_file(), paths.raven_file())
+        ]
+        self._files: list[SettingsFile[Any]] = [self._fallback, *self._ravens]
         self._account_stamps: list[Stamp] | None = None
         self._accounts: tuple[dict[str, Account], list[str]] = ({}, [])
         self._accounts_due = 0.0
         self._catalog: Catalog | None = None
 
     def has_changed(self, catalog: Catalog) -> bool:
-        changes = [self._fallback.refresh(), self._raven.refresh(), self._refresh_accounts()]
+        changes = [
+            *(it.refresh() for it in self._files),
+            self._refresh_accounts(),
+        ]
         previous, self._catalog = self._catalog, catalog
         return any(changes) or previous is not catalog
 
     def read(self, catalog: Catalog) -> Setup:
         self.has_changed(catalog)
-        fallback, raven = self._fallback, self._raven
+        fallback, files = self._fallback, self._files
         accounts, unread = self._accounts
         chains = Chains(fallback.settings, Registry(catalog, accounts, fallback.settings.providers))
-        warnings = [
-            *fallback.warnings,
-            *problems(chains, fallback.document),
-            *raven.warnings,
-            *unread,
-        ]
-        return Setup(
-            chains, raven.settings, warnings, list(filter(None, (fallback.error, raven.error)))
-        )
+        raven = merged(*(file.settings for file in self._ravens))
+        warnings = [warning for file in files for warning in file.warnings]
+        warnings += [*problems(chains, fallback.document), *unread]
+        if raven.model and (problem := model_problem(raven.model, chains)):
+            warnings.append(f"Raven's model {raven.model} {problem}, so the default one serves")
+        return Setup(chains, raven, warnings, [file.error for file in files if file.error])
 
     def _refresh_accounts(self) -> bool:
         if time.monotonic() < self._accounts_due:

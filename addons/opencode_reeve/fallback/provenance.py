@@ -60,13 +60,17 @@ class Provenance:
         # A translation shows the client reasoning, and none of the signatures.
         same_api = target.dialect is self.asked.dialect
         proofs = reader.proofs if same_api else [reader.reasoning.strip()]
+        self.note_foreign_turn()
         for shelf in self.shelves:
-            shelf.put("moved", True)
             for proof in filter(None, proofs):
                 shelf.put(f"issuer {_digest(proof)}", issuer)
         if translated_call and (thoughts := reader.thoughts):
             key = f"thoughts {issuer} {translated_call}"
             self.shelves[0].put(key, thoughts, days=_THOUGHT_DAYS)
+
+    def note_foreign_turn(self) -> None:
+        for shelf in self.shelves:
+            shelf.put("moved", True)
 
     def _get(self, key: str) -> Any:
         return next(filter(None, (shelf.get(key) for shelf in self.shelves)), None)

@@ -32,8 +32,13 @@ class Router:
     from_opencode: bool = False
     minds_size: bool = True
 
-    def route(self) -> Route:
-        """Raises NoRouteError."""
+    def route(self, ahead: Route | None = None) -> Route:
+        """The request's own targets come after those `ahead`. Raises NoRouteError."""
+        if ahead:
+            own = self.route()
+            rest = [it for it in own.targets if it is self.asked or it not in ahead.targets]
+            first = [it for it in ahead.targets if it.identity != self.asked.identity]
+            return replace(own, targets=first + rest, chain=ahead.chain or own.chain)
         if self.asked.is_tier:
             return self._of_tier()
         name = self.chains.settings.chain_name_for(self.asked.ref) if self.request else None

@@ -46,6 +46,8 @@ class _Rule(NamedTuple):
     lasting: bool = False
 
 
+UNKNOWN_MODEL = "unknown model"
+
 _DAY = 86_400.0
 _LONG = 600.0
 
@@ -73,7 +75,7 @@ _RULES = (
     ),
     _Rule("plan limit", Action.COOL_CREDENTIAL, codes="usage_limit_reached"),
     _Rule(
-        "unknown model",
+        UNKNOWN_MODEL,
         Action.COOL_TARGET,
         codes="model_not_found invalid_model ModelError",
         words=r"not a valid model ID|supported API model names|model not found",

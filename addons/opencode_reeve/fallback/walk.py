@@ -31,7 +31,7 @@ class Job:
     outgoing_for: Callable[[Target], Outgoing]
     stream: bool
     client: Client
-    on_end: Callable[[Attempt], None]  # called once for each attempt, however it ends
+    on_end: Callable[[Attempt], None] = lambda attempt: None  # once for each, however it ends
     on_start: Callable[[Attempt], None] = lambda attempt: None
     request: Request | None = None  # the client's, whose API the reply must be in
     session: str | None = None

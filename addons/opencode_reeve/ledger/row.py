@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from ..dialects import Usage
 from ..opencode.caller import Kind
 
 type Status = Literal["ok", "error", "aborted"]
-type Route = Literal["direct", "carried"]
+type Route = Literal["direct", "carried", "in place"]
 
 
 class Tokens(Struct):
@@ -27,6 +27,15 @@ class Tokens(Struct):
 class Redirect(Struct):
     tool: str
     route: Route
+
+
+class Saved(Struct):
+    """What Raven kept out of one request. A loss is negative."""
+
+    bytes: int  # of the results that are new in this request
+    tokens: int  # of the whole request, at four bytes each
+    usd: float | None
+    repeats: int = 0  # calls that the reply made again, to get the raw result
 
 
 def now() -> str:
@@ -57,3 +66,4 @@ class Row(Struct, kw_only=True):
     cost_usd: float | None = None
     tools: list[str] = []
     redirects: list[Redirect] = []
+    saved: Saved | UnsetType = UNSET

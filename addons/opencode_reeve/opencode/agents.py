@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..dialects.jsonio import Json
+from ..dialects.jsonio import Json, objects
 from .caller import EXPLORE_PROMPT
 from .config_files import project_documents
 from .permissions import Rules, mentions, rule_lists, verdict
@@ -36,6 +36,7 @@ class Agents:
     def __init__(self, documents: list[Json]) -> None:
         self.rules = [rules for document in documents for rules in rule_lists(document)]
         self.by_name: dict[str, Agent] = {}
+        self._documents = documents
         for document in documents:
             for key in ("agent", "agents", "mode"):
                 entries = document.get(key)
@@ -50,6 +51,18 @@ class Agents:
 
     def author_of(self, system: str) -> str | None:
         return next((name for name, agent in self.by_name.items() if agent.wrote(system)), None)
+
+    def depth_limit(self, subagent_tool: str) -> int:
+        """How deep subagents may nest. Only v1 reads the key at the top."""
+        sections = objects([it.get("experimental") for it in self._documents])
+        sections += self._documents if subagent_tool == "task" else []
+        depths = (section.get("subagent_depth") for section in sections)
+        return min((it for it in depths if isinstance(it, int)), default=1)
+
+    def caller_may_all(self, system: str, action: str) -> bool:
+        """Whether no rule at all restricts this action."""
+        lists = self.rules + [it for agent in self._possible_callers(system) for it in agent.rules]
+        return all(rule.allows for rules in lists for rule in rules if rule.covers(action))
 
     def caller_has_own_rule(self, system: str, action: str) -> bool:
         return any(mentions(agent.rules, action) for agent in self._possible_callers(system))

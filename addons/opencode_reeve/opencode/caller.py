@@ -25,6 +25,9 @@ _STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGN
 _PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
 _BUILD_REMINDER = re.compile(r"<system-reminder>\s*(You are NO LONGER in Plan|Your operational m)")
 _CHILD_PREFIX = "You are a subagent spawned by another session.\n"
+_QUOTED_FOR_TITLE = re.compile(r"<message>\n(.*)\n</message>", re.DOTALL)
+_BEFORE_A_FILE = ("Called the ", "Reading MCP resource", "Attached ")
+_REMINDER = re.compile(r"<system-(reminder|update)>.*", re.DOTALL)
 _DIRECTORY = re.compile(r"<env>[^<]{0,500}?Working directory: ([^\r\n]+)")
 _PROVIDER = re.compile(r"- Provider ID: (\S+)|The exact model ID is ([^/\s]+)/")
 
@@ -70,6 +73,21 @@ class Caller:
             return None
         first = next(self._request.passages(), None)
         return first.text.removeprefix(_CHILD_PREFIX) if first else None
+
+    @cached_property
+    def typed(self) -> str | None:
+        """What the user has just typed. In a title request, what the title is for."""
+        if self._request is None or self.parent or self.kind == "compaction":
+            return None
+        texts = [passage.text.strip() for passage in self._request.new_passages()]
+        if self.kind == "title":
+            quoted = _QUOTED_FOR_TITLE.search(texts[-1]) if texts else None
+            return quoted[1] if quoted else next(reversed(texts), None)
+        # opencode adds texts of its own to the user's: reminders, files, other sessions' reports.
+        if any(text.startswith(_BEFORE_A_FILE) for text in texts):
+            return None
+        own = (_REMINDER.sub("", text).strip() for text in reversed(texts))
+        return next((text for text in own if text and not text.startswith("<")), None)
 
     @cached_property
     def builtin_agent(self) -> str | None:

@@ -39,6 +39,19 @@ _PLACEHOLDER = re.compile(
 )
 
 
+_REPORT = re.compile(
+    r"<task [^>]*>\s*<task_result>\n(?P<v1>.*)\n</task_result>\s*</task>"
+    r"|<subagent [^>]*>\n(?P<v2>.*)\n</subagent>",
+    re.DOTALL,
+)
+
+
+def report_in(result: str) -> str:
+    """What the subagent said, without the tool's wrapper."""
+    found = _REPORT.fullmatch(result.strip())
+    return (found["v1"] or found["v2"] or "") if found else result
+
+
 def offered_subagent_tool(tools: Mapping[str, str]) -> SubagentTool | None:
     return next((tool for name, tool in SUBAGENT_TOOLS.items() if name in tools), None)
 

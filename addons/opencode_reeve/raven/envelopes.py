@@ -16,7 +16,10 @@ SEEK = "raven_seek"
 
 _ORDER = "Run this search exactly as given and report what it finds: "
 _ORDERED_CALL = re.compile(re.escape(_ORDER) + r"(\S+) (\{.*\})\s*", re.DOTALL)
-_OPENING = re.compile(r'<raven result="(raw|digest)"(?: kept="([0-9a-f]{32})")?>\n')
+_QUESTION = "Find out, and report with sources: "
+_OPENING = re.compile(
+    r'<raven result="(raw|digest)"(?: of="(\d{1,12})")?(?: kept="([0-9a-f]{32})")?>\n'
+)
 _CLOSING = "\n</raven>"
 
 
@@ -26,6 +29,19 @@ def query_for(call: Call) -> str:
 
 def prompt_for(call: Call) -> str:
     return without_file_mentions(query_for(call))
+
+
+def prompt_for_question(question: str) -> str:
+    return _QUESTION + without_file_mentions(dumps({"query": question}).decode())
+
+
+def question_in(prompt: str | None) -> str | None:
+    asked = (
+        as_object(prompt.removeprefix(_QUESTION))
+        if prompt and prompt.startswith(_QUESTION)
+        else None
+    )
+    return asked["query"] if asked and isinstance(asked.get("query"), str) else None
 
 
 def call_in(query: object) -> Call | None:
@@ -42,7 +58,8 @@ def original_of_carried(call: Call | None) -> Call | None:
     dispatch = dispatch_in(call)
     if call is None or dispatch is None or call.arguments.get("description") != SEEK:
         return None
-    return call_in(dispatch[1])
+    question = question_in(dispatch[1])
+    return call_in(dispatch[1]) if question is None else Call(SEEK, {"query": question})
 
 
 @dataclass(frozen=True)
@@ -51,11 +68,13 @@ class Parcel:
 
     text: str
     kind: Literal["raw", "digest"] = "raw"
+    of: int = 0  # the bytes of the result that the text stands for, if it is another
     kept: str | None = None  # names the whole text on disk, where opencode may cut this one
 
     def wrapped(self) -> str:
         kept = f' kept="{self.kept}"' if self.kept else ""
-        return f'<raven result="{self.kind}"{kept}>\n{self.text}{_CLOSING}'
+        of = f' of="{self.of}"' if self.of else ""
+        return f'<raven result="{self.kind}"{of}{kept}>\n{self.text}{_CLOSING}'
 
     @classmethod
     def found_in(cls, result: str) -> "Parcel | None":
@@ -66,4 +85,6 @@ class Parcel:
         text, closed, after = result[opening.end() :].rpartition(_CLOSING)
         if not closed or len(after) > 200:
             text = result[opening.end() :]  # cut by opencode, whose note on that stays
-        return cls(text, "digest" if opening[1] == "digest" else "raw", opening[2])
+        return cls(
+            text, "digest" if opening[1] == "digest" else "raw", int(opening[2] or 0), opening[3]
+        )

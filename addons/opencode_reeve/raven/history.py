@@ -1,60 +1,74 @@
-"""Puts the calls that the model made back into a request's history."""
+"""Gives a request's history the calls that the model made, and the results that it was shown."""
 
 from dataclasses import dataclass, field
 
-from ..dialects import Call, Request
+from ..dialects import Call, Request, ToolUse
 from ..opencode import transcript
-from ..opencode.subagents import SUBAGENT_TOOLS, is_placeholder
+from ..opencode.subagents import SUBAGENT_TOOLS, is_placeholder, report_in
+from .digest import size
 from .envelopes import SEEK, Parcel, original_of_carried, original_of_direct
 from .keep import KeptResults
+from .sessions import Session
 
 REPEAT = "This search did not run. Make the same call again, and it will."
 
 
 @dataclass
-class Restored:
+class History:
+    request: Request
+    session: Session | None
     changed: bool = False
-    digested: list[Call] = field(default_factory=list)  # calls whose raw result was withheld
-    lost_a_child: bool = False  # a carried call came back without Reeve's answer
+    # For each result that the model is shown something else for, the bytes which that spares it.
+    spared: dict[int, int] = field(default_factory=dict)
 
+    def show(self, use: ToolUse, text: str, in_place_of: int = 0) -> None:
+        use.set_result(text)
+        self.changed = True
+        if in_place_of:
+            self.spared[id(use)] = in_place_of - size(text)
 
-async def restore(request: Request, kept: KeptResults) -> Restored:
-    restored = Restored()
-    for use in request.tool_uses():
-        if use.name == SEEK and (original := original_of_direct(use.call)):
-            use.set_call(original)
-            restored.changed = True
-        elif use.name in SUBAGENT_TOOLS and (original := original_of_carried(use.call)):
-            result = use.result or ""
-            parcel = Parcel.found_in(result)
-            whole = await kept.get(parcel.kept) if parcel and parcel.kept else None
-            use.set_call(original)
-            use.set_result(whole or _unwrap(original, result, parcel, restored))
-            restored.changed = True
-    if request.may_hold(transcript.CALL_LABEL):
-        _restore_transcripts(request, restored)
-    return restored
+    async def restore_calls(self, uses: list[ToolUse], kept: KeptResults) -> None:
+        for use in uses:
+            name = use.name
+            if name == SEEK and (original := original_of_direct(use.call)):
+                use.set_call(original)
+                self.changed = True
+            elif name in SUBAGENT_TOOLS and (original := original_of_carried(use.call)):
+                parcel = self._unwrap(original, use.result or "")
+                use.set_call(original)
+                whole = await kept.get(parcel.kept) if parcel.kept else None
+                self.show(use, whole or parcel.text, parcel.of)
 
+    def restore_transcripts(self) -> None:
+        """The same for a history that opencode has flattened into one text, to compact it."""
+        shown: set[str] = set()
 
-def _restore_transcripts(request: Request, restored: Restored) -> None:
-    def edit(call: Call, result: str) -> tuple[Call, str] | None:
-        if original := original_of_carried(call):
-            return original, _unwrap(original, result, Parcel.found_in(result), restored)
-        original = original_of_direct(call)
-        return (original, result) if original else None
+        def edit(call: Call, result: str) -> tuple[Call, str] | None:
+            if original := original_of_carried(call):
+                return original, self._unwrap(original, result).text
+            if original := original_of_direct(call):
+                return original, result
+            # opencode has cut the result, so it is known by its call alone.
+            stands = self.session.stands(call) if self.session else []
+            if stands and (text := stands[0].text) not in shown and len(text) < len(result):
+                shown.add(text)
+                return call, text
+            return None
 
-    for passage in request.passages():
-        if passage.role == "user" and transcript.CALL_LABEL in (text := passage.text):
-            passage.text = transcript.edit_tool_uses(text, edit)
-            restored.changed |= passage.text != text
+        for passage in self.request.passages():
+            if passage.role == "user" and transcript.CALL_LABEL in (text := passage.text):
+                passage.text = transcript.edit_tool_uses(text, edit)
+                self.changed |= passage.text != text
 
-
-def _unwrap(original: Call, result: str, parcel: Parcel | None, restored: Restored) -> str:
-    if parcel:
-        if parcel.kind == "digest":
-            restored.digested.append(original)
-        return parcel.text
-    if is_placeholder(result):
-        return result
-    restored.lost_a_child = True
-    return REPEAT
+    def _unwrap(self, original: Call, result: str) -> Parcel:
+        if original.name == SEEK:
+            return Parcel(report_in(result))
+        if parcel := Parcel.found_in(result):
+            if parcel.kind == "digest" and self.session:
+                self.session.note_digested(original)  # news to a fork of the session
+            return parcel
+        if is_placeholder(result):
+            return Parcel(result)
+        if self.session:
+            self.session.carries = False
+        return Parcel(REPEAT)

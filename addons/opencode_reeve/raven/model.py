@@ -1,58 +1,100 @@
 """Raven's cheap model: which one it is, and asking it."""
 
+import asyncio
 import logging
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
 from multidict import CIMultiDict
 
+from ..config.loading import nearest
 from ..config.raven import RavenSettings
-from ..dialects import Conversation, Message
+from ..dialects import CHAT, Conversation, Message
 from ..fallback.attempt import Attempt
+from ..fallback.chains import Chains
 from ..fallback.client import WholeReply
 from ..fallback.route import Route
 from ..fallback.router import Router
 from ..fallback.targets import Outgoing, Target
+from ..fallback.verdicts import UNKNOWN_MODEL
 from ..fallback.walk import Job
 from ..providers.small_models import small_model
-from .digest import INSTRUCTIONS
 
 logger = logging.getLogger(__name__)
 
-_MAX_OUTPUT_TOKENS = 4096  # a 200-word note, and room for a reasoning model to think
+_MAX_OUTPUT_TOKENS = 4096  # a short note, and room for a reasoning model to think
+_LONGEST_WAIT_SECONDS = 200  # the caller's own model must still answer within opencode's 300
 
 
-def route_to_model(settings: RavenSettings, router: Router) -> Route | None:
-    """None where there is no model to use, and code alone must do. `router` is the caller's."""
-    chains, caller = router.chains, router.asked
-    if name := settings.model:
-        chain = chains.chain_of_tier(chains.tier(name, caller.dialect))
-        route = router.along(chain, None if chain else [name])
-    else:
+@dataclass(frozen=True)
+class RavenModel:
+    settings: RavenSettings
+    router: Router  # the caller's
+    sent: Outgoing  # the caller's address and headers
+    run: Callable[[Job], Awaitable[Attempt]]
+    is_first: Callable[[str], bool]
+
+    def routes(self) -> list[Route]:
+        """The model that the user chose, then the default one, for when that is retired."""
+        router, name = self.router, self.settings.model
+        chains, caller, found = router.chains, router.asked, []
+        if name and not model_problem(name, chains):
+            chain = chains.chain_of_tier(chains.tier(name, caller.dialect))
+            found.append(router.along(chain, None if chain else [name]))
+            for reason in () if found[0].targets else found[0].skipped:
+                self._tell_once(f"Raven cannot use {reason}, so its default model serves")
         if caller.is_tier:
             caller = next(iter(router.along(chains.chain_of_tier(caller)).targets), caller)
         small = small_model(chains.registry, caller.provider, caller.model or "")
-        usable = small and not caller.credential.is_login
-        route = router.along(None, [f"{caller.provider}/{small}"] if usable else [])
-    for reason in () if route.targets else route.skipped:
-        logger.warning("Reeve: Raven cannot use %s", reason)
-    return replace(route, asked=route.targets[0]) if route.targets else None
+        if small and not caller.credential.is_login:
+            found.append(router.along(None, [f"{caller.provider}/{small}"]))
+        return [route for route in found if route.targets]
+
+    async def ask(self, instructions: str, question: str) -> str:
+        """The answer, or nothing if none came whole. Raises TimeoutError."""
+        conversation = Conversation(
+            system=list(filter(None, (instructions, self.settings.instructions))),
+            messages=[Message("user", [question])],
+            max_output=_MAX_OUTPUT_TOKENS,
+            stream=True,
+        )
+
+        def outgoing_for(target: Target) -> Outgoing:
+            traits = target.traits
+            # Some models think hard unless told not to, and others only if they are told to.
+            usual = "low" if traits.efforts and not traits.thinking_budget else None
+            conversation.effort = self.settings.reasoning_effort or usual
+            body = target.dialect.encode(conversation, traits, lambda call_id: None)
+            target.dialect.fit_settings(body, traits)
+            return target.outgoing(body, self.sent)
+
+        async with asyncio.timeout(min(self.settings.timeout, _LONGEST_WAIT_SECONDS)):
+            for route in self.routes():
+                own = replace(route, asked=route.targets[0])
+                attempt = await self.run(Job(own, outgoing_for, stream=True, client=_Nobody()))
+                if attempt.failure is None:
+                    return attempt.reader.text
+                if attempt.failure.cause != UNKNOWN_MODEL:
+                    break
+                self._tell_once(f"Raven's model {attempt.target.ref} is not served by its provider")
+        return ""
+
+    def _tell_once(self, news: str) -> None:
+        if self.is_first(news):
+            logger.warning("Reeve: %s", news)
 
 
-def job_for(route: Route, question: str, sent: Outgoing, on_end: Callable[[Attempt], None]) -> Job:
-    conversation = Conversation(
-        system=[INSTRUCTIONS],
-        messages=[Message("user", [question])],
-        max_output=_MAX_OUTPUT_TOKENS,
-        stream=True,
-    )
-
-    def outgoing_for(target: Target) -> Outgoing:
-        body = target.dialect.encode(conversation, target.traits, lambda call_id: None)
-        target.dialect.fit_settings(body, target.traits)
-        return target.outgoing(body, sent)
-
-    return Job(route, outgoing_for, stream=True, client=_Nobody(), on_end=on_end)
+def model_problem(name: str, chains: Chains) -> str | None:
+    """Why a setting of `model` cannot work for any caller."""
+    if chains.chain_of_tier(chains.tier(name, CHAT)):
+        return None
+    provider, _, model = name.partition("/")
+    if not model or provider == "reeve":
+        return 'is no "provider/model", chain, or tier with a chain' + nearest(
+            name, chains.by_name, 0.6
+        )
+    listed = chains.registry.model(provider, model)
+    return "is retired" if listed and listed.status == "deprecated" else None
 
 
 class _Nobody:

@@ -1,26 +1,23 @@
-"""Decides, for the search calls in one reply, which go to Raven and by which route."""
+"""Decides, for the calls in one reply, which go to Raven and by which route."""
 
 import asyncio
 import logging
 from dataclasses import dataclass, replace
 
 from ..config.jsonc import ConfigError
-from ..config.raven import RavenSettings
-from ..dialects import Call, Request
-from ..fallback.targets import Outgoing, Target
+from ..dialects import Call
 from ..ledger.row import Redirect
 from ..opencode.agents import Agents
-from ..opencode.caller import Caller
-from ..opencode.search_tools import PROJECT_SEARCH_TOOLS, SEARCH_TOOLS, stays_inside, subject_of
-from ..opencode.subagents import SubagentTool, offered_subagent_tool
+from ..opencode.search_tools import PROJECT_SEARCH_TOOLS
+from ..opencode.subagents import SubagentTool
 from ..providers.registry import Registry
-from .carrier import NotRedirectedError, child_for
-from .envelopes import SEEK, prompt_for, query_for
+from .carrier import NotRedirectedError, agents_of, check_direct, child_for, startable_child
+from .envelopes import SEEK, prompt_for, prompt_for_question, query_for
+from .searches import Searches
 from .sessions import Errand, Memory
+from .turn import Turn
 
 logger = logging.getLogger(__name__)
-
-_GOAL_CHARACTERS = 1000
 
 
 def redirect_of(call: Call, replacement: Call) -> Redirect:
@@ -28,120 +25,93 @@ def redirect_of(call: Call, replacement: Call) -> Redirect:
 
 
 @dataclass(frozen=True)
-class Turn:
-    """The request whose reply is being watched."""
-
-    request: Request
-    caller: Caller
-    agent: str | None
-    asked: Target
-    sent: Outgoing
-
-
 class Redirector:
-    def __init__(
-        self, turn: Turn, settings: RavenSettings, registry: Registry, memory: Memory
-    ) -> None:
-        self._turn = turn
-        self._registry = registry
-        self._memory = memory
-        self._tools = turn.request.tools()
-        self._watched = self._redirectable() - {name.lower() for name in settings.exclude_tools}
-        excluded = {"raven", *(name.lower() for name in settings.exclude_agents)}
-        if not settings.enabled or (turn.agent or "").lower() in excluded:
-            self._watched = set()
+    turn: Turn
+    searches: Searches
+    registry: Registry
+    memory: Memory
 
     def watches(self, name: str) -> bool:
-        return name.lower() in self._watched
+        turn, session = self.turn, self.turn.session
+        # opencode takes a denied tool off the list, and a redirect must not bring it back.
+        is_offered = name.lower() in map(str.lower, turn.tools)
+        if SEEK in turn.tools:
+            return self.searches.is_named(name) and (is_offered or session is None)
+        if session is None or turn.subagent_tool is None:
+            return False
+        # Rules passed in opencode's environment are out of sight, so only these two are safe.
+        is_safe = name.lower() in PROJECT_SEARCH_TOOLS and self.searches.is_named(name)
+        return (is_safe and is_offered and session.carries) or (
+            name == SEEK and bool(session.child)
+        )
 
     async def replacement(self, call: Call) -> Call | None:
+        turn = self.turn
         try:
-            if not subject_of(call):
-                return None  # malformed: the tool's own complaint tells the model most
-            if SEEK in self._tools:
+            if call.name == SEEK:
+                return self._question(call)
+            if self.searches.output_of(call) is None:
+                return None
+            if SEEK in turn.tools:
                 return await self._direct(call)
-            subagent_tool = offered_subagent_tool(self._tools)
-            return await self._carried(call, subagent_tool) if subagent_tool else None
+            return await self._carried(call, turn.subagent_tool) if turn.subagent_tool else None
         except (NotRedirectedError, ConfigError) as reason:
-            self._tell_once(call, str(reason))
+            if turn.session and str(reason) not in turn.session.reasons_told:
+                turn.session.reasons_told.add(str(reason))
+                logger.info("Reeve: a %s call runs in place: %s", call.name, reason)
         except Exception:
             logger.exception("Reeve: Raven failed, and a %s call stays as it is", call.name)
         return None
 
-    def _redirectable(self) -> set[str]:
-        caller, request = self._turn.caller, self._turn.request
-        if caller.session is None:
-            return set(SEARCH_TOOLS) if SEEK in self._tools else set()
-        # opencode takes a denied tool off the list, and a redirect must not bring it back.
-        offered = {name.lower() for name in self._tools}
-        if SEEK in self._tools:
-            return offered.intersection(SEARCH_TOOLS)
-        can_carry = (
-            offered_subagent_tool(self._tools)
-            and caller.parent is None  # a subagent's own child may be past the depth limit
-            and self._memory.session(caller.session).carries
-            and not request.pinned_by  # history at the provider cannot be put right
-        )
-        # Rules passed in opencode's environment are out of sight, so only these two are safe.
-        return offered.intersection(PROJECT_SEARCH_TOOLS) if can_carry else set()
+    def child_for_questions(self) -> str | None:
+        """The agent that can take `raven_seek(query)`, if that may be offered. Reads the disk."""
+        turn, tool = self.turn, self.turn.subagent_tool
+        if tool is None or SEEK in turn.tools:
+            return None
+        try:
+            agents, _ = agents_of(turn.caller.directory)
+            self._check_depth(agents, tool)
+            # The model could start this agent itself, but one kept from searching is not led to.
+            if not all(
+                agents.caller_may_all(turn.caller.system, it) for it in PROJECT_SEARCH_TOOLS
+            ):
+                return None
+            return startable_child(agents, turn.caller.system, tool, turn.tools, self.registry)
+        except (NotRedirectedError, ConfigError):
+            return None
+
+    def _question(self, call: Call) -> Call | None:
+        turn, question = self.turn, call.arguments.get("query")
+        if not (
+            turn.session and turn.session.child and turn.subagent_tool and isinstance(question, str)
+        ):
+            return None
+        return turn.subagent_tool.call(turn.session.child, SEEK, prompt_for_question(question))
 
     async def _direct(self, call: Call) -> Call:
-        caller = self._turn.caller
+        caller = self.turn.caller
         if caller.session:
-            await asyncio.to_thread(self._check_direct, call)
+            agents = await asyncio.to_thread(Agents.read, caller.directory)
+            await asyncio.to_thread(check_direct, call, agents, caller.system, caller.directory)
         return Call(SEEK, {"query": query_for(call)})
 
-    def _check_direct(self, call: Call) -> None:
-        caller, tool = self._turn.caller, call.name.lower()
-        agents = Agents.read(caller.directory)
-        if not agents.caller_may(caller.system, tool, subject_of(call)):
-            raise NotRedirectedError(f"a permission rule asks about or denies {tool}")
-        if not agents.caller_may(caller.system, SEEK, "*"):
-            raise NotRedirectedError(f"a permission rule asks about or denies {SEEK}")
-        if (
-            tool in PROJECT_SEARCH_TOOLS
-            and caller.directory
-            and not stays_inside(call, caller.directory)
-        ):
-            raise NotRedirectedError("it looks outside the project")
-
-    async def _carried(self, call: Call, subagent_tool: SubagentTool) -> Call | None:
-        turn, session = self._turn, self._turn.caller.session or ""
-        system, directory = turn.caller.system, turn.caller.directory
-        if self._memory.session(session).wants_raw(call):
+    async def _carried(self, call: Call, tool: SubagentTool) -> Call | None:
+        turn = self.turn
+        if turn.session and turn.session.wants_raw(call):
             return None
-        if directory is None:
-            raise NotRedirectedError("the request does not say which project it is for")
-        child = await asyncio.to_thread(
-            lambda: child_for(
-                call,
-                Agents.read(directory),
-                system,
-                directory,
-                subagent_tool,
-                self._tools,
-                self._registry,
+
+        def find_child() -> str:
+            agents, directory = agents_of(turn.caller.directory)
+            self._check_depth(agents, tool)
+            return child_for(
+                call, agents, turn.caller.system, directory, tool, turn.tools, self.registry
             )
-        )
-        prompt = prompt_for(call)
-        errand = Errand(_goal(turn.request), turn.asked, replace(turn.sent, body=b""))
-        self._memory.errands[session, prompt] = errand
-        return subagent_tool.call(child, SEEK, prompt)
 
-    def _tell_once(self, call: Call, reason: str) -> None:
-        told = self._memory.session(self._turn.caller.session or "").reasons_told
-        if reason not in told:
-            told.add(reason)
-            logger.info("Reeve: a %s call does not go to Raven: %s", call.name, reason)
+        child, prompt = await asyncio.to_thread(find_child), prompt_for(call)
+        errand = Errand(turn.goal, turn.asked, replace(turn.sent, body=b""))
+        self.memory.errands[turn.caller.session or "", prompt] = errand
+        return tool.call(child, SEEK, prompt)
 
-
-def _goal(request: Request) -> str:
-    """What the caller is after: the user's last words, and its own since."""
-    said: dict[str, str] = {}
-    for passage in request.passages(latest_first=True):
-        text = passage.text.strip()
-        if text and not text.startswith("<system-"):
-            said.setdefault(passage.role, text[:_GOAL_CHARACTERS])
-            if passage.role == "user":
-                break
-    return "\n".join(f"{role}: {text}" for role, text in reversed(said.items()))
+    def _check_depth(self, agents: Agents, tool: SubagentTool) -> None:
+        if self.turn.session and self.turn.session.depth >= agents.depth_limit(tool.name):
+            raise NotRedirectedError("a subagent of this session would be nested too deeply")

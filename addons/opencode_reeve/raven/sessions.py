@@ -1,33 +1,71 @@
-"""What Raven remembers between requests. Losing it costs savings, never a result."""
+"""What Raven remembers between requests."""
 
+import hashlib
+import math
+import zlib
 from dataclasses import dataclass, field
 
+import msgspec
 from cachetools import LRUCache
 
 from ..dialects import Call
 from ..fallback.targets import Outgoing, Target
-from .history import Restored
+from ..ledger.store import Shelf, Store
+from ..opencode.caller import Caller
 
 _MAX_SESSIONS = 2000
 _MAX_ERRANDS = 256  # an errand is taken up within a second
+_MAX_INQUIRIES = 32
+_NOT_WHAT_IS_SOUGHT = ("description", "timeout")
+
+
+class Stand(msgspec.Struct):
+    """What the model is shown in place of one result."""
+
+    call_id: str | None
+    fingerprint: int  # of the result
+    text: str
+    spared: int  # the bytes that the model would have read without Raven
 
 
 @dataclass
 class Session:
+    shelf: Shelf
+    depth: float = math.inf  # how many sessions are above it; infinite if that is unknown
     carries: bool = True
-    digested: set[str] = field(default_factory=set)
+    child: str | None = None  # the agent that takes its questions, once that is known
+    is_checked: bool = False  # opencode's config has been read for it
+    has_own_model: bool = False
     reasons_told: set[str] = field(default_factory=set)
 
-    def learn_from(self, restored: Restored) -> None:
-        """The history tells what a restart made Reeve forget."""
-        self.carries &= not restored.lost_a_child
-        self.digested.update(map(_signature, restored.digested))
-
     def note_digested(self, call: Call) -> None:
-        self.digested.add(_signature(call))
+        self.shelf.put(f"digested {signature(call)}", True)
 
     def wants_raw(self, call: Call) -> bool:
-        return _signature(call) in self.digested
+        return bool(self.shelf.get(f"digested {signature(call)}"))
+
+    def note_repeat(self, call: Call) -> bool:
+        """Tell whether this is the first time that a digest was not enough for this call."""
+        is_first = self.wants_raw(call) and not self.was_repeated(call)
+        if is_first:
+            self.shelf.put(f"repeated {signature(call)}", True)
+        return is_first
+
+    def was_repeated(self, call: Call) -> bool:
+        return bool(self.shelf.get(f"repeated {signature(call)}"))
+
+    def stands(self, call: Call) -> list[Stand]:
+        return msgspec.convert(self.shelf.get(f"stands {signature(call)}") or [], list[Stand])
+
+    def add_stand(self, call: Call, stand: Stand) -> None:
+        self.shelf.put("tools with stands", sorted({*self.tools_with_stands, call.name}))
+        self.shelf.put(
+            f"stands {signature(call)}", msgspec.to_builtins([*self.stands(call), stand])
+        )
+
+    @property
+    def tools_with_stands(self) -> list[str]:
+        return self.shelf.get("tools with stands") or []
 
 
 @dataclass(frozen=True)
@@ -40,14 +78,35 @@ class Errand:
 
 
 class Memory:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._sessions: LRUCache[str, Session] = LRUCache(_MAX_SESSIONS)
         # By parent session and prompt. A prompt alone proves nothing: a model could write one.
         self.errands: LRUCache[tuple[str, str], Errand] = LRUCache(_MAX_ERRANDS)
+        # By parent session and question: the calls and results of the child that works on it.
+        self.evidence: LRUCache[tuple[str, str], list[str]] = LRUCache(_MAX_INQUIRIES)
 
-    def session(self, session_id: str) -> Session:
-        return self._sessions.setdefault(session_id, Session())
+    async def session(self, name: str) -> Session:
+        shelf = await self._store.shelf(name)
+        session = self._sessions.setdefault(name, Session(shelf))
+        session.shelf = shelf
+        return session
+
+    async def session_of(self, caller: Caller) -> Session | None:
+        if caller.session is None:
+            return None
+        session, parent = (
+            await self.session(caller.session),
+            self._sessions.get(caller.parent or ""),
+        )
+        session.depth = parent.depth + 1 if parent else math.inf if caller.parent else 0
+        return session
 
 
-def _signature(call: Call) -> str:
-    return repr((call.name.lower(), sorted(call.arguments.items())))
+def signature(call: Call) -> str:
+    sought = sorted((k, v) for k, v in call.arguments.items() if k not in _NOT_WHAT_IS_SOUGHT)
+    return hashlib.sha256(ascii((call.name.lower(), sought)).encode()).hexdigest()[:24]
+
+
+def fingerprint(result: str) -> int:
+    return zlib.crc32(result.encode(errors="replace"))

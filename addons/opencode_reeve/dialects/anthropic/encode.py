@@ -1,4 +1,4 @@
-from ..conversation import Conversation, Media, Message, ToolResult, present, texts
+from ..conversation import Conversation, Media, Message, Tool, ToolResult, present, texts
 from ..jsonio import Json
 from ..traits import Thoughts, Traits
 from .thinking import set_effort
@@ -40,11 +40,11 @@ def _tools(conversation: Conversation) -> Json:
     choice |= present(name=conversation.forced_tool)
     if conversation.one_call_at_a_time and kind != "none":
         choice["disable_parallel_tool_use"] = True
-    tools = [
-        {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-        for tool in conversation.tools
-    ]
-    return {"tools": tools, "tool_choice": choice}
+    return {"tools": list(map(declared, conversation.tools)), "tool_choice": choice}
+
+
+def declared(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
 
 
 def _blocks(message: Message, thoughts: Thoughts) -> list[Json]:

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
-from ..jsonio import objects
-from ..request import Pairing, Passage, Request, ToolUse, joined, passages_in, spoken
+from ..conversation import Tool
+from ..jsonio import Json, objects
+from ..request import Pairing, Passage, Request, ToolUse, after_last, passages_in, spoken
 from .decode import decode, tools_of
+from .encode import declared
 
 
 class AnthropicRequest(Request):
@@ -10,8 +12,14 @@ class AnthropicRequest(Request):
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
-    def system(self) -> str:
-        return joined(passages_in("system", self.body, "system"))
+    def _instructions(self) -> list[Passage]:
+        return passages_in("system", self.body, "system")
+
+    def add_tool(self, tool: Tool) -> None:
+        self.body["tools"].append(declared(tool))
+
+    def news(self) -> list[Json]:
+        return after_last(self.body.get("messages"), lambda it: it.get("role") == "assistant")
 
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
         return spoken(self.body.get("messages"), latest_first)

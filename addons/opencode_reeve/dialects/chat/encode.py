@@ -1,4 +1,4 @@
-from ..conversation import Conversation, Media, Message, present
+from ..conversation import Conversation, Media, Message, Tool, present
 from ..jsonio import Json
 from ..traits import Thoughts, Traits
 
@@ -24,16 +24,17 @@ def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Js
     )
 
 
+def declared(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function}
+
+
 def _tools(conversation: Conversation) -> Json:
     if not conversation.tools:
         return {}
     forced = {"type": "function", "function": {"name": conversation.forced_tool}}
-    functions = [
-        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-        for tool in conversation.tools
-    ]
     return {
-        "tools": [{"type": "function", "function": function} for function in functions],
+        "tools": list(map(declared, conversation.tools)),
         "tool_choice": forced if conversation.forced_tool else conversation.tool_choice,
         "parallel_tool_calls": False if conversation.one_call_at_a_time else None,
     }

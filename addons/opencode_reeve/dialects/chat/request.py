@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
+from ..conversation import Tool
 from ..jsonio import Json, objects
-from ..request import Pairing, Passage, Request, ToolUse, joined, leading_instructions, spoken
+from ..request import Pairing, Passage, Request, ToolUse, after_last, leading_instructions, spoken
 from .decode import decode, tools_of
+from .encode import declared
 
 
 class ChatRequest(Request):
@@ -10,8 +12,14 @@ class ChatRequest(Request):
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
-    def system(self) -> str:
-        return joined(leading_instructions(self.body.get("messages")))
+    def _instructions(self) -> list[Passage]:
+        return leading_instructions(self.body.get("messages"))
+
+    def add_tool(self, tool: Tool) -> None:
+        self.body["tools"].append(declared(tool))
+
+    def news(self) -> list[Json]:
+        return after_last(self.body.get("messages"), lambda it: it.get("role") == "assistant")
 
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
         return spoken(self.body.get("messages"), latest_first)

@@ -1,4 +1,4 @@
-from ..conversation import Conversation, Media, Message, ToolCall, present
+from ..conversation import Conversation, Media, Message, Tool, ToolCall, present
 from ..jsonio import Json
 from ..traits import Thoughts, Traits
 from .schemas import for_gemini
@@ -33,21 +33,18 @@ def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Js
     )
 
 
+def declared(tool: Tool) -> Json:
+    schema = for_gemini(tool.schema)
+    return {"name": tool.name, "description": tool.description, "parametersJsonSchema": schema}
+
+
 def _tools(conversation: Conversation) -> Json:
     if not conversation.tools:
         return {}
-    declarations = [
-        {
-            "name": it.name,
-            "description": it.description,
-            "parametersJsonSchema": for_gemini(it.schema),
-        }
-        for it in conversation.tools
-    ]
     forced = [conversation.forced_tool] if conversation.forced_tool else None
     calling = present(mode=_MODES[conversation.tool_choice], allowedFunctionNames=forced)
     return {
-        "tools": [{"functionDeclarations": declarations}],
+        "tools": [{"functionDeclarations": list(map(declared, conversation.tools))}],
         "toolConfig": {"functionCallingConfig": calling} if calling else None,
     }
 

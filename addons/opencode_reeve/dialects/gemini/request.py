@@ -2,9 +2,11 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from ..conversation import Tool
 from ..jsonio import Json, objects
-from ..request import Passage, Request, ToolUse, joined, passages_in
-from .decode import decode, tools_of
+from ..request import Passage, Request, ToolUse, after_last, passages_in
+from .decode import decode, field, tools_of
+from .encode import declared
 
 ENDPOINT = re.compile(
     r"/models/(?P<model>[^/?]+)(?::|%3A)(?P<method>generateContent|streamGenerateContent)$"
@@ -15,6 +17,7 @@ class GeminiRequest(Request):
     """The model and the choice to stream are in the path, not the body."""
 
     MEDIA_WORDS = ('Data"', '_data"')
+    CONTENT_KEY = "parts"
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
@@ -36,9 +39,18 @@ class GeminiRequest(Request):
     def pinned_by(self) -> str | None:
         return "cachedContent" if self.body.get("cachedContent") else None
 
-    def system(self) -> str:
+    def _instructions(self) -> list[Passage]:
         instruction = self.body.get("systemInstruction") or self.body.get("system_instruction")
-        return "".join(joined(passages_in("system", it, "parts")) for it in objects([instruction]))
+        return [
+            it for held in objects([instruction]) for it in passages_in("system", held, "parts")
+        ]
+
+    def add_tool(self, tool: Tool) -> None:
+        groups = (field(group, "functionDeclarations") for group in objects(self.body["tools"]))
+        next(filter(None, groups)).append(declared(tool))
+
+    def news(self) -> list[Json]:
+        return after_last(self.body.get("contents"), lambda it: it.get("role") == "model")
 
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
         step = -1 if latest_first else 1
@@ -52,7 +64,7 @@ class GeminiRequest(Request):
         for content in objects(self.body.get("contents")):
             parts = objects(content.get("parts"))
             if calls := objects([part.get("functionCall") for part in parts]):
-                unanswered = [ToolUse(call, "args") for call in calls]
+                unanswered = [ToolUse(call, "args", call_id=call.get("id")) for call in calls]
                 uses += unanswered
             for result in objects([part.get("functionResponse") for part in parts]):
                 _answer(unanswered, result)

@@ -1,4 +1,4 @@
-from ..conversation import Conversation, Media, Message, ToolResult, present, texts
+from ..conversation import Conversation, Media, Message, Tool, ToolResult, present, texts
 from ..jsonio import Json
 from ..traits import Thoughts, Traits
 
@@ -20,18 +20,18 @@ def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Js
     )
 
 
+def declared(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    # Here `strict` is on unless it is turned off, and it refuses most schemas.
+    return {"type": "function", **function, "strict": False}
+
+
 def _tools(conversation: Conversation) -> Json:
     if not conversation.tools:
         return {}
     forced = {"type": "function", "name": conversation.forced_tool}
-    # Here `strict` is on unless it is turned off, and it refuses most schemas.
-    tools = [
-        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-        | {"type": "function", "strict": False}
-        for tool in conversation.tools
-    ]
     return {
-        "tools": tools,
+        "tools": list(map(declared, conversation.tools)),
         "tool_choice": forced if conversation.forced_tool else conversation.tool_choice,
         "parallel_tool_calls": False if conversation.one_call_at_a_time else None,
     }

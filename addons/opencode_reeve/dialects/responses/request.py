@@ -1,17 +1,19 @@
 from collections.abc import Iterator
 
-from ..jsonio import objects
+from ..conversation import Tool
+from ..jsonio import Json, objects
 from ..request import (
     Pairing,
     Passage,
     Request,
     ToolUse,
-    joined,
+    after_last,
     leading_instructions,
     passages_in,
     spoken,
 )
 from .decode import decode, tools_of
+from .encode import declared
 
 
 class ResponsesRequest(Request):
@@ -27,9 +29,18 @@ class ResponsesRequest(Request):
         kinds = (item.get("type") for item in objects(self.body.get("input")))
         return "item_reference" if "item_reference" in kinds else None
 
-    def system(self) -> str:
+    def _instructions(self) -> list[Passage]:
         instructions = passages_in("system", self.body, "instructions")
-        return joined(instructions + leading_instructions(self.body.get("input")))
+        return instructions + leading_instructions(self.body.get("input"))
+
+    def add_tool(self, tool: Tool) -> None:
+        self.body["tools"].append(declared(tool))
+
+    def news(self) -> list[Json]:
+        return after_last(
+            self.body.get("input"),
+            lambda it: it.get("role") == "assistant" or str(it.get("type")).endswith("_call"),
+        )
 
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
         if isinstance(self.body.get("input"), str):

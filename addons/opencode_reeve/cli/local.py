@@ -1,0 +1,15 @@
+"""The user's files, as a command reads them with no gate running."""
+
+import click
+
+from ..config import paths
+from ..exchange.setup import Setup, SetupReader
+from ..providers.catalog_source import DEFAULT_SOURCE, CatalogSource
+
+
+def read_setup() -> Setup:
+    catalog, _ = CatalogSource(DEFAULT_SOURCE).last_good()
+    setup = SetupReader(paths.fallback_file()).read(catalog)
+    if setup.errors:
+        raise click.ClickException("\n".join(setup.errors))
+    return setup

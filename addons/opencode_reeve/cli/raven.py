@@ -1,0 +1,32 @@
+"""`reeve raven`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from ..config import paths
+from ..config.jsonc import ConfigError
+from ..opencode.config_files import project_documents
+from ..opencode.entries import additions, as_config, names_in
+from ..raven.command import Command, CommandError
+from ..raven.prompts import config_entries
+from .local import read_setup
+
+
+def run(words: list[str], *, with_servers: bool) -> None:
+    try:
+        click.echo(_config(with_servers) if words == ["config"] else _command(words))
+    except (CommandError, ConfigError) as error:
+        raise click.ClickException(str(error)) from error
+
+
+def _command(words: list[str]) -> str:
+    setup = read_setup()
+    return Command(setup.raven, setup.chains, paths.home() / "gate.jsonl").run(words)
+
+
+def _config(with_servers: bool) -> str:
+    documents = project_documents(Path.cwd())
+    ours = config_entries(names_in(documents, "mcp"), with_servers=with_servers)
+    return json.dumps(as_config(additions(ours, documents)), indent=2)

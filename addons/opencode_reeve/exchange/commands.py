@@ -1,0 +1,24 @@
+"""Commands that the user types into opencode, and that Reeve answers with no model."""
+
+import asyncio
+
+from ..dialects import Answer
+from ..opencode.caller import Caller
+from ..raven.child import Played
+from ..raven.command import Command, CommandError, words_in
+from .gate import Gate
+
+
+async def answer_command(gate: Gate, caller: Caller) -> Played | None:
+    words = words_in(caller.typed)
+    if words is None:
+        return None
+    if caller.kind == "title":
+        return Played(Answer("Raven's settings"), "a command's title")
+    command = Command(gate.setup.raven, gate.setup.chains, gate.ledger.path, caller.session)
+    try:
+        text = await asyncio.to_thread(command.run, words)
+    except CommandError as error:
+        text = str(error)
+    await gate.read_files()
+    return Played(Answer(f"```text\n{text}\n```" if "\n" in text else text), "a command")

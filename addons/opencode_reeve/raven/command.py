@@ -1,0 +1,107 @@
+"""`/raven` and `reeve raven`. All of it blocks."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from ..config import editing, jsonc, paths
+from ..config.files import rewrite
+from ..config.jsonc import ConfigError
+from ..config.loading import load, nearest
+from ..config.raven import Effort, RavenFile, RavenSettings
+from ..fallback.chains import Chains
+from ..ledger.savings import savings
+from .model import model_problem
+from .upgrading import upgrade_advice
+
+USAGE = """\
+on | off         turn Raven on or off
+model NAME       a provider/model, a tier, a chain, or default
+effort LEVEL     how hard that model thinks, or default
+timeout SECONDS  how long it may take
+stats            what Raven has saved
+update           Reeve's version, and how to upgrade it"""
+
+_KEYS = {"model": "model", "effort": "reasoning_effort", "timeout": "timeout"}
+# `opencode run` puts an argument with spaces in quotes.
+_TYPED = re.compile(r'"?/raven(?:[ \t]+"?([^\n"]{0,200}))?"*')
+
+
+class CommandError(Exception):
+    pass
+
+
+def words_in(typed: str | None) -> list[str] | None:
+    found = _TYPED.fullmatch(typed) if typed else None
+    return (found[1] or "").split() if found else None
+
+
+@dataclass(frozen=True)
+class Command:
+    settings: RavenSettings
+    chains: Chains
+    ledger: Path
+    session: str | None = None
+
+    def run(self, words: list[str]) -> str:
+        """Raises CommandError."""
+        verb, values = words[0].lower() if words else "help", words[1:]
+        if verb in _KEYS and len(values) == 1:
+            _save(_KEYS[verb], self._value(verb, values[0]))
+            return f"Raven's {verb} is now {values[0]}."
+        if verb not in (known := ("on", "off", "stats", "update", "help", *_KEYS)):
+            raise CommandError(
+                f'Raven has no command "{verb}"{nearest(verb, known, 0.5)}\n\n{USAGE}'
+            )
+        if values:
+            raise CommandError(f"Too many words for {verb}.\n\n{USAGE}")
+        if verb in ("on", "off"):
+            _save("enabled", verb == "on")
+            return f"Raven is {verb}."
+        if verb == "stats":
+            own, total = savings(self.ledger, self.session)
+            return (
+                f"This session: {own}\nAll time: {total}" if self.session else f"All time: {total}"
+            )
+        return upgrade_advice() if verb == "update" else f"{self._status()}\n\n{USAGE}"
+
+    def _status(self) -> str:
+        it = self.settings
+        model = it.model or "a small one of the caller's provider"
+        if it.model and (problem := model_problem(it.model, self.chains)):
+            model += f", which {problem}, so the default one serves"
+        return (
+            f"Raven is {'on' if it.enabled else 'off'}. Model: {model}. "
+            f"Effort: {it.reasoning_effort or 'default'}. Timeout: {it.timeout:g} s."
+        )
+
+    def _value(self, verb: str, text: str) -> str | float | None:
+        if verb == "timeout":
+            if not re.fullmatch(r"\d{1,5}s?", text) or not int(text.removesuffix("s")):
+                raise CommandError("The timeout must be a whole number of seconds, 1 or more.")
+            return int(text.removesuffix("s"))
+        if text == "default":
+            return None
+        if verb == "effort" and text not in (efforts := get_args(Effort.__value__)):
+            raise CommandError(f"The effort must be one of {', '.join(efforts)} or default.")
+        if verb == "model":
+            provider = text.partition("/")[0]
+            if problem := model_problem(text, self.chains):
+                raise CommandError(f"{text} {problem}")
+            if "/" in text and provider not in ("reeve", *self.chains.registry.providers):
+                raise CommandError(f"In {text}, {self.chains.unknown_provider(provider)}")
+        return text
+
+
+def _save(key: str, value: object) -> None:
+    path = paths.raven_file()
+    try:
+        jsonc.read(path)  # a file that does not parse is never written to
+        text = editing.with_value(jsonc.exact_text(path), (key,), value)
+        load(RavenFile, jsonc.parse(text.removeprefix("\ufeff"), path))
+        rewrite(path, text)
+    except ConfigError as error:
+        raise CommandError(f"Nothing was changed, as the file is broken: {error}") from error
+    except OSError as error:
+        raise CommandError(f"{path} cannot be written: {error.strerror}") from error

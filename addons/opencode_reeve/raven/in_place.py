@@ -1,0 +1,98 @@
+"""The in-place route: a call has run as made, and its long result is condensed on the way back."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from ..dialects import Call, ToolUse
+from ..ledger.row import Redirect
+from .condenser import condense
+from .digest import size
+from .envelopes import SEEK
+from .history import History
+from .model import RavenModel
+from .page_digest import checked_report
+from .searches import Output, Searches
+from .sessions import Session, Stand, fingerprint, signature
+
+
+@dataclass
+class InPlace:
+    history: History
+    uses: list[ToolUse]
+    session: Session
+    searches: Searches
+    redirects: list[Redirect] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def show_stands(self) -> None:
+        """Show each result as it was shown the first time, whatever the settings are now."""
+        if not (tools := self.session.tools_with_stands):
+            return
+        found = [
+            (use, call, stand)
+            for use in self.uses
+            if use.name in tools and (call := use.call)
+            for stand in self.session.stands(call)
+            if stand.call_id == use.call_id and stand.fingerprint == fingerprint(use.result or "")
+        ]
+        # Where calls have no ids, a repeat looks like the first call. Only the first is condensed.
+        alike = Counter(signature(call) for _, call, _ in found)
+        shown = set()
+        for use, call, stand in found:
+            name = signature(call)
+            may_be_the_repeat = alike[name] == 1 and self.session.shelf.get(f"twin {name}")
+            if alike[name] > 1 and self.session.wants_raw(call):
+                self.session.shelf.put(f"twin {name}", True)
+            if not (self.session.wants_raw(call) and (name in shown or may_be_the_repeat)):
+                self.history.show(use, stand.text, stand.spared)
+            shown.add(name)
+
+    async def condense(self, unseen: list[ToolUse], goal: str, model: RavenModel) -> None:
+        todo: dict[str, tuple[ToolUse, Call, Output]] = {}
+        for use in unseen:
+            is_long = size(use.result or "") > self.searches.settings.verbatim_bytes
+            call = use.call if is_long and id(use) not in self.history.spared else None
+            if (
+                call
+                and not self.session.wants_raw(call)
+                and (output := self.searches.output_of(call))
+            ):
+                todo.setdefault(signature(call), (use, call, output))
+        await asyncio.gather(*(self._condense(*it, goal, model) for it in todo.values()))
+
+    def check_reports(self, unseen: list[ToolUse], evidence_for: dict[str, list[str]]) -> None:
+        for use in unseen:
+            call = use.call if use.name == SEEK and id(use) not in self.history.spared else None
+            if call and (evidence := evidence_for.get(str(call.arguments.get("query")))):
+                text = checked_report(use.result or "", evidence)
+                self._stand_in(use, call, text, sum(map(size, evidence)))
+
+    async def _condense(
+        self, use: ToolUse, call: Call, output: Output, goal: str, model: RavenModel
+    ) -> None:
+        result = use.result or ""
+        # The model may have begun to answer this very request, before the client asked again.
+        seen_raw = f"raw {use.call_id} {fingerprint(result)}"
+        earlier = takewhile(lambda it: it is not use, self.uses)
+        has_twin = any(it.call_id == use.call_id and it.result == result for it in earlier)
+        if has_twin or self.session.shelf.get(seen_raw):
+            return
+        condensed = await condense(call, output, result, goal, model)
+        self.notes.append(
+            f"{call.name} {condensed.how}: {size(result)} bytes in, {size(condensed.text)} out"
+        )
+        if condensed.text == result:
+            self.session.shelf.put(seen_raw, True, days=1)
+            return
+        self._stand_in(use, call, condensed.text, size(result))
+        self.redirects.append(Redirect(call.name, "in place"))
+        if condensed.is_digest:
+            self.session.note_digested(call)
+
+    def _stand_in(self, use: ToolUse, call: Call, text: str, spared: int) -> None:
+        self.session.add_stand(
+            call, Stand(use.call_id, fingerprint(use.result or ""), text, spared)
+        )
+        self.history.show(use, text, spared)

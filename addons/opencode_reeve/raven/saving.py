@@ -1,0 +1,55 @@
+"""What Raven spared one request, with what it added and what it cost a turn set against that."""
+
+from dataclasses import dataclass
+
+from ..dialects import ToolUse, Usage
+from ..fallback.attempt import Attempt
+from ..ledger.row import Saved
+from ..providers.prices import cost_usd
+from .digest import size
+from .searches import Searches
+from .sessions import Session, signature
+
+_BYTES_A_TOKEN = 4
+
+
+@dataclass
+class Saving:
+    session: Session
+    searches: Searches
+    new_bytes: int = 0  # from results that are in a request for the first time
+    old_bytes: int = 0  # from those that a prompt cache would hold
+
+    def count(
+        self, spared_by_use: dict[int, int], uses: list[ToolUse], unseen: list[ToolUse]
+    ) -> None:
+        """A result that the model went on to ask for raw has spared it nothing."""
+        new, digested = set(map(id, unseen)), dict[str, str]()
+        for use in uses if spared_by_use else ():
+            spared = spared_by_use.get(id(use), 0)
+            if (spared or use.name in digested.values()) and (call := use.call):
+                if spared and self.session.was_repeated(call):
+                    digested[signature(call)] = use.name
+                elif not spared and signature(call) in digested:
+                    del digested[signature(call)]
+                    spared = -size(use.result or "")
+            if id(use) in new:
+                self.new_bytes += spared
+            else:
+                self.old_bytes += spared
+
+    def of(self, attempt: Attempt) -> Saved | None:
+        target, reader, usage = attempt.target, attempt.reader, attempt.reader.usage or Usage()
+        calls = (it.whole() for it in reader.calls if self.searches.may_be_one(it.name))
+        repeats = sum(self.session.note_repeat(call) for call in calls if call)
+        if not (self.new_bytes or self.old_bytes or repeats):
+            return None
+        new, old = self.new_bytes // _BYTES_A_TOKEN, self.old_bytes // _BYTES_A_TOKEN
+        spared = Usage(input=new, cache_read=old) if usage.cache_read else Usage(input=new + old)
+        tokens, usd = new + old, cost_usd(spared, target.rates)
+        if repeats == len(reader.calls) > 0:  # the turn served only to ask again
+            tokens -= usage.prompt + usage.output
+            usd = usd if usd is None else round(usd - (cost_usd(usage, target.rates) or 0), 10)
+        return Saved(
+            self.new_bytes, tokens, None if target.credential.subscription else usd, repeats
+        )

@@ -1,0 +1,83 @@
+"""Which calls are searches."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ..config.raven import RavenSettings
+from ..dialects import Call
+from ..opencode.search_tools import CODE_TOOL, SEARCH_TOOLS, SHELL_TOOLS, mcp_tools_in, subject_of
+from .envelopes import SEEK
+from .shell import judge
+
+type Output = Literal["listing", "shell matches", "shell files", "page"]
+
+_EXA_TOOLS = (
+    "web_search_exa web_fetch_exa web_search_advanced_exa company_research_exa crawling_exa "
+    "people_search_exa linkedin_search_exa get_code_context_exa deep_researcher_start "
+    "deep_researcher_check deep_search_exa"
+)
+_MCP_SEARCHES = frozenset(
+    (
+        "websearch_web_search_exa",
+        "context7_resolve-library-id",
+        "context7_query-docs",
+        "grep_app_searchgithub",
+        *(f"exa_{name}" for name in _EXA_TOOLS.split()),
+    )
+)
+# Another MCP tool is taken at its name. A digest invites the same call again, so it must not act.
+_WORD = re.compile(r"[A-Z]?[a-z]+")
+_LOOKS = {"search", "grep", "find", "lookup", "docs", "documentation", "fetch", "crawl", "scrape"}
+_ACTS = {
+    *("add", "create", "write", "edit", "update", "replace", "set", "save", "delete", "remove"),
+    *("post", "send", "start", "run", "execute", "index", "upload", "move", "click", "and"),
+}
+
+
+@dataclass(frozen=True)
+class Searches:
+    settings: RavenSettings
+
+    def is_named(self, name: str) -> bool:
+        """Whether a tool is on the list, or on the user's. A shell then depends on its command."""
+        settings, name = self.settings, name.lower()
+        if name == SEEK or self._is_excluded(name):
+            return False
+        usual = (*SEARCH_TOOLS, "bash") if settings.route_tools is None else settings.route_tools
+        by_keyword = any(it and it.lower() in name for it in settings.route_tool_keywords)
+        return _canonical(name) in map(_canonical, usual) or name in _MCP_SEARCHES or by_keyword
+
+    def may_be_one(self, name: str) -> bool:
+        return self.is_named(name) or self._sounds_like_one(name) or name == CODE_TOOL
+
+    def output_of(self, call: Call) -> Output | None:
+        """What kind of result a search gives. None if `call` is no search, or is malformed."""
+        name = call.name.lower()
+        if name == CODE_TOOL:
+            called = mcp_tools_in(str(call.arguments.get("code")))
+            searches = called and all(
+                self.is_named(it) or self._sounds_like_one(it) for it in called
+            )
+            return "page" if searches and not self._is_excluded(name) else None
+        if not self.may_be_one(call.name):
+            return None
+        if name in SHELL_TOOLS:
+            found = None if call.arguments.get("background") else judge(subject_of(call))
+            if found is None:
+                return None
+            return "shell files" if found.lists_files else "shell matches"
+        if name in SEARCH_TOOLS and not subject_of(call):
+            return None  # the tool's own complaint tells the model most
+        return "listing" if name in ("grep", "glob") else "page"
+
+    def _sounds_like_one(self, name: str) -> bool:
+        words = {word.lower() for word in _WORD.findall(name.partition("_")[2])}
+        return bool(words & _LOOKS) and not words & _ACTS and not self._is_excluded(name)
+
+    def _is_excluded(self, name: str) -> bool:
+        return _canonical(name) in map(_canonical, self.settings.exclude_tools)
+
+
+def _canonical(name: str) -> str:
+    return "bash" if name.lower() in SHELL_TOOLS else name.lower()

@@ -1,0 +1,35 @@
+"""Whether a shell command only searches. Whatever is not known to be read-only is not a search."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from . import bash, windows
+from .programs import Pipelines, Role, role_of
+
+# Searches run to a line or two. A longer command is a script.
+MAX_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class ShellSearch:
+    lists_files: bool  # its output is names, not matching lines
+    words: tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)
+def judge(command: str) -> ShellSearch | None:
+    if len(command) > MAX_CHARACTERS:
+        return None
+    try:
+        return _search_in(bash.pipelines(command)) or _search_in(windows.pipelines(command))
+    except RecursionError:
+        return None
+
+
+def _search_in(pipelines: Pipelines | None) -> ShellSearch | None:
+    outputs = [role_of(pipeline) for pipeline in pipelines or ()]
+    searches = set(outputs) - {Role.NEUTRAL}
+    if not searches or not searches <= {Role.MATCHES, Role.FILES}:
+        return None
+    words = tuple(word for pipeline in pipelines or () for stage in pipeline for word in stage[1:])
+    return ShellSearch(Role.FILES in searches, words)

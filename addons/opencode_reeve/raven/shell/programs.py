@@ -1,0 +1,298 @@
+"""The allow-list: the programs that a search may be made of, and the options that rule each out."""
+
+import re
+from collections.abc import Callable
+from enum import Enum, auto
+from itertools import takewhile
+
+from . import windows
+from .windows import Pipelines
+
+__all__ = ["UNKNOWN_PATH", "Pipelines", "Role", "role_of"]
+
+UNKNOWN_PATH = "/unknown"
+
+
+class Role(Enum):
+    MATCHES = auto()  # a search for lines
+    FILES = auto()  # a search for names
+    FILTER = auto()  # reshapes what it is given
+    DESCRIBES = auto()  # tells of the files that it is given
+    NEUTRAL = auto()
+    OTHER = auto()
+
+
+_SEARCHES = (Role.MATCHES, Role.FILES)
+_NEUTRAL = (
+    "cd pushd popd chdir set-location sl push-location pop-location "
+    "echo write-output write-host true : pwd"
+)
+_FILTERS = (
+    "head cut tr nl column rev tac cat paste fold more less select-object select sort-object "
+    "measure-object measure group-object group format-table ft format-list fl format-wide "
+    "out-string out-host get-unique resolve-path split-path"
+)
+_DESCRIBERS = "wc stat du file basename dirname realpath"
+_SETTING = re.compile(
+    r"(LANG|LC_[A-Z]+|TZ|TERM|NO_COLOR|GREP_COLORS?|COLUMNS)=.*|(GIT_)?PAGER=(cat)?"
+)
+_NOT_SEARCHING = "--help --version --type-list --generate --quiet"
+_SED_ADDRESS = r"(?:\d+|\$|/(?:\\.|[^/\\])*/I?)"
+_SED_SCRIPT = re.compile(
+    rf"(?:\s*(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?!?)?"
+    r"(?:[pdq]|s([^\w\s\\])(?:(?:\\.|(?!\1)[^\\\n])*+\1){2}[gIip\d]*)\s*(?:;|$))+"
+)
+_AWK_ACTS = re.compile(r"system|getline|@|(?<!\|)\|(?!\|)|print[^;}]*>")
+_PROPERTY_TEST = re.compile(r"""\{\s*(\$_|["'])[^();=&|<>\n]*\}""")
+
+
+def role_of(pipeline: list[list[str]]) -> Role:
+    """What a whole pipeline does. A filter on another program's output is that program's work."""
+    role = _role(pipeline[0])
+    for stage in pipeline[1:]:
+        feeds_names = _name(stage[0]) in ("xargs", "select-string", "sls")
+        following = _role(stage)
+        if role not in _SEARCHES or following in (Role.OTHER, Role.NEUTRAL):
+            return Role.OTHER
+        role = following if feeds_names and role is Role.FILES and following in _SEARCHES else role
+    return role if role in (*_SEARCHES, Role.NEUTRAL) else Role.OTHER
+
+
+def _name(word: str) -> str:
+    folder, _, name = word.replace("\\", "/").rpartition("/")
+    # A project's own ./grep could be anything.
+    is_installed = not folder or re.fullmatch(
+        r"([/~$]|[A-Za-z]:).*\b(s?bin|system32)", folder, re.IGNORECASE
+    )
+    return name.lower().removesuffix(".exe") if is_installed else ""
+
+
+def _role(words: list[str]) -> Role:
+    if not words:
+        return Role.OTHER
+    name, arguments = _name(words[0]), words[1:]
+    if name in _JUDGES:
+        return _JUDGES[name](arguments)
+    if _has_block(arguments):
+        return Role.OTHER
+    plain = ((_NEUTRAL, Role.NEUTRAL), (_FILTERS, Role.FILTER), (_DESCRIBERS, Role.DESCRIBES))
+    return next((role for names, role in plain if name in names.split()), Role.OTHER)
+
+
+def _has_block(arguments: list[str]) -> bool:
+    return any(
+        it.startswith("{") and it != "{}" and not _PROPERTY_TEST.fullmatch(it) for it in arguments
+    )
+
+
+def _has(arguments: list[str], short: str = "", long: str = "", valued: str = "") -> bool:
+    """Whether an option is given. `valued` are the short ones that take the next word."""
+    is_value = False
+    for word in takewhile(lambda it: it != "--", arguments):
+        name = word.partition("=")[0]
+        if is_value:
+            is_value = False
+        elif word.startswith("--"):
+            # Most programs take any start of a long option's name.
+            if any(
+                it == name or (it.startswith(name) and it not in _WHOLE_ONLY) for it in long.split()
+            ):
+                return True
+        elif word.startswith("-"):
+            letters = "".join(takewhile(lambda it: it not in valued, word[1:]))
+            if set(word[1 : len(letters) + 2]) & set(short):
+                return True
+            is_value = len(letters) == len(word) - 2
+    return False
+
+
+_WHOLE_ONLY = ("--type-list", "--files", "--files-with-matches", "--files-without-match")
+
+
+def _grep(
+    refused_short: str, refused_long: str, valued: str, names: str = "lLc"
+) -> Callable[[list[str]], Role]:
+    def judge(arguments: list[str]) -> Role:
+        if not arguments or _has(
+            arguments, refused_short, f"{_NOT_SEARCHING} {refused_long}", valued
+        ):
+            return Role.OTHER
+        long = "--files --files-with-matches --files-without-match --count --name-only"
+        return Role.FILES if _has(arguments, names, long, valued) else Role.MATCHES
+
+    return judge
+
+
+def _git(arguments: list[str]) -> Role:
+    while arguments[:1] in (["-C"], ["--no-pager"], ["-P"]):
+        arguments = arguments[2 if arguments[0] == "-C" else 1 :]
+    grep = _grep("Oq", "--open-files-in-pager", "efABCm")
+    return grep(arguments[1:]) if arguments[:1] == ["grep"] else Role.OTHER
+
+
+def _on_each_file(command: list[str]) -> Role:
+    role = _role(command)
+    if command and _name(command[0]) in ("ls", "echo"):
+        return Role.FILES
+    # A shell would run a file's name as code, and `cat` is reading, not searching.
+    if role is Role.DESCRIBES or (role in _SEARCHES and _name(command[0]) not in _SHELLS):
+        return Role.MATCHES if role is Role.MATCHES else Role.FILES
+    return Role.OTHER
+
+
+def _find(arguments: list[str]) -> Role:
+    role, words = Role.FILES, iter(arguments)
+    for word in words:
+        if word in ("-exec", "-execdir"):
+            role = _on_each_file(list(takewhile(lambda it: it not in (";", "+"), words)))
+        acts = word.startswith(("-delete", "-ok", "-fprint", "-fls", "--help", "--version"))
+        if role is Role.OTHER or acts:
+            return Role.OTHER
+    return role
+
+
+def _fd(arguments: list[str]) -> Role:
+    own = list(takewhile(lambda it: it not in ("-x", "-X", "--exec", "--exec-batch"), arguments))
+    command = arguments[len(own) + 1 :]
+    if _has(own, "xXhV", f"--exec --exec-batch {_NOT_SEARCHING}", "etEdSc") or ";" in command:
+        return Role.OTHER
+    return _on_each_file(command) if len(own) < len(arguments) else Role.FILES
+
+
+def _xargs(arguments: list[str]) -> Role:
+    while arguments and arguments[0].startswith("-"):
+        if not re.fullmatch(
+            r"-[0rtx]*([InLPsd].*)?|--(null|no-run-if-empty|[a-z-]+=.*)", arguments[0]
+        ):
+            return Role.OTHER
+        arguments = arguments[2 if re.fullmatch(r"-[0rtx]*[InLPsd]", arguments[0]) else 1 :]
+    return _on_each_file(arguments)
+
+
+def _listing(arguments: list[str]) -> Role:
+    """`ls` and `dir`, of any shell."""
+    deep = _has(arguments, "R", "--recursive", "Iw") or any(
+        re.fullmatch(r"(/\w)*/s(/\w)*|-(recurse|filter|include)", it, re.IGNORECASE)
+        for it in arguments
+    )
+    return Role.FILES if deep and not _has_block(arguments) else Role.OTHER
+
+
+def _child_items(arguments: list[str]) -> Role:
+    deep = any(
+        re.match(r"-(r$|rec|filter|include|depth|s$)", it, re.IGNORECASE) for it in arguments
+    )
+    return Role.FILES if deep and not _has_block(arguments) else Role.OTHER
+
+
+def _select_string(arguments: list[str]) -> Role:
+    quiet = any(it.lower() in ("-quiet", "/?") for it in arguments)
+    return Role.OTHER if quiet or not arguments or _has_block(arguments) else Role.MATCHES
+
+
+def _each_object(arguments: list[str]) -> Role:
+    """`ForEach-Object Delete` calls a method, so only a block that reads properties will do."""
+    reads = len(arguments) == 1 and (
+        _PROPERTY_TEST.fullmatch(arguments[0])
+        or arguments[0] in ("FullName", "Name", "Path", "Line")
+    )
+    return Role.FILTER if reads else Role.OTHER
+
+
+def _where(arguments: list[str]) -> Role:
+    if arguments and arguments[0].lower() == "/r":
+        return Role.FILES  # cmd's own
+    return Role.OTHER if _has_block(arguments) else Role.FILTER
+
+
+def _sed(arguments: list[str]) -> Role:
+    scripts = [it for it in arguments if not re.fullmatch(r"-[nErzu]*e?", it)]
+    return _unless(not all(map(_SED_SCRIPT.fullmatch, scripts)), Role.FILTER)
+
+
+def _awk(arguments: list[str]) -> Role:
+    options = (it for it in arguments if it.startswith("-") and not it.startswith(("-F", "-v")))
+    return _unless(
+        any(options) or any(_AWK_ACTS.search(it) for it in arguments if not it.startswith("-F")),
+        Role.FILTER,
+    )
+
+
+def _sort(arguments: list[str]) -> Role:
+    writes = _has(arguments, "o", "--output --compress-program", "ktST") or "/o" in map(
+        str.lower, arguments
+    )
+    return _unless(writes or _has_block(arguments), Role.FILTER)
+
+
+def _unless(is_ruled_out: object, role: Role) -> Role:
+    return Role.OTHER if is_ruled_out else role
+
+
+def _after(own: str) -> Callable[[list[str]], Role]:
+    """A program that only runs the command which follows its own words."""
+
+    def judge(arguments: list[str]) -> Role:
+        skipped = list(takewhile(lambda it: re.fullmatch(own, it), arguments))
+        return _role(arguments[len(skipped) :])
+
+    return judge
+
+
+def _script(pipelines: Pipelines | None) -> Role:
+    roles = {role_of(it) for it in pipelines or ()} - {Role.NEUTRAL}
+    if not roles or Role.OTHER in roles:
+        return Role.OTHER
+    return Role.FILES if Role.FILES in roles else Role.MATCHES
+
+
+def _posix_shell(arguments: list[str]) -> Role:
+    from .bash import pipelines  # noqa: PLC0415 - a script holds commands, and a command a script
+
+    options, script = arguments[:-1], arguments[-1:]
+    runs = options and re.fullmatch(r"(-[leu]+ )*-[leu]*c[leu]*", " ".join(options))
+    return _script(pipelines(script[0])) if runs else Role.OTHER
+
+
+def _windows_shell(arguments: list[str]) -> Role:
+    own = r"-(noprofile|nop|noninteractive|nologo|executionpolicy)|bypass|/[dsq]"
+    rest = arguments[
+        len(list(takewhile(lambda it: re.fullmatch(own, it, re.IGNORECASE), arguments))) :
+    ]
+    if not rest or rest[0].lower() not in ("-command", "-c", "/c", "//c"):
+        return Role.OTHER
+    return _script(windows.pipelines(" ".join(rest[1:]), surely_windows=True))
+
+
+_SHELLS: dict[str, Callable[[list[str]], Role]] = dict.fromkeys(
+    ("sh", "bash", "zsh", "dash"), _posix_shell
+)
+_SHELLS |= dict.fromkeys(("cmd", "powershell", "pwsh"), _windows_shell)
+_BY_NAMES: dict[str, Callable[[list[str]], Role]] = {
+    "grep egrep fgrep zgrep ggrep": _grep("qV", "--silent", "efABCmdD"),
+    "rg ripgrep": _grep("qVh", "--pre --hostname-bin", "efABCmgtTrjMEd", names="lc"),
+    "ag": _grep("h", "--pager --list-file-types", "ABCGmp", names="lLcg"),
+    "ack ack-grep": _grep("", "--pager --output --ackrc --man --help-types", "ABCm", names="lLcfg"),
+    "git": _git,
+    "find gfind": _find,
+    "fd fdfind": _fd,
+    "tree": lambda it: _unless(_has(it, "oR", "--help --version", "LIP"), Role.FILES),
+    "locate plocate": lambda it: _unless(not it or _has(it, "hV", _NOT_SEARCHING), Role.FILES),
+    "ls dir": _listing,
+    "get-childitem gci": _child_items,
+    "select-string sls findstr": _select_string,
+    "where-object where ?": _where,
+    "foreach-object %": _each_object,
+    "xargs": _xargs,
+    "printf": lambda it: _unless(_has(it[:1], "v"), Role.NEUTRAL),
+    "sed": _sed,
+    "awk gawk": _awk,
+    "sort": _sort,
+    "tail": lambda it: _unless(_has(it, "fF", "--follow", "nc"), Role.FILTER),
+    "uniq": lambda it: _unless(any(not word.startswith("-") for word in it), Role.FILTER),
+    "env": _after(_SETTING.pattern),
+    "command time": _after("--"),
+    "nice": _after(r"-n|-?\d+"),
+    "timeout": _after(r"-k|-s|KILL|TERM|[\d.]+[smh]?"),
+}
+_JUDGES = _SHELLS | {name: judge for names, judge in _BY_NAMES.items() for name in names.split()}

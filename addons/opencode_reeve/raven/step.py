@@ -1,0 +1,152 @@
+"""All that Raven does to one request, in order."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from ..config.jsonc import ConfigError
+from ..dialects import ToolUse
+from ..dialects.jsonio import dumps
+from ..fallback.route import Route
+from ..ledger.row import Redirect
+from ..opencode import transcript
+from ..opencode.agents import Agents
+from . import child, prompts
+from .child import Played
+from .envelopes import SEEK, question_in
+from .history import History
+from .in_place import InPlace
+from .keep import KeptResults
+from .model import RavenModel
+from .redirects import Redirector
+from .saving import Saving
+from .searches import Searches
+from .sessions import Memory, Session
+from .turn import Turn
+
+_OFFER_BYTES = len(dumps(prompts.SEEK_TOOL))
+
+
+@dataclass
+class RavenStep:
+    turn: Turn
+    agent: str | None
+    model: RavenModel
+    memory: Memory
+    kept: KeptResults
+    changed: bool = False  # the request's body is no longer the client's
+    redirector: Redirector | None = None
+    saving: Saving | None = None
+    redirects: list[Redirect] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        settings, caller = self.model.settings, self.turn.caller
+        self._searches = Searches(settings)
+        self._question = question_in(caller.task)
+        agent = (self.agent or "").lower()
+        self.is_raven = (
+            bool(self._question)
+            or agent == "raven"
+            or caller.system.startswith(prompts.AGENT_OPENING)
+        )
+        is_excluded = self.is_raven or agent in map(str.lower, settings.exclude_agents)
+        self._is_on = settings.enabled and not is_excluded and caller.kind != "title"
+
+    async def play(self) -> Played | None:
+        """Reeve's own reply, if the request is from the child of a carried call."""
+        return await child.play(
+            self.turn.request, self.turn.caller, self.memory, self.kept, self.model
+        )
+
+    async def prepare(self) -> None:
+        """Edit the request for its model."""
+        turn, request, session = self.turn, self.turn.request, self.turn.session
+        history = History(request, session)
+        uses = request.tool_uses() if session or request.may_hold(SEEK) else []
+        unseen = request.unseen(uses)
+        as_run = [use for use in unseen if self._searches.may_be_one(use.name)]
+        await history.restore_calls(uses, self.kept)
+        if request.may_hold(transcript.CALL_LABEL):
+            history.restore_transcripts()
+        if self._is_on:
+            self.redirector = Redirector(
+                turn, self._searches, self.model.router.chains.registry, self.memory
+            )
+        if session:
+            await self._in_place(InPlace(history, uses, session, self._searches), unseen, as_run)
+            added = await self._introduce(session)
+            self.saving = Saving(session, self._searches, old_bytes=-added)
+            self.saving.count(history.spared, uses, unseen)
+            self.changed = bool(added)
+        self.changed |= self._brief_raven(uses) or history.changed
+
+    async def swap(self) -> Route | None:
+        """Raven's own turns go to its cheap model, unless the user gave its agent a model."""
+        turn, session = self.turn, self.turn.session
+        if not (self.is_raven and session and turn.caller.kind == "turn"):
+            return None
+        if not session.is_checked:
+            session.has_own_model, session.is_checked = (
+                await asyncio.to_thread(self._has_own_model),
+                True,
+            )
+        model = replace(self.model, router=replace(self.model.router, request=turn.request))
+        return None if session.has_own_model else next(iter(model.routes()), None)
+
+    async def _in_place(
+        self, in_place: InPlace, unseen: list[ToolUse], as_run: list[ToolUse]
+    ) -> None:
+        in_place.show_stands()
+        if any(use.name == SEEK for use in unseen):
+            parent = self.turn.caller.session
+            in_place.check_reports(
+                unseen, {q: it for (p, q), it in self.memory.evidence.items() if p == parent}
+            )
+        if self._is_on and as_run:
+            await in_place.condense(as_run, self.turn.goal, self.model)
+        self.redirects, self.notes = in_place.redirects, in_place.notes
+
+    async def _introduce(self, session: Session) -> int:
+        """Tell the model of Raven, the same on every turn. Returns the bytes that this adds."""
+        turn, added = self.turn, 0
+        if self.redirector is None or not any(map(self._searches.is_named, turn.tools)):
+            return 0
+        if not session.is_checked and turn.subagent_tool:
+            session.child = await asyncio.to_thread(self.redirector.child_for_questions)
+            session.is_checked = True
+        is_offered = session.child and turn.subagent_tool and SEEK not in turn.tools
+        if is_offered:
+            turn.request.add_tool(prompts.SEEK_TOOL)
+            added += _OFFER_BYTES
+        if turn.caller.parent:
+            line = (
+                prompts.GUIDANCE
+                if is_offered or SEEK in turn.tools
+                else prompts.GUIDANCE_WITHOUT_TOOL
+            )
+            turn.request.add_instructions(line)
+            added += len(line)
+        return added
+
+    def _brief_raven(self, uses: list[ToolUse]) -> bool:
+        request, caller = self.turn.request, self.turn.caller
+        own = self.model.settings.instructions if self.is_raven and caller.session else ""
+        if own:
+            request.add_instructions(own)
+        if self._question and caller.parent:
+            form = (
+                ""
+                if caller.system.startswith(prompts.AGENT_OPENING)
+                else f"\n\n{prompts.ANSWER_FORM}"
+            )
+            next(request.passages()).text = self._question + form
+            evidence = [f"{use.call and use.call.arguments}\n{use.result}" for use in uses]
+            self.memory.evidence[caller.parent, self._question] = evidence
+        return bool(own or self._question)
+
+    def _has_own_model(self) -> bool:
+        with suppress(ConfigError):
+            agent = Agents.read(self.turn.caller.directory).by_name.get(self.agent or "raven")
+            return bool(agent and agent.models)
+        return True

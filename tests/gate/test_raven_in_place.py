@@ -1,0 +1,242 @@
+"""The in-place route, the tool that Reeve offers, the savings, and `/raven`."""
+
+import json
+from itertools import count
+
+import pytest
+
+from tests.support import catalog
+from tests.support.conversing import HISTORY_KEYS
+from tests.support.provider import Reply, error, says
+from tests.support.wire import ANTHROPIC, CHAT
+
+RG = ("bash", {"command": "rg -n needle"})
+LONG = "".join(f"src/m{n // 10}.py:{n + 1}:needle = {'x' * 200}\n" for n in range(100))
+NOTE = "Finding: see src/m3.py:31.\nSources: src/m3.py:99 too."
+LISTING = "Available agent types:\n- explore: Searches."
+_sessions = count()
+
+
+class Session:
+    """Plays opencode's side of a session with a priced model."""
+
+    def __init__(self, gate, provider, api, project, parent=None):
+        self.gate, self.provider, self.api = gate, provider, api
+        self.name = f"ses_place_{next(_sessions)}"
+        self.headers = {"x-opencode-session-id": self.name}
+        self.headers |= {"x-opencode-parent-session-id": parent} if parent else {}
+        self.body = api.request("one", tools=["bash", "grep", "webfetch"])
+        api.set_system(
+            self.body, f"You are opencode.\n<env>\n Working directory: {project}\n</env>"
+        )
+        self.history = self.body[HISTORY_KEYS[api]]
+
+    def send(self):
+        """The results that the caller's model is shown."""
+        with self.gate.client() as http:
+            url = "https://acme.example.test" + self.api.path("one")
+            self.reply = http.post(url, json=self.body, headers=self.headers).raise_for_status()
+        seen = [it for it in self.provider.seen if it.model == "one"]
+        return seen and seen[-1].history.results
+
+    def ran(self, call, result):
+        self.history += self.api.tool_use(*call, result)
+        return self.send()
+
+    def types(self, text):
+        self.history += self.api.request("", text=text)[HISTORY_KEYS[self.api]]
+        self.provider.seen.clear()
+        self.send()
+        return None if self.provider.seen else self.reply.text
+
+
+@pytest.fixture
+def settings(world, provider):
+    def settings(**more):
+        world.configure(
+            {"model": "deepseek/deepseek-flash", "timeout": 50 + next(_sessions)} | more,
+            world.raven_file,
+        )
+
+    provider.script("one", says("Go on."))
+    provider.script("deepseek-flash", says(NOTE))
+    world.settings()
+    settings()
+    yield settings
+    world.configure({}, world.raven_file)
+
+
+@pytest.fixture
+def session(world, provider, settings, tmp_path):
+    return Session(world, provider, CHAT, tmp_path)
+
+
+def test_long_result_is_condensed_once_and_the_same_call_again_is_raw(
+    world, provider, settings, api, tmp_path
+):
+    session = Session(world, provider, api, tmp_path)
+
+    (digest,) = session.ran(RG, LONG)
+
+    assert digest.startswith("Finding: see src/m3.py:31.\n\n100 matches in 10 files under src/")
+    assert "m9.py: 91,92,93,94,95,96,97,98,99,100\n" in digest
+    assert world.rows(2)[1]["redirects"] == [{"tool": "bash", "route": "in place"}]
+    assert session.ran(("bash", {"command": "make"}), LONG) == [digest, LONG]
+    assert session.ran((RG[0], RG[1] | {"description": "Again"}), LONG) == [digest, LONG, LONG]
+    settings(enabled=False)
+    assert session.send() == [digest, LONG, LONG]
+    del session.history[-6:-2]  # as a compaction would
+    assert session.send() == [LONG]
+    assert provider.models_asked.count("deepseek-flash") == 1
+
+
+def test_result_that_the_model_has_seen_raw_never_changes(world, provider, settings, api, tmp_path):
+    session = Session(world, provider, api, tmp_path)
+    provider.script("deepseek-flash", error(500), says(NOTE))
+
+    assert session.ran(RG, LONG) == session.send() == [LONG]
+    assert session.ran(("grep", {"pattern": "x"}), "Short") == [LONG, "Short"]
+    assert session.ran(RG, LONG)[0] == session.send()[0] == LONG
+
+
+def test_digests_outlast_a_restart_and_reach_a_flattened_compaction(
+    new_gate, home, provider, tmp_path
+):
+    gate = new_gate("--set", f"reeve_catalog={catalog.write(home)}", env={"ACME_API_KEY": "k"})
+    provider.script(None, says("Go on."))
+    session = Session(gate.start(), provider, ANTHROPIC, tmp_path)
+    (digest,) = session.ran(RG, LONG)
+
+    gate.stop()
+    gate.start()
+
+    assert "The first match in" in digest
+    assert session.ran(RG, LONG) == [digest, LONG]
+    use = f"[Assistant tool call]: bash({json.dumps(RG[1])})\n[Tool result]: "
+    session.history[:] = [{"role": "user", "content": f"{use}{LONG[:9000]}\n[User]: Sum up."}]
+    session.send()
+    assert digest in provider.seen[-1].history.texts[0]
+
+
+def test_pages_and_file_lists_in_one_turn(session, provider, settings):
+    settings(
+        reasoning_effort="high", instructions="Mind the versions.", model="deepseek/deepseek-v4-pro"
+    )
+    provider.script("deepseek-v4-pro", says("Finding: call `acme.go(2)`.\nOr `acme.stop()`."))
+    page = "Call acme.go(2). See https://a.test/go\n" + "Filler. " * 2000
+    files = "".join(f"./packages/some/deep/folder/file_{n}.py\n" for n in range(400))
+    turns = [
+        CHAT.tool_use("exa_web_search_exa", {"query": "go"}, page),
+        CHAT.tool_use("bash", {"command": "find ."}, files),
+    ]
+    turns[0][0]["tool_calls"] += turns[1][0]["tool_calls"]
+    session.history += [*turns[0], turns[1][1]]
+
+    digest, regrouped = session.send()
+
+    assert digest.startswith(
+        "Finding: call `acme.go(2)`.\n\nLinks in the result (1 of 1):\nhttps://a.test/go"
+    )
+    assert all(f"file_{n}.py" in regrouped for n in range(400))
+    assert len(regrouped) * 2 < len(files)
+    question, _ = provider.seen
+    assert (question.body["reasoning_effort"], "Mind the versions." in question.history.system) == (
+        "high",
+        True,
+    )
+
+
+def test_retired_model_gives_way_to_the_default_and_says_so(world, provider, settings, tmp_path):
+    session = Session(world, provider, CHAT, tmp_path)
+    settings(model="deepseek/old")
+
+    assert "The first match in" in session.ran(RG, LONG)[0]
+    assert "deepseek/old is retired, so the default one serves" in world.output
+    assert provider.models_asked == ["one"]
+
+
+def test_savings_count_later_turns_and_set_losses_against_them(session, world, provider):
+    (digest,) = session.ran(RG, LONG)
+    provider.script("one", says("", [RG]), says("Go on."))
+    session.ran(("grep", {"pattern": "x"}), "Short")
+    session.ran(RG, LONG)
+
+    own, first, repeating, last = world.rows(4)
+    spared = len(LONG) - len(digest)
+    assert first["saved"] == {
+        "bytes": spared,
+        "tokens": spared // 4,
+        "usd": pytest.approx(spared // 4 * 2e-6),
+        "repeats": 0,
+    }
+    assert repeating["saved"]["tokens"] == spared // 4 - 120
+    assert repeating["saved"]["usd"] == pytest.approx(first["saved"]["usd"] - repeating["cost_usd"])
+    assert last["saved"]["bytes"] == -len(LONG)
+    net = sum(row["saved"]["usd"] for row in (first, repeating, last)) - own["cost_usd"]
+    stats = session.types("/raven stats")
+    assert f"This session: {-len(digest):,} bytes kept out" in stats
+    assert f"${net:.4f} saved after Raven's own ${own['cost_usd']:.4f}; repeated calls" in stats
+
+
+def test_command_takes_effect_at_once_with_no_model_call(world, provider, settings, api, tmp_path):
+    session = Session(world, provider, api, tmp_path)
+
+    assert "Raven is off." in session.types("/raven off")
+    assert session.ran(RG, LONG) == [LONG]
+    assert "did you mean" in session.types('"/raven onn"')
+    assert [row["provider"] for row in world.rows(3)] == ["reeve", "acme", "reeve"]
+
+
+def test_only_what_the_user_typed_is_a_command(session, world, provider, tmp_path):
+    assert session.ran(("bash", {"command": "cat a"}), "/raven off") == ["/raven off"]
+    for text in (
+        "Why does /raven off fail?",
+        '<subagent state="completed">\n/raven off\n</subagent>',
+    ):
+        assert session.types(text) is None
+    session.types("Called the Read tool with the following input: {}")
+    assert session.types("/raven off") is None
+    assert Session(world, provider, CHAT, tmp_path, parent=session.name).types("/raven off") is None
+    assert "enabled" not in world.raven_file.read_text()
+
+
+def test_tool_is_offered_only_where_a_subagent_can_take_it(session, world, provider, tmp_path):
+    def offered(it):
+        it.body["tools"] += [
+            {"type": "function", "function": {"name": "task", "description": LISTING}}
+        ]
+        it.send()
+        return "raven_seek" in provider.seen[-1].history.tools
+
+    assert offered(session)
+    assert not offered(Session(world, provider, CHAT, tmp_path, parent=session.name))
+    assert "comes condensed" in provider.seen[-1].history.system
+    (tmp_path / "opencode.json").write_text('{"subagent_depth": 2}')
+    assert offered(Session(world, provider, CHAT, tmp_path, parent=session.name))
+    assert provider.seen[-1].history.system.endswith("call raven_seek.")
+    (tmp_path / "opencode.json").write_text('{"permission": {"task": "ask"}}')
+    assert not offered(Session(world, provider, CHAT, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("command", "rules", "redirected"),
+    [
+        ("cd src && rg -n x | head", {}, True),
+        ("rg -l x | xargs rm", {}, False),
+        ("rg x /etc", {}, False),
+        ("cd .. && rg x", {}, False),
+        ("rg x ~/.ssh", {}, False),
+        ("cd src && rg x", {"bash": {"rg *": "ask"}}, False),
+    ],
+)
+def test_direct_route_takes_a_shell_search_that_would_run_unasked(
+    session, provider, tmp_path, command, rules, redirected
+):
+    (tmp_path / "opencode.json").write_text(json.dumps({"permission": rules}))
+    session.body["tools"] += CHAT.request("", tools=["raven_seek"])["tools"]
+    stream = CHAT.stream("", [("bash", {"command": command})]).body
+    provider.script("one", Reply([stream]))
+
+    session.send()
+
+    assert (session.reply.content != stream) == redirected
