@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.opencode.agent import FLOOD, NEEDLE, follows, last_turn, routes
-from tests.support.mitmdump import bare_environment
+from tests.support.mitmdump import REEVE, bare_environment
 from tests.support.opencode import MODELS
 from tests.support.provider import Reply, says
 from tests.support.wire import ANTHROPIC, CHAT, RESPONSES
@@ -15,7 +15,7 @@ MCP_SERVER = Path(__file__).with_name("docs_server.py")
 
 
 def raven_config(home, project):
-    command = [sys.executable, "-m", "opencode_reeve.cli", "raven", "config"]
+    command = [*REEVE, "raven", "config"]
     return json.loads(subprocess.check_output(command, cwd=project, env=bare_environment(home)))
 
 
@@ -51,8 +51,7 @@ def test_search_that_cannot_be_carried_is_condensed_in_place(opencode, new_gate,
     (project / "opencode.json").write_text(
         '{"agent": {"build": {"permission": {"grep": "allow"}}}}'
     )
-    key = "subagent_type" if opencode.version == "v1" else "agent"
-    dispatch = (opencode.subagent_tool, {"description": "d", "prompt": "Look.", key: "general"})
+    dispatch = opencode.dispatch("general", "Look.")
 
     def reply(seen):
         is_child = "x-opencode-parent-session-id" in seen.headers
@@ -81,8 +80,7 @@ def test_subagent_that_may_nest_has_its_search_carried(opencode, new_gate, provi
         "deep": {"mode": "subagent", "prompt": "You dig.", "permission": {"task": "allow"}}
     }
     (project / "opencode.json").write_text(json.dumps(config))
-    key = "subagent_type" if opencode.version == "v1" else "agent"
-    dispatch = (opencode.subagent_tool, {"description": "d", "prompt": "Look.", key: "deep"})
+    dispatch = opencode.dispatch("deep", "Look.")
     provider.script(
         None, lambda seen: follows(NEEDLE if "You dig." in seen.history.system else dispatch)(seen)
     )
@@ -129,7 +127,6 @@ def test_ravens_agent_is_bound_by_the_users_rules_and_cannot_write(
 ):
     _, model, small = MODELS[CHAT]
     config = raven_config(home, project) | {"permission": {"grep": {"*needle*": "deny"}}}
-    key = "subagent_type" if opencode.version == "v1" else "agent"
     path = "filePath" if opencode.version == "v1" else "path"
     tries = [
         NEEDLE,
@@ -138,7 +135,7 @@ def test_ravens_agent_is_bound_by_the_users_rules_and_cannot_write(
     ]
     provider.script(
         model,
-        follows((opencode.subagent_tool, {"description": "d", "prompt": "Look.", key: "raven"})),
+        follows(opencode.dispatch("raven", "Look.")),
     )
     provider.script(small, follows(tries))
 
@@ -168,3 +165,21 @@ def test_command_is_answered_by_the_proxy(opencode, new_gate, home, provider, pr
     assert provider.seen == []
     opencode.run(gate, project, RESPONSES, "--continue")
     assert (routes(gate), b"_reeve" in provider.seen[-1].raw) == ([], False)
+
+
+def test_shell_search_is_carried_only_where_reeve_sees_all_the_rules(
+    opencode, new_gate, provider, project
+):
+    search = (opencode.shell_tool, {"command": "rg -n needle"})
+    provider.script(None, follows(search))
+    gate = new_gate().start()
+
+    opencode.run(gate, project, CHAT, wired=True)
+    assert (routes(gate), last_turn(provider).calls) == (["carried"], [search])
+    assert "the @needle is here" in last_turn(provider).results[0]
+
+    gate.forget()
+    rules = {"agent": {"build": {"permission": {"bash": {"rg *": "deny"}}}}}
+    opencode.run(gate, project, CHAT, wired=True, config=rules)
+    assert routes(gate) == []
+    assert "the @needle is here" not in last_turn(provider).results[0]

@@ -15,6 +15,7 @@ import httpx
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "addons" / "reeve.py"
+REEVE = [sys.executable, "-m", "opencode_reeve.cli"]
 MITMDUMP = [sys.executable, "-c", "from mitmproxy.tools.main import mitmdump; mitmdump()"]
 
 
@@ -103,6 +104,16 @@ class Gate:
             return self._all_rows()[self._rows_before :]
 
         wait_for(lambda: len(found()) >= count, lambda: f"{count} rows: {found()}\n{self.output}")
+        return found()
+
+    def tasks(self, is_ready=lambda tasks: True):
+        """The children in ledger.json, oldest first."""
+        file = self.ledger.with_name("ledger.json")
+
+        def found():
+            return json.loads(file.read_bytes())["tasks"][::-1] if file.exists() else []
+
+        wait_for(lambda: found() and is_ready(found()), lambda: f"tasks: {found()}\n{self.output}")
         return found()
 
     @cached_property

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from .mitmdump import ROOT, bare_environment
+from .mitmdump import REEVE, ROOT, bare_environment
 from .wire import ANTHROPIC, CHAT, GEMINI, RESPONSES
 
 _OFFLINE = {
@@ -51,6 +51,20 @@ class Opencode:
     def subagent_tool(self):
         return "task" if self.version == "v1" else "subagent"
 
+    def dispatch(self, agent, prompt, **more):
+        key = "subagent_type" if self.version == "v1" else "agent"
+        return self.subagent_tool, {
+            "description": prompt[:20],
+            "prompt": prompt,
+            key: agent,
+            **more,
+        }
+
+    def environment(self, home, project):
+        """For `reeve` commands, which find opencode by it."""
+        env = bare_environment(home) | _OFFLINE | dict.fromkeys(_KEYS, KEY)
+        return env | {"PWD": str(project), "REEVE_OPENCODE": str(self.binary), "REEVE_CATALOG": ""}
+
     def run(
         self,
         gate,
@@ -62,14 +76,15 @@ class Opencode:
         title=False,
         model=None,
         fails=False,
+        wired=False,
     ):
-        """`config` goes by environment, where Reeve cannot see it."""
-        env = bare_environment(gate.home) | _OFFLINE | dict.fromkeys(_KEYS, KEY) | gate.variables
-        env["PWD"] = str(project)
+        """`config` goes by environment, where Reeve cannot see it unless it is `wired` by Reeve."""
+        env = self.environment(gate.home, project) | ({} if wired else gate.variables)
         if config:
             env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
-        command = [self.binary, "run", "--model", model or "/".join(MODELS[api][:2]), *arguments]
-        command += ["--standalone"] if self.version == "v2" else []
+        command = [*REEVE, "run"] if wired else [self.binary]
+        command += ["run", "--model", model or "/".join(MODELS[api][:2]), *arguments]
+        command += ["--standalone"] if self.version == "v2" and not wired else []
         command += [] if title else ["--title", "test"]
         done = subprocess.run(
             command,

@@ -9,11 +9,23 @@ def main() -> None:
     """Reeve: a gate between opencode and its model providers."""
 
 
+@main.command(
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
+    add_help_option=False,
+)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(arguments: tuple[str, ...]) -> None:
+    """Run opencode through Reeve, with these arguments. It changes none of opencode's files."""
+    from .run import run
+
+    raise SystemExit(run(list(arguments)))
+
+
 @main.command()
 @click.option("--serve", is_flag=True, help="Stay up afterwards, to try your own requests.")
 def demo(serve: bool) -> None:
     """Show a fallback, a redirect and the ledger. Needs no key and no network."""
-    from .demo.story import play  # noqa: PLC0415
+    from .demo.story import play
 
     play(serve=serve)
 
@@ -31,6 +43,25 @@ def raven(words: tuple[str, ...], with_servers: bool) -> None:
     WORDS is on, off, model NAME, effort LEVEL, timeout SECONDS, stats or update; or config, which
     prints Raven's entries for opencode's config.
     """
-    from .raven import run  # noqa: PLC0415
+    from .raven import run
 
     run(list(words), with_servers=with_servers)
+
+
+@main.command()
+@click.argument("revisions", required=False, metavar="[GIT RANGE]")
+@click.option("--model", help="A provider/model, tier or chain. By default not the author's.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["critical", "high", "medium", "low"]),
+    help="Exit with 1 if a finding is this severe, or more.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def review(revisions: str | None, model: str | None, fail_on: str | None, as_json: bool) -> None:
+    """Review a diff: by default the working tree's, new files too.
+
+    Exits with 2 if the review could not be made, or not of the whole diff.
+    """
+    from .review import run
+
+    raise SystemExit(run(revisions, model, fail_on, as_json=as_json))

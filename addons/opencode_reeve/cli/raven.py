@@ -8,7 +8,7 @@ import click
 from ..config import paths
 from ..config.jsonc import ConfigError
 from ..opencode.config_files import project_documents
-from ..opencode.entries import additions, as_config, names_in
+from ..opencode.entries import additions, as_config
 from ..raven.command import Command, CommandError
 from ..raven.prompts import config_entries
 from .local import read_setup
@@ -28,5 +28,5 @@ def _command(words: list[str]) -> str:
 
 def _config(with_servers: bool) -> str:
     documents = project_documents(Path.cwd())
-    ours = config_entries(names_in(documents, "mcp"), with_servers=with_servers)
+    ours = config_entries(documents, with_servers=with_servers)
     return json.dumps(as_config(additions(ours, documents)), indent=2)

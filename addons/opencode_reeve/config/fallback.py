@@ -99,9 +99,20 @@ class FreeSettings(Section):
     sources: dict[str, FreeSource] = Field(default={})
 
 
+class Limits(Section):
+    """0, like null, is no limit."""
+
+    default: Annotated[int, Field(ge=0)] | None = None
+    providers: dict[str, Annotated[int, Field(ge=0)]] = Field(default={})
+    models: dict[str, Annotated[int, Field(ge=0)]] = Field(default={})
+    wall_clock_seconds: Annotated[float, Field(ge=0)] | None = None
+    session_usd: Annotated[float, Field(ge=0)] | None = None
+    daily_usd: Annotated[float, Field(ge=0)] | None = None
+
+
 class FallbackSettings(Section):
     HARMLESS = ("schema",)
-    WITHOUT_EFFECT = ("agents", "limits")
+    WITHOUT_EFFECT = ("agents",)
 
     providers: dict[str, ProviderEntry] = Field(default={})
     chains: dict[str, Chain] = Field(default={})
@@ -109,6 +120,7 @@ class FallbackSettings(Section):
     default_chain: str | None = None
     policy: Policy = Field(default_factory=Policy)
     free: FreeSettings = Field(default_factory=FreeSettings)
+    limits: Limits = Field(default_factory=Limits)
 
     @property
     def uses_free_lane(self) -> bool:

@@ -1,22 +1,36 @@
 """Where Reeve's files and opencode's are."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 
-def _xdg(variable: str, default: str) -> Path:
+def _xdg(variable: str, default: str, env: Mapping[str, str] = os.environ) -> Path:
     # opencode uses the XDG folders on every system, so platformdirs would look in the wrong place.
-    return Path(os.environ.get(variable) or Path.home() / default)
+    return Path(env.get(variable) or Path.home() / default)
 
 
-def opencode_config_dir() -> Path:
-    return _xdg("XDG_CONFIG_HOME", ".config") / "opencode"
+def opencode_config_dir(env: Mapping[str, str] = os.environ) -> Path:
+    return _xdg("XDG_CONFIG_HOME", ".config", env) / "opencode"
 
 
 def opencode_data_dir() -> Path:
     return _xdg("XDG_DATA_HOME", ".local/share") / "opencode"
+
+
+def opencode_state_dir() -> Path:
+    return _xdg("XDG_STATE_HOME", ".local/state") / "opencode"
+
+
+def task_server_file() -> Path:
+    windows = os.environ.get("LOCALAPPDATA") if os.name == "nt" else None
+    return (
+        (Path(windows) if windows else _xdg("XDG_CONFIG_HOME", ".config"))
+        / "opencode-mcp"
+        / "config.json"
+    )
 
 
 def fallback_file(option: str = "") -> Path:

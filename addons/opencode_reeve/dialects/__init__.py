@@ -7,7 +7,7 @@ from .conversation import Conversation, Message, UntranslatableError
 from .dialect import Dialect
 from .errors import ApiError
 from .gemini import Gemini
-from .neutral import Answer, Call, Usage
+from .neutral import Answer, Call, Played, Usage
 from .reader import ReplyReader
 from .request import Request, ToolUse
 from .responses import Responses
@@ -26,6 +26,7 @@ __all__ = [
     "Conversation",
     "Dialect",
     "Message",
+    "Played",
     "ReplyReader",
     "Request",
     "ToolUse",

@@ -110,6 +110,7 @@ class Pairing:
 
 class Request(ABC):
     MEDIA_WORDS: ClassVar[tuple[str, ...]]  # a body with an attachment holds one of these
+    HISTORY_KEY: ClassVar[str] = "messages"
     CONTENT_KEY: ClassVar[str] = "content"
 
     def __init__(self, body: Json, path: str, content: bytes | None = None) -> None:
@@ -163,15 +164,15 @@ class Request(ABC):
         said = (it for it in self.news() if it.get("role") == "user")
         return [it for one in said for it in passages_in("user", one, self.CONTENT_KEY)]
 
-    def unseen(self, uses: list[ToolUse]) -> list[ToolUse]:
-        """Those of the history's `uses` whose results the model has yet to see."""
+    def unseen(self) -> list[ToolUse]:
+        """The uses whose results the model has yet to see."""
         news = self.news()
         parts = [part for message in news for part in objects(message.get(self.CONTENT_KEY))]
         inner = objects([part.get("functionResponse") for part in parts])
         holders = set(map(id, (*news, *parts, *inner)))
         return [
             use
-            for use in uses[-len(holders) :]
+            for use in self.uses[-len(holders) :]
             if use.also_named and id(use.also_named[0]) in holders
         ]
 
@@ -184,6 +185,28 @@ class Request(ABC):
 
     @abstractmethod
     def tool_uses(self) -> list[ToolUse]: ...
+
+    @cached_property
+    def uses(self) -> list[ToolUse]:
+        return self.tool_uses()
+
+    def drop(self, use: ToolUse) -> None:
+        """Take a call and its result out of the history, with any message that leaves empty."""
+        gone = [use.holder, *use.also_named[:1]]
+
+        def is_gone(item: Any) -> bool:
+            inner = [item, *item.values()] if isinstance(item, dict) else []
+            return any(it is holder for it in inner for holder in gone)
+
+        def stays(message: Json) -> bool:
+            for key in (self.CONTENT_KEY, "tool_calls"):
+                if isinstance(parts := message.get(key), list) and any(map(is_gone, parts)):
+                    message[key] = [part for part in parts if not is_gone(part)]
+                    return any(part != {"text": ""} for part in message[key])
+            return not is_gone(message)
+
+        self.body[self.HISTORY_KEY] = list(filter(stays, objects(self.body[self.HISTORY_KEY])))
+        self.uses = [it for it in self.uses if it is not use]
 
     def tools(self) -> dict[str, str]:
         """The description of each tool on offer, by name."""

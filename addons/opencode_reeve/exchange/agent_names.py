@@ -6,13 +6,14 @@ from contextlib import suppress
 from cachetools import LRUCache
 
 from ..config.jsonc import ConfigError
+from ..crew.roster import member_named_in
 from ..dialects import ArrivingCall
 from ..opencode.agents import Agents
 from ..opencode.caller import Caller
-from ..opencode.subagents import SUBAGENT_TOOLS, dispatch_in
+from ..opencode.subagents import SUBAGENT_TOOLS, Dispatch, dispatch_in
 
 _MAX_SESSIONS = 2000
-_MAX_REPLIES = 64  # a child starts while, or just after, the reply that orders it streams
+_MAX_REPLIES = 256  # a child starts while, or just after, the reply that orders it streams
 
 
 class AgentNames:
@@ -25,19 +26,24 @@ class AgentNames:
         self._latest_calls[session] = calls
 
     async def of(self, caller: Caller) -> str | None:
-        if caller.session is None or caller.builtin_agent:
-            return caller.builtin_agent
+        named = caller.builtin_agent or member_named_in(caller.system)
+        if caller.session is None or named:
+            return named
         # The user may change a root session's agent between turns.
         key = (caller.session, "" if caller.parent else caller.system[:200])
         if key not in self._known:
-            self._known[key] = self._dispatched(caller) or await asyncio.to_thread(_author, caller)
+            dispatch = self.dispatch_of(caller)
+            self._known[key] = (
+                dispatch.agent if dispatch else await asyncio.to_thread(_author, caller)
+            )
         return self._known[key]
 
-    def _dispatched(self, caller: Caller) -> str | None:
+    def dispatch_of(self, caller: Caller) -> Dispatch | None:
+        """The call that started a child, if it was in its parent's last reply."""
         for call in self._latest_calls.get(caller.parent or "", ()):
             dispatch = dispatch_in(call.whole()) if call.name.lower() in SUBAGENT_TOOLS else None
-            if dispatch and dispatch[1].strip() == (caller.task or "").strip():
-                return dispatch[0]
+            if dispatch and dispatch.prompt.strip() == (caller.task or "").strip():
+                return dispatch
         return None
 
 

@@ -2,9 +2,8 @@
 
 import asyncio
 
-from ..dialects import Answer
+from ..dialects import Answer, Played
 from ..opencode.caller import Caller
-from ..raven.child import Played
 from ..raven.command import Command, CommandError, words_in
 from .gate import Gate
 
@@ -14,11 +13,13 @@ async def answer_command(gate: Gate, caller: Caller) -> Played | None:
     if words is None:
         return None
     if caller.kind == "title":
-        return Played(Answer("Raven's settings"), "a command's title")
+        return Played(Answer("Raven's settings"), "raven", "a command's title")
     command = Command(gate.setup.raven, gate.setup.chains, gate.ledger.path, caller.session)
     try:
         text = await asyncio.to_thread(command.run, words)
     except CommandError as error:
         text = str(error)
     await gate.read_files()
-    return Played(Answer(f"```text\n{text}\n```" if "\n" in text else text), "a command")
+    return Played(
+        Answer(f"```text\n{text}\n```" if "\n" in text else text), "raven", "a command", True
+    )

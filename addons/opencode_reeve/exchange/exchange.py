@@ -1,15 +1,17 @@
 """One request's way through the gate.
 
-request:   recognise > raven > route > (translate) > send
+request:   recognise > limits > raven > route > (translate) > send
 response:  judge > commit > (translate) > redirect > client > ledger
 """
 
+import asyncio
 import logging
 from dataclasses import replace
 
-from ..dialects import Request
+from ..crew.step import CrewStep
+from ..dialects import Played, Request
 from ..dialects.jsonio import dumps
-from ..fallback.attempt import Attempt
+from ..fallback.attempt import Attempt, Rewriter
 from ..fallback.client import Client, WholeReply
 from ..fallback.fitness import unseen_modality
 from ..fallback.letters import Letters
@@ -19,6 +21,7 @@ from ..fallback.router import NoRouteError, Router
 from ..fallback.targets import Target
 from ..fallback.walk import Job, Walk
 from ..opencode.caller import PATIENCE_SECONDS, Caller, Kind
+from ..opencode.subagents import Dispatch
 from ..raven.model import RavenModel
 from ..raven.step import RavenStep
 from ..raven.turn import Turn
@@ -27,6 +30,7 @@ from .commands import answer_command
 from .gate import Gate
 from .recognition import Incoming
 from .record import Record
+from .rewriters import Rewriters
 
 logger = logging.getLogger(__name__)
 
@@ -40,25 +44,22 @@ class Exchange:
         self._caller = Caller(incoming.sent.headers, incoming.request)
         self._asked = self._addressee()
         self._router = Router(
-            self._chains, gate.free_lane, self._asked, incoming.request, bool(self._caller.session)
+            self._chains, gate.free_lane, self._asked, from_opencode=bool(self._caller.session)
         )
-        self._record = Record(gate.ledger, self._caller, self._asked)
+        self._crew: CrewStep | None = None
+        self._provenance: Provenance | None = None
+        self._attempt: Attempt | None = None
+        self.record = Record(gate.ledger, self._caller, self._asked, gate.budgets.mark)
 
     async def serve(self, client: Client) -> None:
-        request = self._incoming.request
+        hung_up = True
         try:
-            prepared = await self._prepare(request, client) if request else None
-            trouble = "unparsed request"
-        except NoRouteError as error:
-            prepared = self._refusal(error.status, error.cause, str(error))
-        except Exception:
-            logger.exception("Reeve: a feature failed, so this request goes through as it came")
-            prepared, trouble = None, "a fault in Reeve"
-        prepared = prepared or self._untouched(trouble, client)
-        if isinstance(prepared, WholeReply):
-            await client.send(prepared)
-        else:
-            advise(self._gate, prepared.route, await self._walk(prepared))
+            prepared = await self._prepared(client)
+            await (self._send(prepared) if isinstance(prepared, Job) else client.send(prepared))
+            hung_up = False
+        finally:
+            if self._crew:
+                self._crew.finish(hung_up=hung_up)
 
     def _addressee(self) -> Target:
         incoming, names = self._incoming, self._gate.provider_names
@@ -71,62 +72,105 @@ class Exchange:
         called = names.get(base_url) if self._caller.session else None
         return self._chains.asked(incoming.sent, incoming.dialect, model, called)
 
+    async def _prepared(self, client: Client) -> Job | WholeReply:
+        request = self._incoming.request
+        if request is None:
+            return self._untouched("unparsed request", client)
+        try:
+            return await self._prepare(request, client)
+        except NoRouteError as error:
+            return self._refusal(error.status, error.cause, str(error))
+        except Exception:
+            logger.exception("Reeve: a feature failed, so this request goes through as it came")
+            return self._untouched("a fault in Reeve", client)
+
     async def _prepare(self, request: Request, client: Client) -> Job | WholeReply:
-        gate, caller, record = self._gate, self._caller, self._record
+        gate, caller, record = self._gate, self._caller, self.record
         record.agent = await gate.agent_names.of(caller)
         provenance = await Provenance.of(gate.store, request, caller.session, self._asked)
+        self._provenance = provenance
+        if played := await answer_command(gate, caller):
+            return self._own_reply(played, request)
         raven = await self._raven_step(request)
-        if played := await answer_command(gate, caller) or await raven.play():
-            record.own_reply(played)
-            if caller.parent is None and caller.kind == "turn":
-                provenance.note_foreign_turn()
-            return WholeReply.of(200, *self._incoming.dialect.reply(played.answer, request))
+        crew = self._crew = await self._crew_step(request, raven)
+        if crew and (
+            played := await crew.admit(
+                self._asked.ref, self._incoming.connection, self._incoming.launch
+            )
+        ):
+            return self._own_reply(played, request)
+        if spent := await gate.budgets.spent_limit(
+            self._chains.settings.limits, crew.tree if crew else None
+        ):
+            return self._refusal(424, f"limits.{spent[0]} is spent", spent[1])
+        if played := await raven.play():
+            return self._own_reply(played, request)
         await raven.prepare()
+        if crew:
+            await crew.prepare(record.agent)
+            record.notes += crew.notes
         record.raven = raven
-        route = self._router.route(ahead=await raven.swap())
+        return await self._job_for(request, raven, provenance, client)
+
+    async def _job_for(
+        self, request: Request, raven: RavenStep, provenance: Provenance, client: Client
+    ) -> Job:
+        caller, crew, sent = self._caller, self._crew, self._incoming.sent
+        route = replace(self._router, request=request).route(ahead=await raven.swap())
+        if raven.changed or (crew and crew.changed):
+            sent = sent.with_body(dumps(request.body))
+        letters = Letters(request, sent, provenance)
         kind: Kind = "raven" if raven.is_raven and caller.kind == "turn" else caller.kind
-        sent = self._incoming.sent
-        letters = Letters(
-            request, sent.with_body(dumps(request.body)) if raven.changed else sent, provenance
-        )
 
         def on_start(attempt: Attempt) -> None:
+            self._attempt = attempt
             if caller.session and caller.kind == "turn":
                 self._gate.agent_names.watch(caller.session, attempt.reader.calls)
 
         def on_end(attempt: Attempt) -> None:
             self._ended(attempt, route, kind)
+            if crew:
+                crew.attempted(attempt)
             if attempt.committed and caller.kind != "title":
                 provenance.note(attempt.target, attempt.reader, attempt.outlet.translated_call)
 
+        watchers: list[Rewriter | None] = [crew.status_calls if crew else None, raven.redirector]
         is_blind = len(route.targets) > 1 and unseen_modality(self._asked, request, self._asked)
         return replace(
-            self._job(route, client),
+            self._plain_job(route, client),
             outgoing_for=letters.to,
             on_start=on_start,
             on_end=on_end,
-            rewriter=raven.redirector,
+            rewriter=Rewriters([it for it in watchers if it]),
+            is_unwatched=bool(caller.parent or (crew and crew.child)),
             doubts_asked=letters.is_mended or bool(is_blind),
         )
+
+    async def _send(self, job: Job) -> None:
+        crew = self._crew
+        try:
+            async with asyncio.timeout(crew.seconds_left if crew else None):
+                advise(self._gate, job.route, await self._walk(job))
+        except TimeoutError:
+            closing = crew.time_up() if crew else None
+            if closing and job.request and not (self._attempt and self._attempt.committed):
+                await job.client.send(self._own_reply(closing, job.request))
+            else:
+                job.client.break_off()  # opencode asks again, and gets the closing reply then
 
     def _untouched(self, trouble: str, client: Client) -> Job | WholeReply:
         """The request as it came. For a tier there is nowhere to send that."""
         if not self._asked.is_tier:
-            self._record.raven = None
-            self._record.notes.append(f"{trouble}, passed through")
-            return self._job(Route(self._asked, [self._asked]), client)
+            self.record.raven = None
+            self.record.notes.append(f"{trouble}, passed through")
+            return self._plain_job(Route(self._asked, [self._asked]), client)
         if self._incoming.request:
             return self._refusal(
                 500, trouble, "Reeve failed on this request; its log has the cause."
             )
         return self._refusal(400, trouble, 'Reeve: the body must be a JSON object with a "model".')
 
-    def _refusal(self, status: int, cause: str, message: str) -> WholeReply:
-        self._record.refusal(status, cause)
-        code = "model_not_found" if status == 404 else None
-        return WholeReply.final_error(self._asked.dialect, status, message, code)
-
-    def _job(self, route: Route, client: Client) -> Job:
+    def _plain_job(self, route: Route, client: Client) -> Job:
         request, caller = self._incoming.request, self._caller
         return Job(
             route,
@@ -139,13 +183,36 @@ class Exchange:
             patience_seconds=PATIENCE_SECONDS if caller.session else None,
         )
 
+    def _own_reply(self, played: Played, request: Request) -> WholeReply:
+        self.record.own_reply(played)
+        if self._provenance and played.stays_in_history:
+            self._provenance.note_foreign_turn()
+        return WholeReply.of(200, *self._incoming.dialect.reply(played.answer, request))
+
+    def _refusal(self, status: int, cause: str, message: str) -> WholeReply:
+        self.record.refusal(status, cause)
+        if self._crew:
+            self._crew.refused(cause)
+        code = "model_not_found" if status == 404 else None
+        return WholeReply.final_error(self._asked.dialect, status, message, code)
+
     async def _raven_step(self, request: Request) -> RavenStep:
         gate, sent = self._gate, self._incoming.sent
         session = await gate.raven_memory.session_of(self._caller)
-        router = replace(self._router, request=None)
-        model = RavenModel(self._setup.raven, router, sent, self._ask_raven, gate.is_first)
-        turn = Turn(request, self._caller, self._asked, sent, session)
-        return RavenStep(turn, self._record.agent, model, gate.raven_memory, gate.kept_results)
+        model = RavenModel(self._setup.raven, self._router, sent, self._ask_raven, gate.is_first)
+        turn = Turn(request, self._caller, self._asked, sent, session, self._incoming.launch)
+        return RavenStep(turn, self.record.agent, model, gate.raven_memory, gate.kept_results)
+
+    async def _crew_step(self, request: Request, raven: RavenStep) -> CrewStep | None:
+        gate, caller, dispatch = self._gate, self._caller, None
+        if caller.session is None:
+            return None
+        if caller.parent and not raven.is_ravens_own_child:
+            unseen = Dispatch(self.record.agent or "", caller.task or "")
+            dispatch = gate.agent_names.dispatch_of(caller) or unseen
+        crew = await CrewStep.begin(request, caller, gate.children, gate.store, dispatch)
+        crew.note_work()
+        return crew
 
     async def _ask_raven(self, job: Job) -> Attempt:
         return await self._walk(replace(job, on_end=lambda it: self._ended(it, job.route, "raven")))
@@ -155,6 +222,12 @@ class Exchange:
         return await Walk(job, gate.upstream, gate.cooldowns, self._chains.settings.policy).run()
 
     def _ended(self, attempt: Attempt, route: Route, kind: Kind) -> None:
-        self._record.attempt(attempt, route, kind)
+        gate, crew, row = self._gate, self._crew, self.record.attempt(attempt, route, kind)
+        if self._incoming.launch and (totals := gate.totals.get(self._incoming.launch.id)):
+            totals.add(row, is_fallback=attempt.target is not route.targets[0])
+        if row.cost_usd:
+            gate.budgets.spend(row.cost_usd, crew.tree if crew else None)
+        if crew:
+            crew.count(row)
         if attempt.target.in_free_lane and not attempt.aborted:
-            self._gate.free_lane.note(attempt.target, attempt.failure, self._chains.settings.free)
+            gate.free_lane.note(attempt.target, attempt.failure, self._chains.settings.free)

@@ -8,11 +8,16 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ..config.jsonc import ConfigError
+from ..crew.budgets import Budgets
+from ..crew.children import Children
 from ..fallback.cooldowns import Cooldowns
 from ..fallback.free_lane import FreeLane
 from ..fallback.upstream import Network, Upstream
+from ..ledger.children import ChildLedger
 from ..ledger.store import Store
+from ..ledger.totals import Totals
 from ..ledger.writer import Ledger
+from ..opencode.launch import ALIASES, Launch
 from ..providers.catalog_source import TTL_SECONDS, CatalogSource
 from ..providers.download import DownloadError
 from ..providers.registry import host_of
@@ -34,6 +39,7 @@ class Gate:
     ) -> None:
         """Raises ConfigError if a file of Reeve's is broken. Needs a running event loop."""
         self.config_file = config_file
+        self.home = home
         self._source = catalog
         self._catalog, fresh_seconds = catalog.last_good()
         self._reader = SetupReader(config_file)
@@ -42,23 +48,39 @@ class Gate:
             raise ConfigError("\n".join(self.setup.errors))
         self.ledger = Ledger(home)
         self.store = Store(home)
+        self.budgets = Budgets(self.ledger.path)
+        self.children = Children(
+            ChildLedger(home, self.store), lambda: self.setup.chains.settings.limits
+        )
         self.upstream = Upstream(network)
         self.cooldowns = Cooldowns()
         self.free_lane = FreeLane()
         self.raven_memory = Memory(self.store)
         self.kept_results = KeptResults(home)
+        self.launches: dict[str, Launch] = {}
+        self.totals: dict[str, Totals] = {}  # by launch
         self.agent_names = AgentNames()
         # By base URL. Only some of a session's requests say what opencode calls their provider.
         self.provider_names: LRUCache[str, str] = LRUCache(100)
         self._reading = asyncio.Lock()
         self._said: LRUCache[str, bool] = LRUCache(1000)
         self._tasks = list(
-            map(asyncio.create_task, (self._follow_files(), self._follow_free_models()))
+            map(
+                asyncio.create_task,
+                (self._follow_files(), self._follow_free_models(), self._follow_children()),
+            )
         )
         if catalog.is_remote:
             self._tasks.append(
                 asyncio.create_task(self._follow_catalog(time.time() + fresh_seconds))
             )
+
+    def is_model_host(self, host: str) -> bool:
+        launched = (it for launch in self.launches.values() for it in launch.hosts)
+        return self.setup.chains.registry.is_model_host(host) or host in (
+            *ALIASES.values(),
+            *launched,
+        )
 
     def is_first(self, topic: str) -> bool:
         """For advice that is worth giving once."""
@@ -76,6 +98,7 @@ class Gate:
         for task in self._tasks:
             task.cancel()
         await self.upstream.close()
+        await self.children.ledger.write_view()
         await asyncio.to_thread(self.ledger.close)
         await asyncio.to_thread(self.store.close)
 
@@ -102,6 +125,13 @@ class Gate:
         if edited or (old.errors and not setup.errors):
             logger.info("Reeve: the new settings are in effect")
 
+    async def _follow_children(self) -> None:
+        await self.children.open()
+        while True:
+            self.children.sweep()
+            await self.children.ledger.write_view()
+            await asyncio.sleep(_POLL_SECONDS / 2)
+
     async def _follow_free_models(self) -> None:
         while True:
             await self.free_lane.refresh(self.setup.chains, self.upstream.network)
@@ -113,9 +143,10 @@ class Gate:
             while time.time() < due:  # noqa: ASYNC110
                 await asyncio.sleep(min(due - time.time(), 60))
             network = self.upstream.network
-            tls = network.tls_for(host_of(self._source.location))
+            host = host_of(self._source.location)
+            tls = network.tls_for(host)
             try:
-                self._catalog = await self._source.fetch(tls, network.proxy)
+                self._catalog = await self._source.fetch(tls, network.proxy_for(host))
                 due = time.time() + TTL_SECONDS
             except DownloadError as error:
                 due = time.time() + _CATALOG_RETRY_SECONDS

@@ -1,12 +1,14 @@
 """Turns what happened in one exchange into rows."""
 
+import secrets
 import time
 from dataclasses import dataclass, field
 from functools import partial
-from uuid import uuid4
 
 from msgspec import UNSET
 
+from ..crew import status as crew_status
+from ..dialects import Played
 from ..fallback.attempt import Attempt
 from ..fallback.route import Route
 from ..fallback.targets import Target
@@ -15,7 +17,6 @@ from ..ledger.writer import Ledger
 from ..opencode.caller import Caller, Kind
 from ..providers.prices import cost_usd
 from ..providers.registry import OWN_PROVIDER
-from ..raven.child import Played
 from ..raven.redirects import redirect_of
 from ..raven.step import RavenStep
 
@@ -25,17 +26,23 @@ class Record:
     ledger: Ledger
     caller: Caller
     asked: Target
+    mark: str  # of this gate
     agent: str | None = None
     raven: RavenStep | None = None  # once it has prepared the request
     notes: list[str] = field(default_factory=list)  # true of the whole exchange
-    id: str = field(default_factory=lambda: uuid4().hex[:16])
-    _rows: int = 0
     _start: float = field(default_factory=time.monotonic)
 
-    def attempt(self, attempt: Attempt, route: Route, kind: Kind) -> None:
+    def __post_init__(self) -> None:
+        self.id = self.mark + secrets.token_hex(5)
+        self.rows: list[Row] = []
+
+    def attempt(self, attempt: Attempt, route: Route, kind: Kind) -> Row:
         target, reader, failure = attempt.target, attempt.reader, attempt.failure
         status: Status = "aborted" if attempt.aborted else "error" if failure else "ok"
-        details, redirects = [*self.notes], [redirect_of(*it) for it in attempt.rewrites]
+        details, redirects = (
+            [*self.notes],
+            [redirect_of(*it) for it in attempt.rewrites if it[0].name != crew_status.TOOL.name],
+        )
         saved = None
         if (raven := self.raven) and not (failure or attempt.aborted):
             details += raven.notes
@@ -50,7 +57,7 @@ class Record:
         if reader.unparsed and not attempt.outlet.translates:
             details.append("unparsed reply, passed through")
         usage, first_output = reader.usage, attempt.first_output_seconds
-        self.ledger.record(
+        return self._write(
             self._row(kind, route.asked)(
                 chain=route.chain,
                 provider=target.provider,
@@ -72,11 +79,16 @@ class Record:
 
     def own_reply(self, played: Played) -> None:
         tools = [played.answer.call.name] if played.answer.call else []
-        kind = "raven" if self.caller.parent else self.caller.kind
-        self.ledger.record(self._own_row(kind, 200, played.detail)(model="raven", tools=tools))
+        kind = "raven" if self.caller.parent and played.by == "raven" else self.caller.kind
+        self._write(self._own_row(kind, 200, played.detail)(model=played.by, tools=tools))
 
     def refusal(self, code: int, cause: str) -> None:
-        self.ledger.record(self._own_row(self.caller.kind, code, cause)(model=None))
+        self._write(self._own_row(self.caller.kind, code, cause)(model=None))
+
+    def _write(self, row: Row) -> Row:
+        self.rows.append(row)
+        self.ledger.record(row)
+        return row
 
     def _own_row(self, kind: Kind, code: int, detail: str) -> partial[Row]:
         milliseconds = round((time.monotonic() - self._start) * 1000)
@@ -92,11 +104,10 @@ class Record:
         )
 
     def _row(self, kind: Kind, asked: Target) -> partial[Row]:
-        self._rows += 1
         return partial(
             Row,
             req=self.id,
-            n=self._rows,
+            n=len(self.rows) + 1,
             session=self.caller.session,
             parent=self.caller.parent,
             agent=self.agent,

@@ -27,7 +27,7 @@ MAX_PREAMBLE_BYTES = 16 << 20
 
 _OWN_FAULT = Failure("a fault in Reeve", Action.NEXT, lasting=True)
 _UNREADABLE = Failure("a reply that cannot be translated", Action.NEXT)
-_EMPTY = Failure("empty reply", Action.NEXT)
+EMPTY = Failure("empty reply", Action.NEXT)
 _CUT_SHORT = Failure("the reply ended before it was complete", Action.COOL_MODEL, transient=True)
 
 
@@ -200,7 +200,7 @@ class Attempt:
         if self.outlet.translates and reader.unparsed:
             return _UNREADABLE  # what could not be read would be lost
         if reader.finished:
-            return None if reader.has_output or reader.unparsed else _EMPTY
+            return None if reader.has_output or reader.unparsed else EMPTY
         return broken or (None if reader.unparsed else _CUT_SHORT)
 
     async def _end(self, reply: Reply, broken: Failure | None) -> None:
@@ -252,7 +252,7 @@ class Attempt:
         deadline = self._grace or (
             deadlines.after_commit(self._now())
             if self.committed
-            else deadlines.before_commit(has_bytes=self._has_bytes)
+            else deadlines.before_commit(self._now(), has_bytes=self._has_bytes)
         )
         if deadline is None:
             return await step

@@ -1,5 +1,6 @@
 """The side that a reply is written to."""
 
+import re
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,6 +31,8 @@ class WholeReply:
         cls, dialect: Dialect, status: int, message: str, code: str | None = None
     ) -> "WholeReply":
         """One that no retry can mend, whatever a client makes of its wording."""
+        # opencode v1 retries on these digits, even in a price or a date. The joiner is invisible.
+        message = re.sub(r"4(?=29)|5(?=0[0234]|24)", "\\g<0>\u2060", message)
         reply = cls.error(dialect, status, message, code)
         reply.headers["x-should-retry"] = "false"
         return reply

@@ -18,28 +18,38 @@ class Deadline:
     failure: Failure
 
 
+STALLED = "stalled"
 OUT_OF_PATIENCE = Failure("no output before the client would give up", Action.NEXT)
 
 
 class Deadlines:
-    def __init__(
-        self, policy: Policy | None, start: float, *, stream: bool, patience_ends: float | None
-    ) -> None:
-        """With no `policy` there is no target to move to, and no deadline but the client's."""
-        self._idle_seconds = policy.stream_idle_ms / 1000 if policy and stream else 0
+    def __init__(self, start: float, patience_ends: float | None) -> None:
+        self._start = start
         self._to_output = [Deadline(patience_ends, OUT_OF_PATIENCE)] if patience_ends else []
         self._to_byte: list[Deadline] = []
-        if policy and (seconds := policy.first_output_ms / 1000):
-            late = Failure(f"no output in {seconds:g} s", Action.NEXT)
-            self._to_output.append(Deadline(start + seconds, late))
-        if policy and stream and (seconds := policy.stream_first_byte_ms / 1000):
-            silent = Failure(f"no first byte in {seconds:g} s", Action.COOL_MODEL)
-            self._to_byte.append(Deadline(start + seconds, silent))
-        self._stalled = Failure(f"stalled for {self._idle_seconds:g} s", Action.COOL_MODEL)
+        self._idle_seconds = 0.0
+        self._idles_from_the_start = False
 
-    def before_commit(self, *, has_bytes: bool) -> Deadline | None:
+    def add_for_moving_on(self, policy: Policy, *, stream: bool) -> None:
+        if seconds := policy.first_output_ms / 1000:
+            late = Failure(f"no output in {seconds:g} s", Action.NEXT)
+            self._to_output.append(Deadline(self._start + seconds, late))
+        if stream and (seconds := policy.stream_first_byte_ms / 1000):
+            silent = Failure(f"no first byte in {seconds:g} s", Action.COOL_MODEL)
+            self._to_byte.append(Deadline(self._start + seconds, silent))
+        self._idle_seconds = policy.stream_idle_ms / 1000 * stream
+
+    def add_for_unwatched(self, policy: Policy) -> None:
+        """With no target left, only for a stream that no person would see stall."""
+        self._idle_seconds, self._idles_from_the_start = policy.stream_idle_ms / 1000, True
+
+    def before_commit(self, now: float, *, has_bytes: bool) -> Deadline | None:
         running = self._to_output if has_bytes else self._to_output + self._to_byte
-        return min(running, key=attrgetter("at"), default=None)
+        idle = self.after_commit(now) if self._idles_from_the_start else None
+        return min([*running, idle] if idle else running, key=attrgetter("at"), default=None)
 
     def after_commit(self, now: float) -> Deadline | None:
-        return Deadline(now + self._idle_seconds, self._stalled) if self._idle_seconds else None
+        if not self._idle_seconds:
+            return None
+        stalled = Failure(f"{STALLED} for {self._idle_seconds:g} s", Action.COOL_MODEL)
+        return Deadline(now + self._idle_seconds, stalled)

@@ -82,7 +82,9 @@ class FreeLane:
 
     async def _fetch(self, provider: str, url: str, network: Network) -> None:
         try:
-            content = await download(url, network.tls_for(host_of(url)), network.proxy)
+            content = await download(
+                url, network.tls_for(host_of(url)), network.proxy_for(host_of(url))
+            )
             self._fetched[url], self._pool = read_list(content), None
             news = f"@free has the model list of {provider}"
         except (DownloadError, ValueError) as error:

@@ -37,6 +37,7 @@ class Job:
     session: str | None = None
     rewriter: Rewriter | None = None
     patience_seconds: float | None = None  # how long the client waits in silence
+    is_unwatched: bool = False  # a subagent's
     doubts_asked: bool = False  # a 400 from the asked model need not be the client's fault
 
 
@@ -91,12 +92,11 @@ class Walk:
     def _terms(self, target: Target, number: int) -> Terms:
         job, asked, can_move_on = self._job, self._asked, bool(self._left)
         has_last_word = target is asked and number == 1 and not can_move_on
-        deadlines = Deadlines(
-            self._policy if can_move_on else None,
-            self._now(),
-            stream=job.stream,
-            patience_ends=None if has_last_word else self._patience_ends,
-        )
+        deadlines = Deadlines(self._now(), None if has_last_word else self._patience_ends)
+        if can_move_on:
+            deadlines.add_for_moving_on(self._policy, stream=job.stream)
+        elif job.is_unwatched and job.stream:
+            deadlines.add_for_unwatched(self._policy)
         served = quote(f"{number}/{target.ref}", safe="/:@+", errors="replace")
         is_foreign = target.dialect is not asked.dialect
         return Terms(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,28 +19,25 @@ class _Dated(msgspec.Struct):
 class Reader[T]:
     """Gives rows as `kind`, a struct of only the fields that a report needs."""
 
-    def __init__(self, path: Path, kind: type[T]) -> None:
+    def __init__(self, path: Path, kind: type[T], since: str = "") -> None:
+        """It starts a little before the time `since`."""
         self.torn = 0  # lines that are no row
         self._path = path
+        self._since = since
         self._decoder = msgspec.json.Decoder(kind)
+        self._read_to: int | None = None
 
-    def rows(self, since: str = "", holding: bytes = b"") -> Iterator[T]:
-        """From about the time `since` on. Only lines with `holding` in them are decoded."""
-        rotated = self._path.with_name(f"{self._path.name}.1")  # by the REEVE plugin
-        for path in filter(Path.is_file, (rotated, self._path)):
-            with path.open("rb") as file:
-                _seek_to(file, since)
-                while chunk := file.read(_CHUNK_BYTES) + file.readline():
-                    if holding in chunk:
-                        yield from self.decode(chunk, holding)
-                    time.sleep(0)
+    def rows(self, holding: bytes = b"") -> Iterator[T]:
+        """Those not given yet. With `holding`, only lines that have it are decoded."""
+        for chunk in self._chunks():
+            if holding in chunk:
+                yield from self.decode(chunk, holding)
+            time.sleep(0)
 
     def decode(self, chunk: bytes, holding: bytes = b"") -> list[T]:
         if not holding:
-            try:
+            with suppress(ValueError, RecursionError):
                 return self._decoder.decode_lines(chunk)
-            except (ValueError, RecursionError):
-                pass
         rows = []
         for line in chunk.removeprefix(_BOM).splitlines():
             try:
@@ -47,6 +45,22 @@ class Reader[T]:
             except (ValueError, RecursionError):
                 self.torn += 1
         return rows
+
+    def _chunks(self) -> Iterator[bytes]:
+        rotated = self._path.with_name(f"{self._path.name}.1")  # by the REEVE plugin, at 5 MB
+        if self._read_to is None and rotated.is_file():
+            yield rotated.read_bytes()
+        if not self._path.is_file():
+            self._read_to = 0
+            return
+        with self._path.open("rb") as file:
+            if self._read_to is None or self._read_to > file.seek(0, 2):
+                _seek_to(file, self._since)
+                self._read_to = file.tell()
+            file.seek(self._read_to)
+            while chunk := file.read(_CHUNK_BYTES) + file.readline():
+                self._read_to = file.tell()
+                yield chunk
 
 
 def _seek_to(file: BinaryIO, since: str) -> None:

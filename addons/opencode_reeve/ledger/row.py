@@ -1,9 +1,11 @@
 """One line of gate.jsonl. docs/ledger.md describes the fields."""
 
 from datetime import UTC, datetime
+from operator import add
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
+from msgspec.structs import astuple
 
 from ..dialects import Usage
 from ..opencode.caller import Kind
@@ -22,6 +24,9 @@ class Tokens(Struct):
     @classmethod
     def of(cls, usage: Usage) -> "Tokens":
         return cls(usage.input, usage.cache_read, usage.cache_write, usage.output, usage.reasoning)
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(*map(add, astuple(self), astuple(other)))
 
 
 class Redirect(Struct):

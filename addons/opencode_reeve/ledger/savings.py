@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from .reading import Reader
-from .row import Saved
+from .row import Row, Saved
 
 
 class SavingRow(Struct, gc=False):
@@ -32,8 +32,8 @@ class Savings:
     def net_usd(self) -> float:
         return self.gross_usd - self.own_usd
 
-    def add(self, row: SavingRow) -> None:
-        if saved := row.saved:
+    def add(self, row: SavingRow | Row) -> None:
+        if isinstance(saved := row.saved, Saved):
             self.bytes += saved.bytes
             self.tokens += saved.tokens
             self.gross_usd += saved.usd or 0

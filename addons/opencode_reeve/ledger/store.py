@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,12 @@ _SCHEMA = """
         shelf TEXT, key TEXT, value BLOB, expires REAL, PRIMARY KEY (shelf, key)
     );
     CREATE INDEX IF NOT EXISTS expiring ON notes (expires) WHERE expires IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS children (
+        id TEXT PRIMARY KEY, parent TEXT, started INTEGER, state TEXT, task BLOB, work BLOB
+    );
+    CREATE INDEX IF NOT EXISTS by_parent ON children (parent);
+    CREATE INDEX IF NOT EXISTS by_start ON children (started);
+    CREATE INDEX IF NOT EXISTS running ON children (started) WHERE state = 'running';
 """
 _VERSION = 1
 
@@ -48,7 +55,8 @@ class Shelf:
         if self._notes.get(key) != value:
             self._notes[key] = value
             expires = days and time.time() + days * _DAY_SECONDS
-            self._store.write((self._name, key, dumps(value), expires))
+            statement = "INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?)"
+            self._store.change(statement, self._name, key, dumps(value), expires)
 
 
 class Store:
@@ -61,27 +69,27 @@ class Store:
 
     async def shelf(self, name: str) -> Shelf:
         if name not in self._shelves:
-            notes = await asyncio.wrap_future(self._worker.submit(self._guarded, self._read, name))
-            return self._shelves.setdefault(name, Shelf(name, notes or {}, self))
+            rows = await self.select("SELECT key, value FROM notes WHERE shelf = ?", name)
+            notes = {key: loads(value) for key, value in rows}
+            return self._shelves.setdefault(name, Shelf(name, notes, self))
         return self._shelves[name]
 
-    def write(self, row: tuple[str, str, bytes, float | None]) -> None:
-        self._worker.submit(self._guarded, self._write, row)
+    async def select(self, query: str, *values: object) -> list[Any]:
+        def read() -> list[Any]:
+            is_there = self._db or self.path.exists()
+            return self._open().execute(query, values).fetchall() if is_there else []
+
+        return await asyncio.wrap_future(self._worker.submit(self._guarded, read)) or []
+
+    def change(self, statement: str, *values: object) -> None:
+        with suppress(RuntimeError):  # the process is ending
+            self._worker.submit(self._guarded, lambda: self._open().execute(statement, values))
 
     def close(self) -> None:
         """Write what is left. Blocks until then."""
         self._worker.shutdown()
         if self._db:
             self._db.close()
-
-    def _read(self, name: str) -> Json:
-        if self._db is None and not self.path.exists():
-            return {}
-        rows = self._open().execute("SELECT key, value FROM notes WHERE shelf = ?", (name,))
-        return {key: loads(value) for key, value in rows}
-
-    def _write(self, row: tuple[str, str, bytes, float | None]) -> None:
-        self._open().execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?)", row)
 
     def _open(self) -> sqlite3.Connection:
         if self._db is None:
@@ -99,9 +107,9 @@ class Store:
             self._db = db
         return self._db
 
-    def _guarded[A, R](self, step: Callable[[A], R], argument: A) -> R | None:
+    def _guarded[R](self, step: Callable[[], R]) -> R | None:
         try:
-            return step(argument)
+            return step()
         except (sqlite3.Error, OSError, ValueError) as error:
             if not self._failing:
                 logger.error("Reeve cannot use %s: %s. Traffic goes on.", self.path, error)

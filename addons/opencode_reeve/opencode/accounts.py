@@ -46,8 +46,18 @@ def read_accounts() -> tuple[dict[str, Account], list[str]]:
     return accounts, problems
 
 
+def open_database() -> sqlite3.Connection:
+    path = paths.opencode_data_dir() / "opencode.db"
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+
+
 def _read_config(accounts: dict[str, Account]) -> None:
-    for document in user_documents():
+    accounts |= accounts_in(user_documents())
+
+
+def accounts_in(documents: list[Json]) -> dict[str, Account]:
+    accounts: dict[str, Account] = {}
+    for document in documents:
         entries = _section(document, "provider") | _section(document, "providers")
         for name in entries:
             entry = _section(entries, name)
@@ -57,6 +67,7 @@ def _read_config(accounts: dict[str, Account]) -> None:
             account.package = _fill(entry.get("npm") or entry.get("package")) or account.package
             account.config_key = _fill(options.get("apiKey")) or account.config_key
             account.models |= _section(entry, "models")
+    return accounts
 
 
 def _read_v1_store(accounts: dict[str, Account]) -> None:
@@ -74,7 +85,7 @@ def _read_v2_store(accounts: dict[str, Account]) -> None:
     if not path.exists():
         return
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        with closing(open_database()) as db:
             if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'credential'").fetchone():
                 query = "SELECT integration_id, value FROM credential ORDER BY active"
                 for name, value in db.execute(query):

@@ -1,11 +1,13 @@
 """The agents and rules that opencode's config sets for one project."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..dialects.jsonio import Json, objects
 from .caller import EXPLORE_PROMPT
 from .config_files import project_documents
+from .launch import Launch
 from .permissions import Rules, mentions, rule_lists, verdict
 
 # A carried search takes a child two steps, and opencode takes the tools away on the last.
@@ -45,9 +47,9 @@ class Agents:
                         self._add(name, entry)
 
     @classmethod
-    def read(cls, directory: Path | None) -> "Agents":
+    def read(cls, directory: Path | None, launch: Launch | None = None) -> "Agents":
         """Reads the disk, and raises ConfigError if any of the files is broken."""
-        return cls(project_documents(directory))
+        return cls(project_documents(directory, launch.variables if launch else os.environ))
 
     def author_of(self, system: str) -> str | None:
         return next((name for name, agent in self.by_name.items() if agent.wrote(system)), None)
@@ -77,6 +79,10 @@ class Agents:
         child = self.by_name.get(name, Agent(name))
         said = (verdict(self.rules, action, resource), verdict(child.rules, action, resource))
         return child.runs_as_child and False not in said
+
+    def child_may_all(self, name: str, action: str) -> bool:
+        child = self.by_name.get(name, Agent(name))
+        return all(rule.allows for rules in child.rules for rule in rules if rule.covers(action))
 
     def _possible_callers(self, system: str) -> list[Agent]:
         # No request names its agent, and those without a prompt of their own all look alike.

@@ -6,13 +6,25 @@ from ..config.jsonc import KeyPath
 from ..dialects.jsonio import Json, objects
 
 # An agent's own rules win over the user's, so ours only ever deny.
-WRITING_TOOLS = ("edit", "bash", "experimental_image_generate")
+_WRITING_TOOLS = ("edit", "bash", "experimental_image_generate")
 _SAME_SECTION = {
     "agent": ("agent", "agents", "mode"),
     "command": ("command", "commands"),
     "provider": ("provider", "providers"),
     "mcp": ("mcp",),
 }
+DOCUMENTATION_SERVERS = {
+    "context7": "https://mcp.context7.com/mcp",
+    "exa": "https://mcp.exa.ai/mcp",
+    "grep_app": "https://mcp.grep.app",
+}
+
+
+def read_only_rules(documents: list[Json]) -> Json:
+    """The user's other MCP servers may write, so a read-only agent gets none of them."""
+    others = sorted(names_in(documents, "mcp") - DOCUMENTATION_SERVERS.keys())
+    denied = (*_WRITING_TOOLS, "task", "todowrite", *(f"{name}_*" for name in others))
+    return dict.fromkeys(denied, "deny")
 
 
 def names_in(documents: list[Json], section: str) -> set[str]:

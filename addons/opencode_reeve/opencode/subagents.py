@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 from ..dialects import Call
 
@@ -39,29 +40,62 @@ _PLACEHOLDER = re.compile(
 )
 
 
-_REPORT = re.compile(
-    r"<task [^>]*>\s*<task_result>\n(?P<v1>.*)\n</task_result>\s*</task>"
-    r"|<subagent [^>]*>\n(?P<v2>.*)\n</subagent>",
+_WRAPPED = re.compile(
+    r'<(?P<tag>task|subagent) (?:id|sessionID)="(?P<child>[^"]+)" state="(?P<state>\w+)"[^\n]*>\n'
+    r"(?P<text>.*?)\n?(?:</(?P=tag)>\s*)?",
     re.DOTALL,
 )
+_V1_INNER = re.compile(
+    r"(?:<summary>.*?</summary>\n)?<task_\w+>\n?(.*?)\n?(?:</task_\w+>)?", re.DOTALL
+)
+_NAMED_CHILD = re.compile(r"\((?:task_id|sessionID): ([\w-]+)\)")
+_NO_TEXT = "Subagent completed without a text response."
+REPORT_OPENINGS = ("<task id=", "<subagent sessionID=")
 
 
-def report_in(result: str) -> str:
-    """What the subagent said, without the tool's wrapper."""
-    found = _REPORT.fullmatch(result.strip())
-    return (found["v1"] or found["v2"] or "") if found else result
+@dataclass(frozen=True)
+class Report:
+    """What opencode tells a parent of its child."""
+
+    state: Literal["completed", "running", "error", "cancelled"]
+    child: str | None
+    text: str
+
+
+def report_in(result: str) -> Report:
+    if found := _WRAPPED.fullmatch(result):
+        inner = _V1_INNER.fullmatch(found["text"]) if found["tag"] == "task" else None
+        text = (inner[1] if inner else found["text"]).strip()
+        state: Any = (
+            found["state"] if found["state"] in ("completed", "running", "cancelled") else "error"
+        )
+        return Report(state, found["child"], "" if text == _NO_TEXT else text)
+    named = _NAMED_CHILD.search(result, 0, 300)
+    child = named[1] if named else None
+    if "working in the background" in result[:100]:
+        return Report("running", child, result)
+    return Report("cancelled" if is_placeholder(result) else "error", child, result)
 
 
 def offered_subagent_tool(tools: Mapping[str, str]) -> SubagentTool | None:
     return next((tool for name, tool in SUBAGENT_TOOLS.items() if name in tools), None)
 
 
-def dispatch_in(call: Call | None) -> tuple[str, str] | None:
-    """The agent and the prompt, if `call` starts a subagent."""
+class Dispatch(NamedTuple):
+    agent: str
+    prompt: str
+    description: str = ""
+    background: bool = False
+
+
+def dispatch_in(call: Call | None) -> Dispatch | None:
     if call is None or (tool := SUBAGENT_TOOLS.get(call.name.lower())) is None:
         return None
-    agent, prompt = call.arguments.get(tool.agent_key), call.arguments.get("prompt")
-    return (agent, prompt) if isinstance(agent, str) and isinstance(prompt, str) else None
+    get = call.arguments.get
+    agent, prompt = get(tool.agent_key), get("prompt")
+    if not (isinstance(agent, str) and isinstance(prompt, str)):
+        return None
+    return Dispatch(agent, prompt, str(get("description") or ""), get("background") is True)
 
 
 def is_placeholder(result: str) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import os
 import ssl
 import time
 from dataclasses import dataclass
@@ -15,8 +16,11 @@ from .download import DownloadError, download
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_SOURCE = "https://models.dev/api.json"
 TTL_SECONDS = 6 * 3600
+
+
+def catalog_location() -> str:
+    return os.environ.get("REEVE_CATALOG", "https://models.dev/api.json")
 
 
 @dataclass(frozen=True)

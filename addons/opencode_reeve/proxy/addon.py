@@ -4,21 +4,27 @@ import asyncio
 import atexit
 import logging
 from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 from mitmproxy import connection, ctx, exceptions, http, tls
 from mitmproxy.addonmanager import Loader
 from mitmproxy.proxy import layer
 
 from ..config import paths
+from ..config.address import Address
 from ..config.jsonc import ConfigError
 from ..dialects import dialect_of_path
 from ..exchange.exchange import Exchange
 from ..exchange.gate import Gate
 from ..exchange.recognition import recognise
+from ..panel.api import Api
 from ..providers.catalog_source import CatalogSource
-from . import flows, listening, own_port, trust
+from . import flows, launched, listening, own_port, trust
 from .banner import banner
 from .options import add_options, adjust_mitmproxy
 from .relay import Relay
@@ -42,6 +48,8 @@ class Reeve:
     def __init__(self) -> None:
         self._gate: Gate | None = None
         self._relay: Relay | None = None
+        self._api: Api | None = None
+        self._marks: dict[str, str] = {}  # by client connection
         self._own_port = own_port.OwnPort()
 
     def load(self, loader: Loader) -> None:
@@ -71,9 +79,9 @@ class Reeve:
         except (ConfigError, OSError) as error:
             logger.error("Reeve does not start: %s", error)  # mitmproxy exits on a logged error
             return
-        self._gate, self._relay = gate, Relay()
+        self._gate, self._relay, self._api = gate, Relay(), Api(gate)
         atexit.register(gate.ledger.close)  # by then the open exchanges have been cancelled
-        _in_background(_open(gate, ca_bundle))
+        _in_background(_open(gate, self._api, ca_bundle))
 
     def done(self) -> None:
         if self._gate and self._relay:
@@ -86,9 +94,16 @@ class Reeve:
 
     def client_disconnected(self, client: connection.Client) -> None:
         self._own_port.forget(client.id)
+        self._marks.pop(client.id, None)
+        if self._gate:
+            self._gate.children.connection_closed(client.id)
 
     def next_layer(self, data: layer.NextLayer) -> None:
         self._own_port.note_opening(data)
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        if mark := launched.take_mark(flow):
+            self._marks[flow.client_conn.id] = mark
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
         address = data.context.server.address
@@ -115,6 +130,8 @@ class Reeve:
         if not flow.live or flow.response:
             return
         request = flow.request
+        self.http_connect(flow)
+        launched.resolve_alias(flow)
         if self._gate and self._own_port.is_addressed(flow):
             flow.response = own_port.answer(flow, self._gate.setup.chains)
             return
@@ -130,14 +147,20 @@ class Reeve:
         gate, relay, request = self._gate, self._relay, flow.request
         if not (gate and relay and flow.live) or flow.response or flow.error or request.stream:
             return
-        if request.method != "POST":
-            return
-        content = request.raw_content
-        if "content-encoding" in request.headers:
-            content = await asyncio.to_thread(request.get_content, strict=False)
         to_reeve = self._own_port.is_addressed(flow)
-        if incoming := recognise(request.path, flows.as_sent(request), content or b"", to_reeve):
-            flows.point_at_relay(flow, relay.port, relay.start(Exchange(gate, incoming).serve))
+        if to_reeve and self._api and (asked := own_port.asked_of_api(request)):
+            flows.point_at_relay(flow, relay.port, relay.start(partial(self._api.serve, asked)))
+        elif request.method == "POST":
+            content = request.raw_content
+            if "content-encoding" in request.headers:
+                content = await asyncio.to_thread(request.get_content, strict=False)
+            if incoming := recognise(
+                request.path, flows.as_sent(request), content or b"", to_reeve
+            ):
+                client = flow.client_conn.id
+                launch = gate.launches.get(self._marks.get(client, ""))
+                exchange = Exchange(gate, replace(incoming, connection=client, launch=launch))
+                flows.point_at_relay(flow, relay.port, relay.start(exchange.serve))
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         self._back_from_relay(flow)
@@ -158,9 +181,7 @@ class Reeve:
 
     def _is_model_host(self, host: str) -> bool:
         named = any(fnmatchcase(host.lower(), glob.lower()) for glob in ctx.options.reeve_hosts)
-        return named or (
-            self._gate is not None and self._gate.setup.chains.registry.is_model_host(host)
-        )
+        return named or (self._gate is not None and self._gate.is_model_host(host))
 
     def _is_gated(self, request: http.Request) -> bool:
         return "x-opencode-session-id" in request.headers or self._is_model_host(request.host)
@@ -172,10 +193,24 @@ def _in_background(work: Coroutine[None, None, None]) -> None:
     task.add_done_callback(_background.discard)
 
 
-async def _open(gate: Gate, ca_bundle: Path) -> None:
-    logger.info("%s", banner(gate, await listening.move_to_loopback(), ca_bundle))
+async def _open(gate: Gate, api: Api, ca_bundle: Path) -> None:
+    url = await listening.move_to_loopback()
+    login = ctx.options.proxyauth or ""
+    is_plain = ":" in login and not login.startswith(("@", "ldap"))
+    with_login = url.replace("//", f"//{quote(login, safe=':')}@") if is_plain else url
+    address = Address(with_login, api.key, str(ca_bundle))
+    with suppress(OSError):  # the ledger reports a home that cannot be written to
+        await asyncio.to_thread(address.write, gate.home)
+    atexit.register(address.withdraw, gate.home)
+    logger.info("%s", banner(gate, url, ca_bundle))
     for warning in gate.setup.warnings:
         logger.warning("Reeve: %s", warning)
+    if ctx.options.reeve_until_idle:
+        while not api.is_abandoned:  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
+        address.withdraw(gate.home)
+        await gate.children.ledger.write_view()
+        ctx.master.shutdown()
 
 
 async def _retire(gate: Gate, relay: Relay) -> None:

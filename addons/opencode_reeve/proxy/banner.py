@@ -7,23 +7,7 @@ from pathlib import Path
 from ..exchange.advice import chain_example
 from ..exchange.gate import Gate
 from ..exchange.tiers import tiers_report
-from .trust import CA_VARIABLES
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-
-def client_variables(url: str, ca_bundle: Path) -> list[dict[str, str]]:
-    """What a client's environment needs, in groups that read well on one line."""
-    own = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
-    direct = ",".join(dict.fromkeys(filter(None, map(str.strip, (*own, *_LOOPBACK)))))
-    # Programs disagree on which case they read, and on which wins.
-    return [
-        {"HTTPS_PROXY": url, "https_proxy": url},
-        {"HTTP_PROXY": url, "http_proxy": url},
-        {"NO_PROXY": direct, "no_proxy": direct},
-        dict.fromkeys(CA_VARIABLES[:2], str(ca_bundle)),
-        dict.fromkeys(CA_VARIABLES[2:], str(ca_bundle)),
-    ]
+from .wiring import client_variables
 
 
 def banner(gate: Gate, url: str, ca_bundle: Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mitmproxy import options
 from mitmproxy.addonmanager import Loader
 
-from ..providers.catalog_source import DEFAULT_SOURCE
+from ..providers.catalog_source import catalog_location
 
 _TCP_TIMEOUT_SECONDS = 3600  # mitmproxy's 600 would cut a slow model's silence
 
@@ -29,8 +29,11 @@ def add_options(loader: Loader) -> None:
     loader.add_option(
         "reeve_catalog",
         str,
-        DEFAULT_SOURCE,
+        catalog_location(),
         "The URL or file of the models.dev catalog. If empty, Reeve goes without one.",
+    )
+    loader.add_option(
+        "reeve_until_idle", bool, False, "Exit when no `reeve` command is using this gate any more."
     )
 
 

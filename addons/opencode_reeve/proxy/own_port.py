@@ -10,6 +10,7 @@ from ..dialects import CHAT, dialect_of_path
 from ..dialects.jsonio import dumps
 from ..exchange.tiers import model_list
 from ..fallback.chains import Chains
+from ..panel import api
 from ..providers.registry import host_of, is_loopback
 
 # A client names a whole URL or a tunnel to a proxy, and only a path to a server.
@@ -38,7 +39,7 @@ class OwnPort:
 
 
 def answer(flow: http.HTTPFlow, chains: Chains) -> http.Response | None:
-    """The reply to a request to Reeve itself. None for one to a tier."""
+    """The reply to a request to Reeve itself. None for one that the relay is to serve."""
     request, path = flow.request, flow.request.path.partition("?")[0].rstrip("/")
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
     # A web page can reach loopback too: from its own origin, or by a name that it points here.
@@ -48,9 +49,18 @@ def answer(flow: http.HTTPFlow, chains: Chains) -> http.Response | None:
         return _error(403, "Reeve does not answer other sites' pages.")
     if request.method == "GET" and path in _MODEL_LISTS:
         return _json(200, model_list(chains))
-    if request.method == "POST" and dialect_of_path(path):
+    if path.startswith(api.PREFIX) or (request.method == "POST" and dialect_of_path(path)):
         return None
     return _error(404, "Reeve serves POST /v1/chat/completions and GET /v1/models here.")
+
+
+def asked_of_api(request: http.Request) -> api.Asked | None:
+    path = request.path.partition("?")[0]
+    if not path.startswith(api.PREFIX):
+        return None
+    secret = request.headers.get("authorization", "").removeprefix("Bearer ")
+    name = path.removeprefix(api.PREFIX)
+    return api.Asked(request.method, name, dict(request.query), request.raw_content or b"", secret)
 
 
 def _is_ours(host: str, flow: http.HTTPFlow) -> bool:

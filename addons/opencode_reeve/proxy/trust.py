@@ -2,10 +2,8 @@
 
 import logging
 import os
-import re
 import ssl
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -16,12 +14,9 @@ from mitmproxy.proxy.mode_specs import ProxyMode, UpstreamMode
 
 from ..config.files import write_private
 from ..fallback.upstream import Network
+from .wiring import CA_VARIABLES, certificates_in
 
 logger = logging.getLogger(__name__)
-
-CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 
 
 def prepare(settings: options.Options, home: Path) -> Path:
@@ -44,14 +39,14 @@ def _named_roots(settings: options.Options) -> tuple[str | None, str | None]:
 def _write_bundles(home: Path, proxy_ca: Path) -> tuple[Path, Path]:
     """Write the user's own roots, and the same with the proxy's CA. Returns the two files."""
     # A CA that the user supplied comes as one file with its key. Only certificates are copied.
-    ours = _certificates(proxy_ca) or _certificates(proxy_ca.with_name("mitmproxy-ca.pem"))
+    ours = certificates_in(proxy_ca) or certificates_in(proxy_ca.with_name("mitmproxy-ca.pem"))
     roots_file, bundle_file = home / "roots.pem", home / "ca-bundle.pem"
     named = [Path(file) for file in map(os.environ.get, CA_VARIABLES) if file]
     if bundle_file in named:
         named.append(roots_file)  # this shell has Reeve's variables, which hide the user's own
     files = [*named, Path(ssl.get_default_verify_paths().openssl_cafile), Path(certifi.where())]
     found = [
-        it for file in dict.fromkeys(files) if file != bundle_file for it in _certificates(file)
+        it for file in dict.fromkeys(files) if file != bundle_file for it in certificates_in(file)
     ]
     roots = [it for it in dict.fromkeys(found + _windows_roots()) if it not in ours]
     write_private(roots_file, "\n".join([*roots, ""]).encode())
@@ -101,12 +96,6 @@ def _upstream_proxy(settings: options.Options) -> str | None:
             login = f"{quote(settings.upstream_auth, safe=':')}@" if settings.upstream_auth else ""
             return f"{mode.scheme}://{login}{f'[{host}]' if ':' in host else host}:{port}"
     return None
-
-
-def _certificates(file: Path) -> list[str]:
-    with suppress(OSError):
-        return _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))
-    return []
 
 
 def _windows_roots() -> list[str]:

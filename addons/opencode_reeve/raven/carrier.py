@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..dialects import Call
 from ..opencode.agents import Agents
+from ..opencode.launch import Launch
 from ..opencode.search_tools import (
     PROJECT_SEARCH_TOOLS,
     SEARCH_TOOLS,
@@ -23,13 +24,13 @@ class NotRedirectedError(Exception):
     """Says why a call stays as it is."""
 
 
-def agents_of(directory: Path | None) -> tuple[Agents, Path]:
+def agents_of(directory: Path | None, launch: Launch | None) -> tuple[Agents, Path]:
     """Reads the disk, and raises ConfigError if a file is broken."""
     if directory is None:
         raise NotRedirectedError("the request does not say which project it is for")
     if not directory.is_absolute() or not directory.is_dir():
         raise NotRedirectedError("the project is not on this machine, so its config cannot be read")
-    return Agents.read(directory), directory
+    return Agents.read(directory, launch), directory
 
 
 def child_for(
@@ -43,12 +44,9 @@ def child_for(
 ) -> str:
     """The agent that can carry `call`. Reads the disk, and raises in any doubt."""
     tool, subject = call.name.lower(), subject_of(call)
-    if not stays_inside(call, directory):
-        raise NotRedirectedError("it looks outside the project")
+    _check_runs_unasked(call, agents, system, directory)
     if agents.caller_has_own_rule(system, tool):
         raise NotRedirectedError(f"an agent that may be the caller has its own rule for {tool}")
-    if not agents.caller_may(system, tool, subject):
-        raise NotRedirectedError(f"a permission rule asks about or denies {tool}")
     return startable_child(agents, system, subagent_tool, tools, registry, (tool, subject))
 
 
@@ -69,7 +67,9 @@ def startable_child(
             why_not = f"the agent {name} is not on offer"
         elif not agents.caller_may(system, subagent_tool.name, name):
             why_not = f"a permission rule asks about or denies starting {name}"
-        elif not agents.child_may(name, *to_run):
+        elif not agents.child_may(name, *to_run) or (
+            to_run[0] in SHELL_TOOLS and not agents.child_may_all(name, to_run[0])
+        ):
             why_not = f"the agent {name} may not run {to_run[0]} unasked"
         elif child and not all(_passes_reeve(model, registry) for model in child.models):
             why_not = f"the model of {name} may be unavailable, or bypass Reeve"
@@ -80,6 +80,12 @@ def startable_child(
 
 def check_direct(call: Call, agents: Agents, system: str, directory: Path | None) -> None:
     """Raises if opencode would have asked about `call`, or would ask about `raven_seek`."""
+    _check_runs_unasked(call, agents, system, directory)
+    if not agents.caller_may(system, SEEK, "*"):
+        raise NotRedirectedError(f"a permission rule asks about or denies {SEEK}")
+
+
+def _check_runs_unasked(call: Call, agents: Agents, system: str, directory: Path | None) -> None:
     tool, subject = call.name.lower(), subject_of(call)
     # opencode matches its rules against each command of a line, so for a shell any rule counts.
     allowed = (
@@ -87,8 +93,8 @@ def check_direct(call: Call, agents: Agents, system: str, directory: Path | None
         if tool in SEARCH_TOOLS
         else agents.caller_may_all(system, tool)
     )
-    if not allowed or not agents.caller_may(system, SEEK, "*"):
-        raise NotRedirectedError(f"a permission rule asks about or denies {tool} or {SEEK}")
+    if not allowed:
+        raise NotRedirectedError(f"a permission rule asks about or denies {tool}")
     if tool not in (*PROJECT_SEARCH_TOOLS, *SHELL_TOOLS):
         return
     search = judge(subject) if tool in SHELL_TOOLS else None

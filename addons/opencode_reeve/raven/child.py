@@ -1,8 +1,8 @@
 """Plays the model in a carried call's child session: first the call, then its result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ..dialects import Answer, Call, Request
+from ..dialects import Answer, Call, Played, Request
 from ..opencode.caller import Caller
 from ..opencode.search_tools import UNCUT_BYTES, UNCUT_LINES
 from .condenser import condense
@@ -10,15 +10,8 @@ from .digest import size
 from .envelopes import Parcel, call_in
 from .keep import KeptResults
 from .model import RavenModel
+from .searches import Searches
 from .sessions import Memory
-
-
-@dataclass(frozen=True)
-class Played:
-    """A reply that Reeve gives in a model's place."""
-
-    answer: Answer
-    detail: str
 
 
 async def play(
@@ -37,7 +30,8 @@ async def play(
         return None
     if errand:  # after a restart it is gone, and the child's own address serves as well
         model = replace(model, router=replace(model.router, asked=errand.caller), sent=errand.sent)
-    condensed = await condense(call, "listing", result, errand.goal if errand else "", model)
+    output = Searches(model.settings).output_of(call) or "listing"
+    condensed = await condense(call, output, result, errand.goal if errand else "", model)
     text = condensed.text
     parcel = Parcel(
         text, "digest" if condensed.is_digest else "raw", size(result) * (text != result)
@@ -47,11 +41,13 @@ async def play(
     if size(text) > UNCUT_BYTES or text.count("\n") > UNCUT_LINES:
         parcel = replace(parcel, kept=await kept.keep(text))
     sizes = f"{size(result)} bytes in, {size(text)} out"
-    return Played(Answer(text=parcel.wrapped()), f"{condensed.how}: {sizes}")
+    return Played(Answer(text=parcel.wrapped()), "raven", f"{condensed.how}: {sizes}")
 
 
 def _first_turn(call: Call, request: Request) -> Played:
     if call.name in request.tools():
-        return Played(Answer(call=call), "the carried call")
+        return Played(Answer(call=call), "raven", "the carried call")
     # Not a parcel, so the parent's model is told to repeat the call.
-    return Played(Answer(text=f"This agent has no {call.name} tool."), "the child lacks the tool")
+    return Played(
+        Answer(text=f"This agent has no {call.name} tool."), "raven", "the child lacks the tool"
+    )

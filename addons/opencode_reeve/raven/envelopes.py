@@ -58,8 +58,8 @@ def original_of_carried(call: Call | None) -> Call | None:
     dispatch = dispatch_in(call)
     if call is None or dispatch is None or call.arguments.get("description") != SEEK:
         return None
-    question = question_in(dispatch[1])
-    return call_in(dispatch[1]) if question is None else Call(SEEK, {"query": question})
+    question = question_in(dispatch.prompt)
+    return call_in(dispatch.prompt) if question is None else Call(SEEK, {"query": question})
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class History:
 
     def _unwrap(self, original: Call, result: str) -> Parcel:
         if original.name == SEEK:
-            return Parcel(report_in(result))
+            return Parcel(report_in(result).text or "Raven ended without an answer.")
         if parcel := Parcel.found_in(result):
             if parcel.kind == "digest" and self.session:
                 self.session.note_digested(original)  # news to a fork of the session

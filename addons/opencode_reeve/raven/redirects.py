@@ -8,7 +8,7 @@ from ..config.jsonc import ConfigError
 from ..dialects import Call
 from ..ledger.row import Redirect
 from ..opencode.agents import Agents
-from ..opencode.search_tools import PROJECT_SEARCH_TOOLS
+from ..opencode.search_tools import PROJECT_SEARCH_TOOLS, SHELL_TOOLS
 from ..opencode.subagents import SubagentTool
 from ..providers.registry import Registry
 from .carrier import NotRedirectedError, agents_of, check_direct, child_for, startable_child
@@ -39,8 +39,9 @@ class Redirector:
             return self.searches.is_named(name) and (is_offered or session is None)
         if session is None or turn.subagent_tool is None:
             return False
-        # Rules passed in opencode's environment are out of sight, so only these two are safe.
-        is_safe = name.lower() in PROJECT_SEARCH_TOOLS and self.searches.is_named(name)
+        # Rules in the environment of an opencode that Reeve did not start are out of sight.
+        safe = (*PROJECT_SEARCH_TOOLS, *(SHELL_TOOLS if turn.launch else ()))
+        is_safe = name.lower() in safe and self.searches.is_named(name)
         return (is_safe and is_offered and session.carries) or (
             name == SEEK and bool(session.child)
         )
@@ -69,7 +70,7 @@ class Redirector:
         if tool is None or SEEK in turn.tools:
             return None
         try:
-            agents, _ = agents_of(turn.caller.directory)
+            agents, _ = agents_of(turn.caller.directory, turn.launch)
             self._check_depth(agents, tool)
             # The model could start this agent itself, but one kept from searching is not led to.
             if not all(
@@ -91,7 +92,7 @@ class Redirector:
     async def _direct(self, call: Call) -> Call:
         caller = self.turn.caller
         if caller.session:
-            agents = await asyncio.to_thread(Agents.read, caller.directory)
+            agents = await asyncio.to_thread(Agents.read, caller.directory, self.turn.launch)
             await asyncio.to_thread(check_direct, call, agents, caller.system, caller.directory)
         return Call(SEEK, {"query": query_for(call)})
 
@@ -101,7 +102,7 @@ class Redirector:
             return None
 
         def find_child() -> str:
-            agents, directory = agents_of(turn.caller.directory)
+            agents, directory = agents_of(turn.caller.directory, turn.launch)
             self._check_depth(agents, tool)
             return child_for(
                 call, agents, turn.caller.system, directory, tool, turn.tools, self.registry

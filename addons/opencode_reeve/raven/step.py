@@ -5,15 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ..config.jsonc import ConfigError
-from ..dialects import ToolUse
+from ..dialects import Played, ToolUse
 from ..dialects.jsonio import dumps
 from ..fallback.route import Route
 from ..ledger.row import Redirect
 from ..opencode import transcript
 from ..opencode.agents import Agents
 from . import child, prompts
-from .child import Played
-from .envelopes import SEEK, question_in
+from .envelopes import SEEK, call_in, question_in
 from .history import History
 from .in_place import InPlace
 from .keep import KeptResults
@@ -53,6 +52,10 @@ class RavenStep:
         is_excluded = self.is_raven or agent in map(str.lower, settings.exclude_agents)
         self._is_on = settings.enabled and not is_excluded and caller.kind != "title"
 
+    @property
+    def is_ravens_own_child(self) -> bool:
+        return bool(self._question or call_in(self.turn.caller.task))
+
     async def play(self) -> Played | None:
         """Reeve's own reply, if the request is from the child of a carried call."""
         return await child.play(
@@ -63,8 +66,8 @@ class RavenStep:
         """Edit the request for its model."""
         turn, request, session = self.turn, self.turn.request, self.turn.session
         history = History(request, session)
-        uses = request.tool_uses() if session or request.may_hold(SEEK) else []
-        unseen = request.unseen(uses)
+        uses = request.uses if session or request.may_hold(SEEK) else []
+        unseen = request.unseen() if session else []
         as_run = [use for use in unseen if self._searches.may_be_one(use.name)]
         await history.restore_calls(uses, self.kept)
         if request.may_hold(transcript.CALL_LABEL):
@@ -147,6 +150,8 @@ class RavenStep:
 
     def _has_own_model(self) -> bool:
         with suppress(ConfigError):
-            agent = Agents.read(self.turn.caller.directory).by_name.get(self.agent or "raven")
+            agent = Agents.read(self.turn.caller.directory, self.turn.launch).by_name.get(
+                self.agent or "raven"
+            )
             return bool(agent and agent.models)
         return True

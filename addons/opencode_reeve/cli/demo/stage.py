@@ -1,8 +1,6 @@
 """Starts the provider and mitmdump, with every file in a folder that is removed afterwards."""
 
 import os
-import re
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -14,15 +12,13 @@ from tempfile import TemporaryDirectory
 import click
 
 from ...dialects.jsonio import Json, dumps, loads
+from ...proxy.launcher import GateError, start_mitmdump, wait_for_address
 from . import provider
 
 CONFIG = """\
 { "chains": { "backup": ["acme/spare"] },
   "chain_for_model": { "acme/large": "backup" }
 }"""
-
-_MITMDUMP = "from mitmproxy.tools.main import mitmdump; mitmdump()"
-_WAIT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -54,31 +50,21 @@ def staged(proxy_port: int, provider_port: int) -> Iterator[Stage]:
         (folder / "fallback.jsonc").write_text(CONFIG, encoding="utf-8")
         (folder / "catalog.json").write_bytes(dumps(provider.catalog(url)))
         log = folder / "mitmdump.log"
-        process = stack.enter_context(
-            subprocess.Popen(
-                _command(folder, proxy_port),
-                env=_environment(folder),
-                stdin=subprocess.DEVNULL,
-                stdout=stack.enter_context(log.open("wb")),
-                stderr=subprocess.STDOUT,
-            )
-        )
+        settings = {
+            "confdir": folder / "mitmproxy",
+            "reeve_home": folder / "home",
+            "reeve_config": folder / "fallback.jsonc",
+            "reeve_catalog": folder / "catalog.json",
+        }
+        options = ["-p", str(proxy_port), *(f"--set={k}={v}" for k, v in settings.items())]
+        process = stack.enter_context(start_mitmdump(options, log, _environment(folder)))
         stack.callback(process.terminate)
-        yield Stage(_proxy_url(process, log), url, folder)
-
-
-def _command(folder: Path, port: int) -> list[str]:
-    package = Path(__file__).parents[2]
-    installed = package / "addon" / "reeve.py"
-    script = installed if installed.exists() else package.parent / "reeve.py"
-    settings = {
-        "confdir": folder / "mitmproxy",
-        "reeve_home": folder / "home",
-        "reeve_config": folder / "fallback.jsonc",
-        "reeve_catalog": folder / "catalog.json",
-    }
-    options = [f"--set={name}={value}" for name, value in settings.items()]
-    return [sys.executable, "-c", _MITMDUMP, "-s", str(script), "-p", str(port), *options]
+        try:
+            address = wait_for_address(process, folder / "home", log)
+        except GateError as error:
+            said = log.read_text(encoding="utf-8", errors="replace")
+            raise click.ClickException(f"mitmdump did not start:\n{said}") from error
+        yield Stage(address.url, url, folder)
 
 
 def _environment(folder: Path) -> dict[str, str]:
@@ -91,15 +77,3 @@ def _environment(folder: Path) -> dict[str, str]:
             "PYTHONPATH": os.pathsep.join(filter(None, sys.path))  # packages under the real home
         }
     )
-
-
-def _proxy_url(process: subprocess.Popen[bytes], log: Path) -> str:
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        ended = process.poll() is not None or time.monotonic() > deadline
-        output = log.read_text(encoding="utf-8", errors="replace")
-        if found := re.search(r"Reeve is listening at (http://\S+:\d+)\.", output):
-            return found[1]
-        if ended:
-            raise click.ClickException(f"mitmdump did not start:\n{output}")
-        time.sleep(0.02)

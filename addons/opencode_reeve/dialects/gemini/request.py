@@ -17,6 +17,7 @@ class GeminiRequest(Request):
     """The model and the choice to stream are in the path, not the body."""
 
     MEDIA_WORDS = ('Data"', '_data"')
+    HISTORY_KEY = "contents"
     CONTENT_KEY = "parts"
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)

@@ -18,6 +18,7 @@ from .encode import declared
 
 class ResponsesRequest(Request):
     MEDIA_WORDS = ('"input_image"', '"input_file"')
+    HISTORY_KEY = "input"
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 

@@ -1,0 +1,89 @@
+"""`reeve review`."""
+
+import json
+from textwrap import indent
+
+import click
+import msgspec
+
+from ..config import paths
+from ..crew.review import diff as diffs
+from ..crew.review.diff import Diff, ReviewError
+from ..crew.review.findings import SEVERITIES, Finding
+from ..crew.review.reviewer import Reviewer, authors
+from ..crew.review.reviewing import Review, review
+from ..proxy import launcher
+from .terminal import printable
+
+FOUND, FAILED = 1, 2
+
+
+def run(revisions: str | None, model: str | None, fail_on: str | None, *, as_json: bool) -> int:
+    """Returns the exit status."""
+    diff, found, served = Diff(), Review(), list[str]()
+    try:
+        diff = diffs.read(revisions)
+        if diff.files:
+            found, served = _review(diff, model)
+    except (ReviewError, launcher.GateError) as error:
+        found.failures.append(str(error))
+    status = "incomplete" if found.failures else "complete" if diff.files else "empty"
+    if as_json:
+        dropped = [msgspec.to_builtins(it) | {"reason": why} for it, why in found.dropped]
+        report = {
+            "status": status,
+            "models": served,
+            "findings": msgspec.to_builtins(found.findings),
+        }
+        report |= {"dropped": dropped, "skipped": diff.skipped, "errors": found.failures}
+        click.echo(json.dumps(report, indent=2))
+    elif text := _as_text(status, diff, found, served):
+        click.echo(printable(text))
+    for failure in found.failures:
+        _say(f"Error: {failure}")
+    failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
+    return (
+        FAILED if found.failures else FOUND * any(it.severity in failing for it in found.findings)
+    )
+
+
+def _review(diff: Diff, model: str | None) -> tuple[Review, list[str]]:
+    def on_progress(done: int, parts: int) -> None:
+        if parts > 1 or not done:
+            _say(f"Reviewing {len(diff.files)} files: {done} of {parts} parts done")
+
+    with launcher.gate(paths.home()) as link:
+        reviewer = Reviewer(link.http, model, authors(paths.home() / "gate.jsonl"))
+        found = review(diff, reviewer.ask, on_progress)
+    if reviewer.is_the_author:
+        _say("The reviewer is a model that also made the last edits. --model names another.")
+    return found, sorted(reviewer.served)
+
+
+def _as_text(status: str, diff: Diff, found: Review, served: list[str]) -> str:
+    lines = [*map(_shown, found.findings)]
+    lines += [f"Not reviewed: {path} ({reason})" for path, reason in diff.skipped.items()]
+    if found.dropped:
+        lines.append(f"Dropped as refuted or misquoted: {len(found.dropped)} (see --json)")
+    if status == "empty":
+        lines.append(
+            "Nothing to review: "
+            + ("no other file changed." if diff.skipped else "the diff is empty.")
+        )
+    elif status == "complete":
+        lines.append(
+            f"Findings: {len(found.findings)}, in {len(diff.files)} files, by {', '.join(served)}"
+        )
+    elif diff.files:
+        lines.append("The review is incomplete.")
+    return "\n".join(lines)
+
+
+def _shown(it: Finding) -> str:
+    lines = f"{it.start_line}-{it.end_line}" if it.end_line > it.start_line else it.start_line
+    code = indent(it.existing_code, "    - ") + "\n" + indent(it.suggestion_code or "", "    + ")
+    return f"{it.path}:{lines}: {it.severity}, {it.category}\n{indent(it.problem, '  ')}\n{code.rstrip()}\n"
+
+
+def _say(text: str) -> None:
+    click.echo(printable(text), err=True)

@@ -1,0 +1,29 @@
+"""Where the gate of a home is running, for the commands that use it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from .files import write_private
+
+_FILE = "address.json"
+
+
+class Address(msgspec.Struct):
+    url: str  # with the proxy's login, if it has one
+    key: str  # good for this one process
+    ca_bundle: str
+
+    def write(self, home: Path) -> None:
+        write_private(home / _FILE, msgspec.json.encode(self))
+
+    def withdraw(self, home: Path) -> None:
+        if Address.read(home) == self:
+            (home / _FILE).unlink(missing_ok=True)
+
+    @staticmethod
+    def read(home: Path) -> "Address | None":
+        with suppress(OSError, ValueError):
+            return msgspec.json.decode((home / _FILE).read_bytes(), type=Address)
+        return None

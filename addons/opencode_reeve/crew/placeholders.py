@@ -1,0 +1,26 @@
+"""Calls that are Reeve's business alone. opencode is handed a harmless one in their place."""
+
+import re
+import secrets
+from collections.abc import Container
+
+from ..dialects import Call, ToolUse
+
+_MARK = ".reeve-placeholder"
+_UNKNOWN_TOOL = "reeve_placeholder"
+_PATTERN = re.compile(rf"{re.escape(_MARK)}/(\w+)/(\w*)/\w+")
+
+
+def placeholder(name: str, detail: str, tools: Container[str]) -> Call:
+    """Each is different, or opencode would take several for a loop."""
+    pattern = f"{_MARK}/{name}/{detail}/{secrets.token_hex(6)}"
+    # An unknown tool's error serves as well, but shows as one.
+    return Call("glob" if "glob" in tools else _UNKNOWN_TOOL, {"pattern": pattern})
+
+
+def find(uses: list[ToolUse]) -> list[tuple[ToolUse, re.Match[str]]]:
+    """Each placeholder among `uses`. Its match has the name and the detail as groups."""
+    found = (
+        (it, _PATTERN.search(str(it.holder))) for it in uses if it.name in ("glob", _UNKNOWN_TOOL)
+    )
+    return [(use, match) for use, match in found if match]

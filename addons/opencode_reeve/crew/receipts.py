@@ -1,0 +1,102 @@
+"""What a child really did, by its traffic."""
+
+import re
+
+from ..dialects import ToolUse
+from ..ledger.children import Command, Task, Work
+from ..opencode import work_tools
+from ..opencode.search_tools import SHELL_TOOLS
+
+_MOST_KEPT = 200
+_MOST_SHOWN = 20
+_WIDTH = 200
+_REPEATS = 5
+_REPEAT_WINDOW = 30
+
+
+def work_in(uses: list[ToolUse], session: str) -> Work:
+    work = Work()
+    for use in uses:
+        name = use.name.lower()
+        if name in work_tools.EDIT_TOOLS and (call := use.call):
+            work.files += work_tools.edited_files(call, use.result or "")
+        elif name in SHELL_TOOLS and (call := use.call):
+            text, result = str(call.arguments.get("command")), use.result or ""
+            ending, said = work_tools.ending_of(call, result), work_tools.last_line(result)
+            work.commands.append(Command(text[: _WIDTH * 5], ending, said[:_WIDTH], session))
+    return work
+
+
+def add_to(work: Work, more: Work) -> None:
+    commands = work.commands + more.commands
+    work.files = list(dict.fromkeys(work.files + more.files))
+    work.commands = commands[-_MOST_KEPT:]
+    work.commands_left_out += more.commands_left_out + len(commands) - len(work.commands)
+
+
+def repeated_tool(uses: list[ToolUse], unseen: list[ToolUse]) -> str | None:
+    """The tool of a new call that has lately been made many times, to the same result."""
+    recent = uses[-_REPEAT_WINDOW:]
+    for use in unseen[-_REPEAT_WINDOW:]:
+        arguments = use.holder.get(use.arguments_key)
+        alike = [it for it in recent if it.holder.get(it.arguments_key) == arguments]
+        if (
+            len(alike) >= _REPEATS
+            and sum((it.name, it.result) == (use.name, use.result) for it in alike) >= _REPEATS
+        ):
+            return use.name
+    return None
+
+
+def add_stored_exits(work: Work) -> None:
+    """v1 tells its models no exit status, but keeps it. Reads the disk."""
+    open_ended = [command for command in work.commands if command.ending is None]
+    stored = {it: work_tools.stored_exits(it) for it in {command.session for command in open_ended}}
+    for command in reversed(open_ended):
+        statuses = (
+            it
+            for text, it in stored[command.session].items()
+            if str(text)[: _WIDTH * 5] == command.text
+        )
+        found = [status for status in next(statuses, []) if status is not None]
+        if found:
+            command.ending = f"exit {found[-1]}"
+            stored[command.session][command.text] = list[int | None](found[:-1])
+
+
+def receipt(task: Task, work: Work) -> str:
+    files = list(map(_one_line, work.files[:_MOST_SHOWN]))
+    files += [f"and {len(work.files) - _MOST_SHOWN} more"] * (len(work.files) > _MOST_SHOWN)
+    commands = work.commands[-_MOST_SHOWN:]
+    total = len(work.commands) + work.commands_left_out
+    shown = f"{total}, the last {len(commands)} shown" if total > len(commands) else total or "none"
+    lines = [
+        f"Files edited, the shell aside: {', '.join(files) or 'none'}",
+        f"Commands run: {shown}",
+    ]
+    for command in commands:
+        said = f"; last line: {_one_line(command.last_line)}" if command.last_line else ""
+        lines.append(
+            f"- {_one_line(command.text)} -> {command.ending or 'exit status unknown'}{said}"
+        )
+    if task.repeating:
+        lines.append(
+            f"It repeated one {_one_line(task.repeating)} call many times, to the same result."
+        )
+    tokens = (
+        task.tokens.input + task.tokens.cache_read + task.tokens.cache_write + task.tokens.output
+    )
+    cost = "unpriced" if task.cost_usd is None else f"${task.cost_usd:.4f}"
+    return "\n".join(
+        ['<receipt from="Reeve">', *lines, f"Cost: {cost}, {tokens} tokens", "</receipt>"]
+    )
+
+
+def disarmed(text: str) -> str:
+    """A child cannot write a receipt of its own."""
+    return re.sub(r"<(?=/?\s*receipt)", "&lt;", text, flags=re.IGNORECASE)
+
+
+def _one_line(text: str) -> str:
+    flat = disarmed(" ".join(text.split()))
+    return flat if len(flat) <= _WIDTH else f"{flat[: _WIDTH // 2]} ... {flat[-_WIDTH // 2 :]}"

@@ -1,0 +1,126 @@
+"""A child's report as its parent's model gets it: with the cause if it died, and with a receipt."""
+
+import asyncio
+from dataclasses import dataclass
+
+from ..dialects import Request
+from ..ledger.children import Work
+from ..ledger.store import Shelf
+from ..opencode.subagents import (
+    REPORT_OPENINGS,
+    SUBAGENT_TOOLS,
+    Dispatch,
+    Report,
+    dispatch_in,
+    report_in,
+)
+from . import receipts
+from .children import MISSING, NO_RESULT, Child, Children, cause_of, digest_of
+
+
+@dataclass
+class Reports:
+    request: Request
+    session: str
+    shelf: Shelf
+    children: Children
+    changed: bool = False
+
+    async def edit(self, *, is_turn: bool) -> None:
+        """A report is completed when it is new, and shown the same way ever after."""
+        request = self.request
+        uses = [
+            use for use in request.uses if use.name in SUBAGENT_TOOLS and use.result is not None
+        ]
+        new = set(map(id, request.unseen())) if uses else set()
+        for use in uses:
+            dispatch = dispatch_in(use.call) if id(use) in new else None
+            if text := await self._shown(use.result or "", use.call_id, dispatch):
+                use.set_result(text)
+        # A background child reports in a message of the user's.
+        fresh = [it for it in request.new_passages() if it.text.startswith(REPORT_OPENINGS)]
+        if fresh:
+            self.shelf.put("has background reports", True)
+        for passage in request.passages() if self.shelf.get("has background reports") else ():
+            if passage.role == "user" and passage.text.startswith(REPORT_OPENINGS):
+                dispatch = Dispatch("", "", background=True) if passage in fresh else None
+                passage.text = await self._shown(passage.text, None, dispatch) or passage.text
+        for child in self.children.uncertain_of(self.session) if is_turn else ():
+            if not child.task.background:  # its parent would still be waiting
+                self.children.end(child, "reconciled", MISSING, "parent")
+
+    async def _shown(self, result: str, call_id: str | None, new: Dispatch | None) -> str | None:
+        key = f"report {call_id} {digest_of(result)}"
+        if (added := self.shelf.get(key)) is None and new:
+            added = await self._conclude(report_in(result), new)
+            self.shelf.put(key, added)
+        if not added:
+            return None
+        self.changed, (notice, receipt) = True, added
+        if notice and (text := report_in(result).text):
+            notice += f"\nWhat came back:\n{text}"
+        return f"{receipts.disarmed(notice or result)}\n{receipt}".rstrip()
+
+    async def _conclude(self, report: Report, dispatch: Dispatch) -> list[str]:
+        """What stands in place of the report's wrapper, if anything, and what follows it."""
+        children, child = self.children, await self._child_of(report, dispatch)
+        if report.state == "running":
+            if child and not child.task.background:
+                child.task.background = True
+                children.save(child)
+            return []
+        is_seen = child is not None
+        if child is None and report.child is None:
+            return []  # it never started, and opencode's own message says why
+        child = child or children.add(report.child or "", self.session, dispatch)
+        self._end(child, report)
+        receipt = await self._receipt(child) if is_seen else ""
+        if child.task.state == "completed":
+            return ["", receipt]
+        return [f"The subagent {child.task.id} did not finish: {cause_of(child.task)}.", receipt]
+
+    async def _child_of(self, report: Report, dispatch: Dispatch) -> Child | None:
+        if report.child:
+            return await self.children.find(report.child)
+        digest = digest_of(dispatch.prompt)
+        siblings = self.children.of_parent(self.session)
+        return next(
+            (it for it in siblings if it.work.prompt_digest == digest and not it.work.is_reported),
+            None,
+        )
+
+    def _end(self, child: Child, report: Report) -> None:
+        children, task = self.children, child.task
+        said_nothing = report.state == "completed" and not report.text
+        if task.state in ("completed", "reconciled") and (
+            said_nothing or report.state == "error" or task.reason
+        ):
+            task.state = "running"  # what its parent gets is what counts
+        if report.state == "cancelled":
+            children.end(
+                child,
+                "reconciled" if task.status_uncertain else "cancelled",
+                "interrupted",
+                "parent",
+            )
+        elif child.failure or report.state == "error":
+            children.end(child, "error", child.failure or "opencode reported an error", "parent")
+        else:
+            children.end(
+                child,
+                "stopped" if said_nothing else "completed",
+                NO_RESULT if said_nothing else None,
+                "parent",
+            )
+
+    async def _receipt(self, child: Child) -> str:
+        work = child.work
+        receipts.add_to(work, child.unconfirmed)
+        child.unconfirmed = Work()
+        if any(command.ending is None for command in work.commands):
+            await asyncio.to_thread(receipts.add_stored_exits, work)
+        if not work.is_reported and (parent := self.children.known(self.session)):
+            receipts.add_to(parent.work, work)
+        work.is_reported = True
+        self.children.save(child)
+        return receipts.receipt(child.task, work)

@@ -1,0 +1,1 @@
+"""An independent review of a diff, whose findings code has checked."""

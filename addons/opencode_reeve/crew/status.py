@@ -1,0 +1,54 @@
+"""The foreman's tool for asking after its children."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+import msgspec
+
+from ..dialects import Call, ToolUse
+from ..dialects.conversation import Tool
+from ..dialects.jsonio import dumps
+from ..ledger.children import ChildLedger
+from ..ledger.store import Shelf
+from .placeholders import placeholder
+
+TOOL = Tool(
+    "reeve_task_status",
+    "Lists the subagents that you started and that still run or wait, with their cost.",
+    {
+        "type": "object",
+        "properties": {
+            "includeTerminal": {"type": "boolean", "description": "List ended ones too."}
+        },
+    },
+)
+_MOST_LISTED = 50
+
+
+@dataclass(frozen=True)
+class StatusCalls:
+    """Rewrites the model's calls of the tool."""
+
+    tools: Container[str]
+
+    def watches(self, name: str) -> bool:
+        return name == TOOL.name
+
+    async def replacement(self, call: Call) -> Call | None:
+        wants_all = call.arguments.get("includeTerminal")
+        return placeholder(
+            TOOL.name, str(wants_all) if isinstance(wants_all, bool) else "", self.tools
+        )
+
+
+async def answer(
+    use: ToolUse, key: str, detail: str, session: str, shelf: Shelf, ledger: ChildLedger
+) -> None:
+    """Put the model's call back, with the status as it was when the call was new."""
+    if (text := shelf.get(key)) is None:
+        wanted = "parent = ?" if detail == "True" else "parent = ? AND state = 'running'"
+        tasks = [msgspec.to_builtins(task) for task, _ in await ledger.where(wanted, session)]
+        shown = [{name: it for name, it in task.items() if it} for task in tasks[:_MOST_LISTED]]
+        shelf.put(key, text := dumps({"count": len(tasks), "tasks": shown}).decode())
+    use.set_call(Call(TOOL.name, {"includeTerminal": detail == "True"} if detail else {}))
+    use.set_result(text)

@@ -1,0 +1,231 @@
+"""All that the crew's bookkeeping does for one request, in order."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..dialects import Answer, Played, Request
+from ..fallback.attempt import EMPTY, Attempt
+from ..fallback.deadlines import STALLED
+from ..fallback.last_word import failures
+from ..ledger.children import Work
+from ..ledger.row import Row
+from ..ledger.store import Shelf, Store
+from ..opencode.caller import Caller
+from ..opencode.launch import Launch
+from ..opencode.subagents import Dispatch
+from . import placeholders, receipts, status
+from .children import NO_RESULT, WALL_CLOCK, Child, Children, cause_of
+from .reports import Reports
+from .roster import FOREMAN
+
+logger = logging.getLogger(__name__)
+
+# opencode waits 300 s for a reply. A queued child is told to ask again before then, and also when
+# its wait has left its model too little of that time.
+QUEUE_SECONDS = 240
+_SHORT_WAIT_SECONDS = 30
+_QUEUED = "queued"
+_RETRY_SECONDS = 40  # opencode's longest pause before it asks again, with no hint, is 30 s
+_MOST_STALLS = 2
+_LAST_WORDS_CHARACTERS = 4000
+
+
+@dataclass
+class CrewStep:
+    request: Request
+    caller: Caller
+    children: Children
+    shelf: Shelf
+    tree: Shelf  # of the session at the top
+    line: list[Child]  # the children that this request's cost counts for
+    child: Child | None  # the one that makes the request
+    changed: bool = False
+    status_calls: status.StatusCalls | None = None
+    notes: list[str] = field(default_factory=list)
+    _attempts: list[Attempt] = field(default_factory=list)
+
+    @classmethod
+    async def begin(
+        cls,
+        request: Request,
+        caller: Caller,
+        children: Children,
+        store: Store,
+        dispatch: Dispatch | None,
+    ) -> "CrewStep":
+        """`dispatch` is None for a session that is not to be listed as a child."""
+        session, parent = caller.session or "", caller.parent
+        child = children.known(session)
+        if parent and dispatch and child is None:
+            child = await children.find(session) or children.add(session, parent, dispatch)
+        elif parent is None and child is None:
+            children.note_root(session)
+        line, top = await children.line_above(session if child else parent or session)
+        own = child if caller.kind != "title" else None
+        step = cls(
+            request, caller, children, await store.shelf(session), await store.shelf(top), line, own
+        )
+        for member in line:
+            member.heard_at = time.time()
+        if own:
+            own.open_requests += 1
+        return step
+
+    @property
+    def seconds_left(self) -> float | None:
+        deadline = self.children.deadline_of(self.child) if self.child else None
+        return deadline and deadline - time.time()
+
+    async def admit(self, model: str, connection: str, launch: Launch | None) -> Played | None:
+        """Wait for the child's turn. A reply means that no model is to be asked now."""
+        child, children = self.child, self.children
+        if child is None:
+            return None
+        is_over = child.task.timed_out or child.stalls >= _MOST_STALLS
+        if is_over and not child.work.is_reported:
+            return self._closing(child)
+        if not child.is_running or child.task.status_uncertain:
+            children.revive(child)
+        child.connection, child.launch, child.retry_due = (
+            connection,
+            launch.id if launch else None,
+            None,
+        )
+        admitted = children.slots.request(child.task.id, child.task.parent, model)
+        if admitted and not await self._wait_briefly(child, admitted):
+            call = placeholders.placeholder(_QUEUED, "", self.request.tools())
+            return Played(Answer(call=call), "crew", "queued, and told to ask again")
+        if not child.is_running:
+            return self._closing(child)
+        child.work.began_at, child.task.queued = child.work.began_at or time.time(), False
+        children.save(child)
+        return self.time_up() if (self.seconds_left or 1) <= 0 else None
+
+    async def prepare(self, agent: str | None) -> None:
+        """Edit the request for its model."""
+        request, session = self.request, self.caller.session or ""
+        for use, found in placeholders.find(request.uses):
+            self.changed = True
+            if found[1] == _QUEUED:
+                request.drop(use)
+            else:
+                await status.answer(
+                    use, found[0], found[2], session, self.shelf, self.children.ledger
+                )
+        self._flag_repeats()
+        reports = Reports(request, session, self.shelf, self.children)
+        await reports.edit(is_turn=self.caller.kind == "turn")
+        if agent == FOREMAN and (tools := request.tools()) and status.TOOL.name not in tools:
+            request.add_tool(status.TOOL)
+            self.status_calls = status.StatusCalls(tools)
+        self.changed |= reports.changed or self.status_calls is not None
+
+    def note_work(self) -> None:
+        """From the request's new results, before anything is made of them."""
+        if self.child and (unseen := self.request.unseen()):
+            self.child.unconfirmed = receipts.work_in(unseen, self.child.task.id)
+
+    def _flag_repeats(self) -> None:
+        if tool := receipts.repeated_tool(self.request.uses, self.request.unseen()):
+            self.notes.append(f"repeats one {tool} call, to the same result")
+            if self.shelf.get("repeating") != tool:
+                self.shelf.put("repeating", tool, days=1)
+                logger.warning("Reeve: the session %s %s", self.caller.session, self.notes[-1])
+            if self.child:
+                self.child.task.repeating = tool
+
+    def count(self, row: Row) -> None:
+        if row.tokens is None:
+            return
+        for member in self.line:
+            task = member.task
+            task.tokens += row.tokens
+            if row.cost_usd is not None:
+                task.cost_usd = round((task.cost_usd or 0) + row.cost_usd, 10)
+            if (
+                member is self.child
+                and (ref := f"{row.provider}/{row.model}") not in task.models
+                and row.kind != "raven"
+            ):
+                task.models.append(ref)
+            self.children.save(member)
+
+    def attempted(self, attempt: Attempt) -> None:
+        self._attempts.append(attempt)
+
+    def refused(self, cause: str) -> None:
+        if self.child:
+            self.child.failure = cause
+            self.children.end(self.child, "error", cause, "limit")
+
+    def time_up(self) -> Played | None:
+        if self.child is None:
+            return None
+        said = self._attempts[-1].reader.text if self._attempts else ""
+        self.child.last_words = said or self.child.last_words
+        self.children.end(self.child, "error", WALL_CLOCK, "limit")
+        return self._closing(self.child)
+
+    def finish(self, *, hung_up: bool) -> None:
+        """The exchange is over, however it went."""
+        child, last = self.child, self._attempts[-1] if self._attempts else None
+        if child is None:
+            return
+        child.open_requests, child.heard_at = child.open_requests - 1, time.time()
+        if last.aborted if last else hung_up:
+            self.children.end(child, "cancelled", "opencode hung up", "traffic")
+        elif last and last.failure:
+            self._failed(child, last)
+        elif last:
+            self._replied(child, last)
+
+    def _replied(self, child: Child, attempt: Attempt) -> None:
+        reader, children = attempt.reader, self.children
+        receipts.add_to(child.work, child.unconfirmed)
+        child.unconfirmed, child.failure, child.stalls = Work(), None, 0
+        if reader.calls or reader.unparsed or self.caller.kind != "turn":
+            children.save(child)
+        elif reader.stop in ("length", "refusal"):
+            cause = "its answer was cut off" if reader.stop == "length" else "its model refused"
+            children.end(child, "stopped", cause, "traffic")
+        elif reader.text.strip():
+            children.end(child, "completed", None, "traffic")
+        else:
+            children.end(child, "stopped", NO_RESULT, "traffic")
+
+    def _failed(self, child: Child, last: Attempt) -> None:
+        found = [attempt.failure for attempt in self._attempts if attempt.failure]
+        if all(failure is EMPTY for failure in found):
+            self.children.end(child, "stopped", NO_RESULT, "traffic")
+            return
+        child.failure = failures(self._attempts)
+        child.stalls = child.stalls + 1 if found[-1].cause.startswith(STALLED) else 0
+        is_final = all(it.lasting for it in found) and not last.committed
+        if is_final or child.stalls >= _MOST_STALLS:
+            self.children.end(child, "error", child.failure, "traffic")
+        else:
+            hints = (it.wait_seconds or 0 for it in found if not it.lasting)
+            child.retry_due = time.time() + _RETRY_SECONDS + max(hints, default=0)
+
+    async def _wait_briefly(self, child: Child, admitted: asyncio.Event) -> bool:
+        child.task.queued, start = True, time.monotonic()
+        self.children.save(child)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(admitted.wait(), QUEUE_SECONDS)
+        return admitted.is_set() and time.monotonic() - start < _SHORT_WAIT_SECONDS
+
+    def _closing(self, child: Child) -> Played:
+        """Ends a child with what it has."""
+        said = [it.text for it in self.request.passages() if it.role == "assistant"]
+        words = "\n".join(filter(None, (*said, child.last_words)))[-_LAST_WORDS_CHARACTERS:]
+        cause = cause_of(child.task)
+        text = f"Reeve stopped this subagent: {cause}."
+        return Played(
+            Answer(f"{text} It had said:\n{words}" if words else text),
+            "crew",
+            f"stopped: {cause}",
+            True,
+        )

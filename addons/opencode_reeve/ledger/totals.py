@@ -1,0 +1,38 @@
+"""The sums of one run of opencode, for its receipt."""
+
+from dataclasses import dataclass, field
+
+from .row import Row
+from .savings import Savings
+
+
+@dataclass
+class Totals:
+    requests: int = 0
+    unpriced: int = 0
+    cost_usd: float = 0
+    fallbacks: int = 0
+    savings: Savings = field(default_factory=Savings)
+
+    def add(self, row: Row, *, is_fallback: bool) -> None:
+        is_answer = row.status == "ok"
+        self.requests += is_answer
+        self.unpriced += is_answer and row.cost_usd is None
+        self.cost_usd += row.cost_usd or 0
+        self.fallbacks += is_answer and is_fallback
+        self.savings.add(row)
+
+    def __str__(self) -> str:
+        if not self.requests:
+            return "no model answered through Reeve."
+        unpriced = f" ({self.unpriced} unpriced)" if self.unpriced else ""
+        cost = f"${self.cost_usd:.4f}{unpriced}" if self.unpriced < self.requests else "unpriced"
+        net = f", ${self.savings.net_usd:.4f} net" if self.savings.gross_usd else ""
+        raven = (
+            f"{self.savings.bytes:,} bytes kept out{net}"
+            if self.savings.bytes > 0
+            else "nothing to save"
+        )
+        return (
+            f"{self.requests} replies, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."
+        )

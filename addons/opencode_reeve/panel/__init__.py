@@ -1,0 +1,1 @@
+"""What Reeve serves under its own address, beside the tiers: the page, and its data."""

@@ -1,0 +1,150 @@
+"""What an opencode needs in order to go through Reeve. This does not import mitmproxy."""
+
+import json
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..config import jsonc
+from ..crew import roster
+from ..dialects.jsonio import Json, objects
+from ..fallback.tiers import TIERS
+from ..opencode.accounts import accounts_in
+from ..opencode.config_files import project_documents
+from ..opencode.entries import additions, as_config
+from ..opencode.launch import ALIASES, CONFIG_VARIABLES, LAUNCH_HEADER, Launch
+from ..opencode.program import Program
+from ..providers.registry import OWN_PROVIDER, host_of
+from ..raven import prompts
+from . import launcher
+
+CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
+_CONTENT = "OPENCODE_CONFIG_CONTENT"
+# A chain's models differ. opencode compacts by this, or when a tier says that it must.
+_TIER_LIMITS = {"context": 200_000, "output": 32_000}
+
+
+@dataclass(frozen=True)
+class Wired:
+    link: launcher.Link
+    launch: Launch
+    env: dict[str, str]
+
+
+def client_variables(url: str, ca_bundle: Path) -> list[dict[str, str]]:
+    """What a client's environment needs, in groups that read well on one line."""
+    own = f"{os.environ.get('no_proxy', '')},{os.environ.get('NO_PROXY', '')}".split(",")
+    direct = ",".join(dict.fromkeys(filter(None, map(str.strip, (*own, *ALIASES)))))
+    # Programs disagree on which case they read, and on which wins.
+    return [
+        {"HTTPS_PROXY": url, "https_proxy": url},
+        {"HTTP_PROXY": url, "http_proxy": url},
+        {"NO_PROXY": direct, "no_proxy": direct},
+        dict.fromkeys(CA_VARIABLES[:2], str(ca_bundle)),
+        dict.fromkeys(CA_VARIABLES[2:], str(ca_bundle)),
+    ]
+
+
+def certificates_in(file: Path) -> list[str]:
+    with suppress(OSError):
+        return _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))
+    return []
+
+
+def config_entries(url: str, documents: list[Json], *, with_servers: bool = False) -> Json:
+    """All of Reeve's entries for opencode's config, given the user's own."""
+    tier = {
+        "modalities": {"input": ["text", "image", "pdf"], "output": ["text"]},
+        "limit": _TIER_LIMITS,
+    }
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "name": "Reeve",
+        "options": {"baseURL": f"{url}/v1", "apiKey": "none"},
+        "models": {ref.partition("/")[2]: tier for ref in TIERS},
+    }
+    ravens = prompts.config_entries(documents, with_servers=with_servers)
+    return _merged({"provider": {OWN_PROVIDER: provider}}, ravens, roster.config_entries(documents))
+
+
+@contextmanager
+def wired(program: Program, home: Path) -> Iterator[Wired]:
+    """A gate, and the environment for one opencode. Raises GateError and ConfigError."""
+    documents = project_documents(Path.cwd())
+    with launcher.gate(home) as link, TemporaryDirectory(prefix="reeve-") as folder:
+        name, url = secrets.token_hex(8), link.address.url
+        content = _config(program, link, name, documents)
+        env = os.environ | {_CONTENT: json.dumps(content)}
+        marked = url if "@" in url else url.replace("//", f"//{LAUNCH_HEADER}:{name}@")
+        for group in client_variables(marked, _bundle(Path(link.address.ca_bundle), Path(folder))):
+            env |= group
+        hosts = [host_of(it.base_url or "") for it in accounts_in(documents).values()]
+        launch = Launch(name, {it: env[it] for it in CONFIG_VARIABLES if it in env}, hosts)
+        with launcher.lease(link.http, launch):
+            yield Wired(link, launch, env)
+
+
+def _config(program: Program, link: launcher.Link, launch: str, documents: list[Json]) -> Json:
+    ours = as_config(additions(config_entries(link.url, documents), documents))
+    users = jsonc.parse(os.environ.get(_CONTENT, ""), Path(_CONTENT)).value
+    headers = {LAUNCH_HEADER: launch}
+    if "@" in link.address.url:
+        headers["proxy-authorization"] = launcher.proxy_login(link.address.url)
+    moved: dict[str, Json] = {OWN_PROVIDER: {"baseURL": f"{link.url}/v1", "headers": headers}}
+    for name, account in accounts_in(documents).items():
+        if name != OWN_PROVIDER and (alias := ALIASES.get(host_of(account.base_url or ""))):
+            url = urlsplit(account.base_url or "")
+            address = f"{alias}:{url.port}" if url.port else alias
+            moved[name] = {"baseURL": url._replace(netloc=address).geturl()}
+    # In one document, v2's form of an entry hides v1's.
+    in_v2_form = users.get("providers") or {}
+    addresses = [
+        {"providers": {name: {"settings": it}}}
+        if name in in_v2_form
+        else {"provider": {name: {"options": it}}}
+        for name, it in moved.items()
+    ]
+    skills = _skills(program, [users] if program.is_v2 else documents)
+    return _merged(ours, users, *addresses) | {"skills": skills}
+
+
+def _skills(program: Program, documents: list[Json]) -> Json | list[str]:
+    """A later list replaces an earlier one, so this one has the user's folders too."""
+    given = [it.get("skills") for it in documents]
+    lists = [
+        *(it for it in given if isinstance(it, list)),
+        *(it.get("paths") for it in objects(given)),
+    ]
+    folders = list(
+        dict.fromkeys([*(path for it in lists for path in it or ()), str(roster.SKILLS)])
+    )
+    urls = [url for it in objects(given) for url in it.get("urls") or ()]
+    return [*folders, *urls] if program.is_v2 else {"paths": folders, "urls": urls}
+
+
+def _bundle(gates: Path, folder: Path) -> Path:
+    """The gate may have been started in a shell that had other certificates than this one."""
+    known = certificates_in(gates)
+    files = filter(None, map(os.environ.get, CA_VARIABLES))
+    own = [it for file in files for it in certificates_in(Path(file))]
+    if set(own) <= set(known):
+        return gates
+    (folder / gates.name).write_text("\n".join([*dict.fromkeys(known + own), ""]), encoding="ascii")
+    return folder / gates.name
+
+
+def _merged(*documents: Json) -> Json:
+    merged: dict[str, Any] = {}
+    for key, value in (item for document in documents for item in document.items()):
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if both else value
+    return merged
