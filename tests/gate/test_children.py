@@ -105,7 +105,7 @@ def test_excess_waits_in_order_and_a_dead_child_frees_its_slot(start, provider):
         post(gate, "first", "root")
         waiting[0].result(10)
         assert not waiting[1].done()
-        gate.configure({"limits": {"default": 2}})
+        gate.configure({"limits": {"default": 2, "models": {"other": 5}}})
         waiting[1].result(10)
 
     assert states(gate, 5)["first"] == "error"

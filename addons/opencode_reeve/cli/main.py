@@ -65,3 +65,27 @@ def review(revisions: str | None, model: str | None, fail_on: str | None, as_jso
     from .review import run
 
     raise SystemExit(run(revisions, model, fail_on, as_json=as_json))
+
+
+def _model(context: click.Context, option: click.Parameter, ref: str | None) -> str | None:
+    if ref is not None and not all(ref.partition("/")):
+        raise click.BadParameter('must be "provider/model"')
+    return ref
+
+
+@main.command()
+@click.option("-m", "--model", callback=_model, help="The provider/model for tasks that name none.")
+@click.option(
+    "-f", "--fallback-model", callback=_model, help="The one to go on with if that fails."
+)
+@click.option(
+    "--log-level", type=click.Choice(["debug", "info", "warn", "error", "silent"]), default="warn"
+)
+@click.option(
+    "--setup", is_flag=True, help="Choose the models, and print the lines for your client."
+)
+def mcp(model: str | None, fallback_model: str | None, log_level: str, setup: bool) -> None:
+    """Serve MCP on stdio, so that other assistants can hand tasks to opencode."""
+    from .mcp import serve, wizard
+
+    wizard() if setup else serve(model, fallback_model, log_level)

@@ -82,7 +82,8 @@ def _as_text(status: str, diff: Diff, found: Review, served: list[str]) -> str:
 def _shown(it: Finding) -> str:
     lines = f"{it.start_line}-{it.end_line}" if it.end_line > it.start_line else it.start_line
     code = indent(it.existing_code, "    - ") + "\n" + indent(it.suggestion_code or "", "    + ")
-    return f"{it.path}:{lines}: {it.severity}, {it.category}\n{indent(it.problem, '  ')}\n{code.rstrip()}\n"
+    head = f"{it.path}:{lines}: {it.severity}, {it.category}"
+    return "\n".join([head, indent(it.problem, "  "), code.rstrip(), ""])
 
 
 def _say(text: str) -> None:

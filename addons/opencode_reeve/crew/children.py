@@ -37,6 +37,8 @@ class Child:
     heard_at: float = field(default_factory=time.time)
     connection: str | None = None  # None once the client has closed it
     launch: str | None = None  # the opencode that it runs in, if Reeve started that
+    fallback: str | None = None  # a model for when the chain has failed too
+    tried_fallback: bool = False
     failure: str | None = None  # of its last request
     retry_due: float | None = None
     stalls: int = 0

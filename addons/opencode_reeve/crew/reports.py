@@ -114,13 +114,18 @@ class Reports:
             )
 
     async def _receipt(self, child: Child) -> str:
-        work = child.work
-        receipts.add_to(work, child.unconfirmed)
-        child.unconfirmed = Work()
-        if any(command.ending is None for command in work.commands):
-            await asyncio.to_thread(receipts.add_stored_exits, work)
-        if not work.is_reported and (parent := self.children.known(self.session)):
-            receipts.add_to(parent.work, work)
-        work.is_reported = True
-        self.children.save(child)
-        return receipts.receipt(child.task, work)
+        is_first = not child.work.is_reported
+        await close_work(child, self.children)
+        if is_first and (parent := self.children.known(self.session)):
+            receipts.add_to(parent.work, child.work)
+        return receipts.receipt(child.task, child.work)
+
+
+async def close_work(child: Child, children: Children) -> None:
+    """Complete the record of what a child did, as it is now reported."""
+    work = child.work
+    receipts.add_to(work, child.unconfirmed)
+    child.unconfirmed, work.is_reported = Work(), True
+    if any(command.ending is None for command in work.commands):
+        await asyncio.to_thread(receipts.add_stored_exits, work)
+    children.save(child)

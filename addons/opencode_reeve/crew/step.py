@@ -75,6 +75,10 @@ class CrewStep:
         return step
 
     @property
+    def fallbacks(self) -> list[str]:
+        return [member.fallback for member in self.line if member.fallback]
+
+    @property
     def seconds_left(self) -> float | None:
         deadline = self.children.deadline_of(self.child) if self.child else None
         return deadline and deadline - time.time()
@@ -145,16 +149,14 @@ class CrewStep:
             task.tokens += row.tokens
             if row.cost_usd is not None:
                 task.cost_usd = round((task.cost_usd or 0) + row.cost_usd, 10)
-            if (
-                member is self.child
-                and (ref := f"{row.provider}/{row.model}") not in task.models
-                and row.kind != "raven"
-            ):
-                task.models.append(ref)
             self.children.save(member)
 
     def attempted(self, attempt: Attempt) -> None:
         self._attempts.append(attempt)
+        if child := self.child:
+            ref, models = attempt.target.ref, child.task.models
+            child.tried_fallback |= ref == child.fallback
+            models += [ref] if attempt.reader.has_output and ref not in models else []
 
     def refused(self, cause: str) -> None:
         if self.child:

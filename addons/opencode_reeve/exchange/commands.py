@@ -10,7 +10,8 @@ from .gate import Gate
 
 async def answer_command(gate: Gate, caller: Caller) -> Played | None:
     words = words_in(caller.typed)
-    if words is None:
+    # A task of `reeve mcp` has no parent either, but its prompt is another assistant's.
+    if words is None or gate.children.known(caller.session or ""):
         return None
     if caller.kind == "title":
         return Played(Answer("Raven's settings"), "raven", "a command's title")

@@ -116,7 +116,8 @@ class Exchange:
         self, request: Request, raven: RavenStep, provenance: Provenance, client: Client
     ) -> Job:
         caller, crew, sent = self._caller, self._crew, self._incoming.sent
-        route = replace(self._router, request=request).route(ahead=await raven.swap())
+        router = replace(self._router, request=request, last_resorts=crew.fallbacks if crew else [])
+        route = router.route(ahead=await raven.swap())
         if raven.changed or (crew and crew.changed):
             sent = sent.with_body(dumps(request.body))
         letters = Letters(request, sent, provenance)

@@ -1,6 +1,6 @@
 """Chooses a request's targets: its chain's, less those that cannot take it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from ..config.fallback import FREE_LANE
@@ -31,6 +31,7 @@ class Router:
     request: Request | None = None  # None for a question of Reeve's own
     from_opencode: bool = False
     minds_size: bool = True
+    last_resorts: list[str] = field(default_factory=list)  # after the chain
 
     def route(self, ahead: Route | None = None) -> Route:
         """The request's own targets come after those `ahead`. Raises NoRouteError."""
@@ -40,13 +41,17 @@ class Router:
             first = [it for it in ahead.targets if it.identity != self.asked.identity]
             return replace(own, targets=first + rest, chain=ahead.chain or own.chain)
         if self.asked.is_tier:
-            return self._of_tier()
-        name = self.chains.settings.chain_name_for(self.asked.ref) if self.request else None
-        if name is None:
-            return Route(self.asked, [self.asked])
-        route = self._for_images(self.along(name))
-        others = [it for it in route.targets if it.identity != self.asked.identity]
-        return replace(route, targets=[self.asked, *others])
+            route = self._of_tier()
+        else:
+            name = self.chains.settings.chain_name_for(self.asked.ref) if self.request else None
+            route = self._for_images(self.along(name)) if name else Route(self.asked, [])
+            route = replace(route, targets=[self.asked, *route.targets])
+        last = self.along(None, self.last_resorts)
+        targets = {it.identity: it for it in reversed(route.targets + last.targets)}
+        in_order = dict.fromkeys(it.identity for it in route.targets + last.targets)
+        return replace(
+            route, targets=[targets[it] for it in in_order], skipped=route.skipped + last.skipped
+        )
 
     def along(self, chain: str | None, refs: list[str] | None = None) -> Route:
         targets: dict[object, Target] = {}
@@ -64,7 +69,7 @@ class Router:
         if route.targets:
             return route
         if self.minds_size:
-            return replace(self, minds_size=False).route()  # a provider's own count decides
+            return replace(self, minds_size=False)._of_tier()  # a provider's own count decides
         why = "; ".join(route.skipped) or "it is empty"
         cause = f"no target can take the request: {why}"
         raise NoRouteError(424, cause, f"Reeve: in the chain of {self.asked.ref}, {cause}")

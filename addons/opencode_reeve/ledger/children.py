@@ -53,6 +53,7 @@ class Task(Struct, rename="camel", kw_only=True):
     status_uncertain: bool = False
     started_at: int = field(default_factory=milliseconds)
     ended_at: int | None = None
+    mcp_task: str | None = field(default=None, name="mcpTaskID")
     queued: bool = False
     repeating: str | None = None  # the tool that it calls again and again, to the same result
     models: list[str] = []

@@ -31,12 +31,7 @@ class Program:
     @classmethod
     def find(cls) -> "Program":
         """Raises OpencodeError."""
-        name = os.environ.get("REEVE_OPENCODE") or "opencode"
-        path = shutil.which(name)
-        if path is None:
-            raise OpencodeError(
-                f"{name} is not on PATH. Install opencode, or set REEVE_OPENCODE to its path."
-            )
+        path = locate()
         return cls(path, _version_of(path))
 
     @property
@@ -54,8 +49,20 @@ class Program:
         at = arguments.index(first) + 1 if first else 0
         return [self.path, *arguments[:at], "--standalone", *arguments[at:]]
 
-    def output(self, *arguments: str) -> str:
-        return _output(self.command(list(arguments)))
+    def models(self) -> list[str]:
+        return re.findall(r"^\S+/\S+$", _output(self.command(["models"])), re.MULTILINE)
+
+    def help(self) -> str:
+        return _output([self.path, "--help"])
+
+
+def locate() -> str:
+    name = os.environ.get("REEVE_OPENCODE") or "opencode"
+    if path := shutil.which(name):
+        return path
+    raise OpencodeError(
+        f"{name} is not on PATH. Install opencode, or set REEVE_OPENCODE to its path."
+    )
 
 
 def _version_of(path: str) -> str:
@@ -78,4 +85,4 @@ def _output(command: list[str]) -> str:
         done = subprocess.run(command, input=b"", capture_output=True, timeout=60, check=True)
     except (OSError, subprocess.SubprocessError) as error:
         raise OpencodeError(f"opencode does not run: {error}") from error
-    return done.stdout.decode(errors="replace")
+    return (done.stdout or done.stderr).decode(errors="replace")

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import msgspec
 from multidict import CIMultiDict
 
+from .. import VERSION
 from ..dialects.jsonio import Json, as_object, dumps
 from ..exchange.gate import Gate
 from ..fallback.client import Client, WholeReply
 from ..ledger.totals import Totals
 from ..opencode.launch import Launch
+from . import tasks
 
 PREFIX = "/reeve/"
 _FIRST_LEASE_SECONDS = 10
@@ -44,7 +46,10 @@ class Api:
         self._wanted_until = time.monotonic() + _FIRST_LEASE_SECONDS
         self._is_closed = False
         self._routes: dict[str, Callable[[Gate, Json], Awaitable[object]]] = {
-            "GET receipt": _receipt
+            "GET receipt": _receipt,
+            "POST ping": _ping,
+            "POST task-start": tasks.start,
+            "POST task-end": tasks.end,
         }
 
     @property
@@ -89,6 +94,10 @@ class Api:
             if launch:
                 del gate.launches[launch.id], gate.totals[launch.id]
                 gate.children.launch_ended(launch.id)
+
+
+async def _ping(gate: Gate, given: Json) -> Json:
+    return {"version": VERSION}
 
 
 async def _receipt(gate: Gate, given: Json) -> Json:

@@ -22,7 +22,8 @@ def take_mark(flow: http.HTTPFlow) -> str | None:
         if user == LAUNCH_HEADER:
             del headers[_LOGIN]
             return launch
-    return headers.pop(LAUNCH_HEADER, None)
+    mark: str | None = headers.pop(LAUNCH_HEADER, None)
+    return mark
 
 
 def resolve_alias(flow: http.HTTPFlow) -> None:

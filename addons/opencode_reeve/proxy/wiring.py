@@ -54,6 +54,10 @@ def client_variables(url: str, ca_bundle: Path) -> list[dict[str, str]]:
     ]
 
 
+def hosts_in(documents: list[Json]) -> list[str]:
+    return [host_of(it.base_url) for it in accounts_in(documents).values() if it.base_url]
+
+
 def certificates_in(file: Path) -> list[str]:
     with suppress(OSError):
         return _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))
@@ -77,24 +81,29 @@ def config_entries(url: str, documents: list[Json], *, with_servers: bool = Fals
 
 
 @contextmanager
-def wired(program: Program, home: Path) -> Iterator[Wired]:
+def wired(program: Program, home: Path, *, with_crew: bool = True) -> Iterator[Wired]:
     """A gate, and the environment for one opencode. Raises GateError and ConfigError."""
     documents = project_documents(Path.cwd())
     with launcher.gate(home) as link, TemporaryDirectory(prefix="reeve-") as folder:
         name, url = secrets.token_hex(8), link.address.url
-        content = _config(program, link, name, documents)
+        content = _config(program, link, name, documents, with_crew)
         env = os.environ | {_CONTENT: json.dumps(content)}
         marked = url if "@" in url else url.replace("//", f"//{LAUNCH_HEADER}:{name}@")
         for group in client_variables(marked, _bundle(Path(link.address.ca_bundle), Path(folder))):
             env |= group
-        hosts = [host_of(it.base_url or "") for it in accounts_in(documents).values()]
-        launch = Launch(name, {it: env[it] for it in CONFIG_VARIABLES if it in env}, hosts)
+        launch = Launch(
+            name, {it: env[it] for it in CONFIG_VARIABLES if it in env}, hosts_in(documents)
+        )
         with launcher.lease(link.http, launch):
             yield Wired(link, launch, env)
 
 
-def _config(program: Program, link: launcher.Link, launch: str, documents: list[Json]) -> Json:
-    ours = as_config(additions(config_entries(link.url, documents), documents))
+def _config(
+    program: Program, link: launcher.Link, launch: str, documents: list[Json], with_crew: bool
+) -> Json:
+    entries = config_entries(link.url, documents)
+    entries |= {} if with_crew else prompts.config_entries(documents, with_servers=False)
+    ours = as_config(additions(entries, documents))
     users = jsonc.parse(os.environ.get(_CONTENT, ""), Path(_CONTENT)).value
     headers = {LAUNCH_HEADER: launch}
     if "@" in link.address.url:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from ..config import editing, jsonc, paths
-from ..config.files import rewrite
+from ..config import paths
 from ..config.jsonc import ConfigError
-from ..config.loading import load, nearest
+from ..config.loading import nearest
 from ..config.raven import Effort, RavenFile, RavenSettings
+from ..config.saving import save_values
 from ..fallback.chains import Chains
 from ..ledger.savings import savings
 from .model import model_problem
@@ -95,13 +95,7 @@ class Command:
 
 
 def _save(key: str, value: object) -> None:
-    path = paths.raven_file()
     try:
-        jsonc.read(path)  # a file that does not parse is never written to
-        text = editing.with_value(jsonc.exact_text(path), (key,), value)
-        load(RavenFile, jsonc.parse(text.removeprefix("\ufeff"), path))
-        rewrite(path, text)
+        save_values(paths.raven_file(), RavenFile, {(key,): value})
     except ConfigError as error:
-        raise CommandError(f"Nothing was changed, as the file is broken: {error}") from error
-    except OSError as error:
-        raise CommandError(f"{path} cannot be written: {error.strerror}") from error
+        raise CommandError(f"Nothing was changed. {error}") from error

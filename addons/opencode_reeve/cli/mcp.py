@@ -1,0 +1,90 @@
+"""`reeve mcp`, and its wizard."""
+
+import json
+import logging
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import click
+
+from ..config import jsonc, paths
+from ..config.jsonc import ConfigError, KeyPath
+from ..config.loading import load, nearest
+from ..config.saving import save_values
+from ..config.task_server import TaskServerSettings
+from ..fallback.tiers import TIERS
+from ..opencode.program import OpencodeError, Program
+from ..opencode.recent_models import last_used_model
+from .terminal import printable
+
+logger = logging.getLogger(__name__)
+
+
+def serve(model: str | None, fallback_model: str | None, log_level: str) -> None:
+    from ..tasks.pool import Pool  # noqa: PLC0415 - the SDK takes a second to import
+    from ..tasks.server import server  # noqa: PLC0415
+
+    logging.basicConfig(
+        stream=sys.stderr,
+        level={"warn": "WARNING", "silent": "CRITICAL"}.get(log_level, log_level.upper()),
+    )
+    # A client shows a tool's error, and hides that of a server which does not start.
+    settings, error = TaskServerSettings(), None
+    try:
+        settings, warnings = load(TaskServerSettings, jsonc.read(paths.task_server_file()))
+        for warning in warnings:
+            logger.warning("%s", warning)
+    except ConfigError as broken:
+        logger.error("%s", error := str(broken))
+    flags = {"model": model, "fallback_model": fallback_model}
+    settings = settings.model_copy(update={key: it for key, it in flags.items() if it})
+    server(Pool(settings, paths.home()), error).run()
+
+
+def wizard() -> None:
+    file = paths.task_server_file()
+    try:
+        settings, _ = load(TaskServerSettings, jsonc.read(file))
+        program = Program.find()
+        models = list(dict.fromkeys([*program.models(), *TIERS]))
+        for number, name in enumerate(models, 1):
+            click.echo(f"{number:>4}  {printable(name)}")
+        values: dict[KeyPath, object] = {
+            ("model",): _chosen("Model", models, settings.model or last_used_model()),
+            ("fallbackModel",): _chosen(
+                "Fallback model", [*models, "none"], settings.fallback_model or "none"
+            ),
+            ("defaults", "agent"): click.prompt(
+                "Default agent",
+                settings.defaults.agent or "build",
+                type=click.Choice(["explore", "plan", "build"]),
+            ),
+        }
+        save_values(file, TaskServerSettings, values)
+    except (ConfigError, OpencodeError) as error:
+        raise click.ClickException(str(error)) from error
+    installed = shutil.which("reeve", path=Path(sys.executable).parent)
+    command = (
+        [installed, "mcp"] if installed else [sys.executable, "-m", "opencode_reeve.cli", "mcp"]
+    )
+    # A desktop app has not the shell's PATH.
+    desktop = {"command": command[0], "args": command[1:], "env": {"REEVE_OPENCODE": program.path}}
+    click.echo(
+        f"\nSaved in {file}.\nFor Claude Code:\n  claude mcp add opencode -- {shlex.join(command)}"
+    )
+    click.echo("\nFor Claude Desktop, in claude_desktop_config.json:")
+    click.echo(json.dumps({"mcpServers": {"opencode": desktop}}, indent=2))
+
+
+def _chosen(what: str, models: list[str], default: str | None) -> str | None:
+    def read(typed: str) -> str:
+        if typed.isdecimal() and 0 < int(typed) <= len(models):
+            return models[int(typed) - 1]
+        if typed not in (*models, default):
+            raise click.BadParameter(f"{typed} is not in the list{nearest(typed, models)}")
+        return typed
+
+    name: str = click.prompt(f"{what}, by number or name", default, value_proc=read)
+    return None if name == "none" else name

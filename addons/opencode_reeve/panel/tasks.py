@@ -1,0 +1,63 @@
+"""`reeve mcp` tells the gate of its tasks, which are then children like any other."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from ..crew.children import cause_of
+from ..crew.reports import close_work
+from ..dialects.jsonio import Json
+from ..exchange.gate import Gate
+from ..opencode.subagents import Dispatch
+
+
+class _Start(Struct):
+    session: str
+    task: str
+    launch: str
+    agent: str | None
+    title: str
+    fallback: str | None
+    hosts: list[str]
+
+
+class _End(Struct):
+    session: str
+    state: Literal["completed", "error", "cancelled"]
+    reason: str | None
+
+
+async def start(gate: Gate, given: Json) -> Json:
+    it, children = msgspec.convert(given, _Start), gate.children
+    child = await children.find(it.session) or children.add(
+        it.session, None, Dispatch(it.agent or "", "", it.title)
+    )
+    child.task.mcp_task, child.launch, child.fallback = it.task, it.launch, it.fallback
+    child.failure, child.tried_fallback = None, False
+    children.revive(child)
+    if launch := gate.launches.get(it.launch):
+        launch.hosts.extend(set(it.hosts) - set(launch.hosts))
+    return {}
+
+
+async def end(gate: Gate, given: Json) -> Json:
+    it, children = msgspec.convert(given, _End), gate.children
+    child = await children.find(it.session)
+    if child is None:
+        return {}
+    task = child.task
+    # A task that Reeve has stopped looks to opencode like one that has answered.
+    stopped_here = task.terminal_source == "limit" or task.state == "stopped" or child.stalls
+    if not stopped_here:
+        task.state = "running"
+    children.end(child, it.state, child.failure or it.reason, "task server")
+    await close_work(child, children)
+    failure = cause_of(task) if task.state in ("error", "stopped") and stopped_here else None
+    return {
+        "files": child.work.files,
+        "models": task.models,
+        "cost": task.cost_usd,
+        "failure": failure,
+        "tried_fallback": child.tried_fallback or task.terminal_source == "limit",
+    }

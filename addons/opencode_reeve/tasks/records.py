@@ -1,0 +1,115 @@
+"""A task as its client sees it, and its file, which outlasts the server."""
+
+import logging
+import os
+import re
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import psutil
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from ..config.files import write_private
+from ..dialects.jsonio import dumps, loads
+from ..ledger.row import now
+
+logger = logging.getLogger(__name__)
+
+type Status = Literal["working", "input_required", "completed", "failed", "cancelled"]
+
+ACTIVE = ("working", "input_required")
+INTERRUPTED = "interrupted: the server stopped while it ran. opencode_respond goes on from there."
+_ID = re.compile(r"task-[0-9a-f]{24}")
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, serialize_by_alias=True
+    )
+
+
+class Started(Shape):
+    task_id: str
+    session_id: str = ""
+    status: Status = "working"
+
+
+class Session(Started):
+    title: str
+    model: str
+    agent: str | None = None
+    created_at: str = Field(default_factory=now)
+    last_event_at: str = Field(default_factory=now)
+    queued: bool = False
+    question: str | None = Field(default=None, description="What an input_required task asks.")
+
+
+class Result(Session):
+    answer: str | None = None
+    error: str | None = None
+    files_changed: list[str] = Field(
+        default=[], description="By opencode's edit tools, not its shell."
+    )
+    models: list[str] = Field(default=[], description="Those that served, fallbacks included.")
+    cost_usd: float | None = None
+
+
+class Record(Result):
+    v: int = 1
+    directory: str
+    read_only: bool = False
+    owner: tuple[int, float] = (0, 0)  # the server's process id and start
+
+
+def new_id() -> str:
+    return f"task-{secrets.token_hex(12)}"
+
+
+def this_process() -> tuple[int, float]:
+    return os.getpid(), psutil.Process().create_time()
+
+
+class Records:
+    """All of it blocks."""
+
+    def __init__(self, home: Path) -> None:
+        self._folder = home / "tasks"
+
+    def write(self, record: Record) -> None:
+        try:
+            write_private(self._folder / f"{record.task_id}.json", dumps(record.model_dump()))
+        except OSError as error:
+            logger.error("%s will not outlast this server: %s", record.task_id, error)
+
+    def read(self, task_id: str) -> Record | None:
+        if not _ID.fullmatch(task_id):
+            return None
+        try:
+            record = Record.model_validate(loads((self._folder / f"{task_id}.json").read_bytes()))
+        except (OSError, ValueError):
+            return None
+        if record.status in ACTIVE and not _is_alive(record.owner):
+            record.status, record.error, record.question, record.queued = (
+                "failed",
+                INTERRUPTED,
+                None,
+                False,
+            )
+        return record
+
+    def ids(self) -> list[str]:
+        """The one that changed last comes first."""
+        files = sorted(self._folder.glob("task-*.json"), key=lambda it: -it.stat().st_mtime)
+        return [file.stem for file in files]
+
+
+def _is_alive(owner: tuple[int, float]) -> bool:
+    with suppress(psutil.Error):
+        process = psutil.Process(owner[0])
+        return (
+            abs(process.create_time() - owner[1]) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        )
+    return False
