@@ -17,12 +17,13 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """Keeps every test away from the user's files and keys."""
     for name in list(os.environ):
-        if name.startswith(("XDG_", "OPENCODE_", "REEVE_HOME")) or name.endswith(
+        if name.startswith(("XDG_", "OPENCODE_", "REEVE_HOME", "REEVE_PORT")) or name.endswith(
             ("_KEY", "_TOKEN")
         ):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     folder.mkdir()
+    monkeypatch.setenv("REEVE_CATALOG", "")
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     return folder

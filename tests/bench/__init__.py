@@ -1,1 +1,1 @@
-"""python -m tests.bench: no proxy, bare mitmdump and Reeve, interleaved in one run."""
+"""The benchmarks. docs/speed.md says how to run each."""

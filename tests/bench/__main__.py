@@ -1,25 +1,21 @@
+"""python -m tests.bench: no proxy, bare mitmdump, Reeve and LiteLLM, interleaved in one run."""
+
 import argparse
 import asyncio
 import platform
-import socket
-import ssl
-import subprocess
 import sys
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import aiohttp
 import psutil
-from mitmproxy.certs import CertStore
 
-from tests.bench import moves
-from tests.bench.workload import FIRST_TOKEN, REPLIES, request_body
-from tests.support import certificates
-from tests.support.mitmdump import MITMDUMP, ROOT, Gate, bare_environment, wait_for
+from tests.bench import crowd, moves
+from tests.bench.ways import Bench, Way
+from tests.bench.workload import FIRST_TOKEN, REPLIES, last_token, request_body
 from tests.support.wire import APIS
 
 # Each size with its share of the rounds.
@@ -27,146 +23,107 @@ SIZES = {
     "2 KB": (2_000, 1),
     "60 KB": (60_000, 1),
     "600 KB": (600_000, 0.3),
-    "6 MB": (6_000_000, 0.1),
+    "6 MB": (6_000_000, 0.08),
 }
 
 
-@dataclass
-class Way:
-    name: str
-    proxy: str | None = None
-    process: psutil.Process | None = None
-
-    def cpu_seconds(self):
-        return sum(self.process.cpu_times()[:2]) if self.process else 0
-
-
-class Bench:
-    def __init__(self, stack, folder):
-        self.folder = folder
-        ca, server = certificates.make(folder)
-        CertStore.from_store(folder / "mitmproxy", "mitmproxy", 2048)
-        command = [sys.executable, "-m", "tests.bench.provider", server]
-        provider = _start(stack, command, cwd=ROOT, stdout=subprocess.PIPE)
-        self.url = f"https://localhost:{int(provider.stdout.readline())}"
-        trust = ["--set", f"ssl_verify_upstream_trusted_ca={ca}", "--set", "flow_detail=0"]
-        self.ways = [Way("no proxy"), self._bare(stack, trust), self._reeve(stack, trust)]
-        self.tls = ssl.create_default_context(cafile=ca)
-        self.tls.load_verify_locations(folder / "mitmproxy" / "mitmproxy-ca-cert.pem")
-        self.requests = 0
-
-    def _bare(self, stack, options):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        command = [*MITMDUMP, "-q", "-s", ROOT / "tests" / "bench" / "bare.py", *options]
-        command += [
-            "--mode",
-            f"regular@127.0.0.1:{port}",
-            "--set",
-            f"confdir={self.folder / 'mitmproxy'}",
-        ]
-        process = psutil.Process(_start(stack, command, env=bare_environment(self.folder)).pid)
-        wait_for(process.net_connections, "bare mitmdump")
-        return Way("bare mitmdump", f"http://127.0.0.1:{port}", process)
-
-    def _reeve(self, stack, options):
-        options = [*options, "--set", f"reeve_catalog={self.url}/api.json"]
-        self.gate = gate = Gate(self.folder, self.folder / "mitmproxy", *options)
-        gate.configure(moves.settings(self.url))
-        stack.callback(gate.stop)
-        return Way("Reeve", gate.start().url, psutil.Process(gate.process.pid))
-
-    async def measure(self, http, size, reply, rounds):
-        """For each way: median ms to the first token and to the end, and CPU ms a request."""
-        bodies = {api: request_body(api, size, self.folder) for api in APIS}
-        times, cpu = {way.name: [] for way in self.ways}, {}
-        for number in range(-2, rounds):  # two rounds to warm up
-            if number == 0:
-                cpu = {way.name: way.cpu_seconds() for way in self.ways}
-            for api in APIS:
-                for way in self.ways[number % 3 :] + self.ways[: number % 3]:
-                    took = await self._exchange(http, way, api, bodies[api], reply)
-                    times[way.name] += [took] if number >= 0 else []
-                self.requests += 1
-        return [
-            (
-                *map(median, zip(*times[way.name], strict=True)),
-                (way.cpu_seconds() - cpu[way.name]) * 1000 / len(times[way.name]),
-            )
-            for way in self.ways
-        ]
-
-    async def _exchange(self, http, way, api, body, reply):
-        headers = {"x-opencode-session-id": "ses_1", "authorization": "Bearer k", "x-reply": reply}
-        url, chunks, first = self.url + api.path("model"), [], None
-        await asyncio.sleep(0.002)  # so that no way pays for the tail of the one before
-        start = time.perf_counter()
-        async with http.post(
-            url, data=body, headers=headers, proxy=way.proxy, ssl=self.tls
-        ) as answer:
-            async for chunk in answer.content.iter_any():
-                chunks.append(chunk)
-                if first is None and FIRST_TOKEN in b"".join(chunks):
-                    first = time.perf_counter()
-        end = time.perf_counter()
-        assert b"".join(chunks) == REPLIES[api, reply].body, (
-            f"{way.name} changed a {api.name} reply"
-        )
-        return (first - start) * 1000, (end - start) * 1000
+async def measure(bench, ways, http, size, reply, rounds):
+    """For each way: median ms to the first token and to the end, and CPU ms a request."""
+    times, cpu = {way.name: [] for way in ways}, {way.name: 0 for way in ways}
+    bodies = {
+        (api, named): request_body(api, size, bench.folder, api.name if named else "model", reply)
+        for api in APIS
+        for named in (False, True)
+    }
+    for number in range(-2, rounds):  # two rounds to warm up
+        for way in ways[number % len(ways) :] + ways[: number % len(ways)]:
+            before = way.cpu_seconds()
+            took = [
+                await exchange(bench, http, way, api, bodies[api, way.names_apis], reply)
+                for api in APIS
+            ]
+            await settle(way)
+            if number >= 0:
+                times[way.name] += took
+                cpu[way.name] += way.cpu_seconds() - before
+    return [
+        (*map(median, zip(*times[it.name], strict=True)), cpu[it.name] * 1000 / len(times[it.name]))
+        for it in ways
+    ]
 
 
-def _start(stack, command, **options):
-    process = stack.enter_context(subprocess.Popen(list(map(str, command)), **options))
-    stack.callback(process.terminate)
-    return process
+async def settle(way):
+    """So that no way pays for work that another does after its reply."""
+    before = None
+    while before != (before := way.cpu_seconds()):
+        await asyncio.sleep(0.015)
 
 
-def _line(name, direct, bare, reeve):
-    shown = "" if direct is None else f"{direct:.1f}"
-    gap = reeve - bare
-    print(f"| {name} | {shown} | {bare:.1f} | {reeve:.1f} | {gap:+.1f} | {reeve / bare:.2f} |")
+async def exchange(bench, http, way, api, body, reply):
+    headers = {
+        "x-opencode-session-id": "ses_1",
+        "authorization": "Bearer sk-bench",
+        "content-type": "application/json",
+    }
+    url, chunks, first = way.url + api.path(api.name if way.names_apis else "model"), [], None
+    await asyncio.sleep(0.002)
+    start = time.perf_counter()
+    async with http.post(url, data=body, headers=headers, proxy=way.proxy, ssl=bench.tls) as answer:
+        async for chunk in answer.content.iter_any():
+            chunks.append(chunk)
+            if first is None and FIRST_TOKEN in b"".join(chunks):
+                first = time.perf_counter()
+    end, received = time.perf_counter(), b"".join(chunks)
+    is_whole = (
+        last_token(reply) in received
+        if way.name == "LiteLLM"
+        else received == REPLIES[api, reply].body
+    )
+    assert is_whole, f"{way.name} changed a {api.name} reply: {received[:600]}"
+    return (first - start) * 1000, (end - start) * 1000
 
 
-async def report(bench, rounds):
+def line(name, figures):
+    print(f"| {name} |", *("|" if it is None else f"{it:.1f} |" for it in figures), flush=True)
+
+
+async def report(bench, ways, rounds):
     print(f"{platform.system()}, {psutil.cpu_count()} cores, Python {sys.version[:6]}\n")
-    print("| | no proxy | bare mitmdump | Reeve | over bare | ratio |")
-    print("| --- |" + " ---: |" * 5)
-
-    def memory(when):
-        _line(
-            f"memory {when}, MB",
-            None,
-            *(way.process.memory_info().rss / 1e6 for way in bench.ways[1:]),
-        )
-
+    print("| |", *(f"{way.name} |" for way in ways), "\n| --- |" + " ---: |" * len(ways))
     async with aiohttp.ClientSession() as http:
         for name, (size, share) in SIZES.items():
-            results = await bench.measure(http, size, "short", max(round(rounds * share), 1))
-            _line(f"first token, {name} request, ms", *(it[0] for it in results))
+            results = await measure(bench, ways, http, size, "short", max(round(rounds * share), 1))
+            line(f"first token, {name} request, ms", (it[0] for it in results))
             if name == "60 KB":
-                _line("CPU for a 60 KB request, ms", None, *(it[2] for it in results[1:]))
-                memory("after the 60 KB requests")
-        results = await bench.measure(http, 2_000, "burst", max(rounds // 10, 1))
-        _line("2,000-event burst, ms", *(it[1] for it in results))
-        memory("after the 6 MB requests")
-    rows = bench.gate.rows(bench.requests)
-    assert [(row["status"], row["chain"], row["detail"]) for row in rows] == [
-        ("ok", "c", None)
-    ] * bench.requests
-    assert rows[-1]["cost_usd"], "the catalog did not load"
-    print(f"\nEvery reply was whole, and the ledger has all {len(rows)} of Reeve's requests.")
+                line("CPU for a 60 KB request, ms", (it[2] or None for it in results))
+                line("memory by then, MB", (way.megabytes() for way in ways))
+        results = await measure(bench, ways, http, 2_000, "burst", max(rounds // 20, 1))
+        line("2,000-event burst, ms", (it[1] for it in results))
+        line("start, s", (way.start_seconds for way in ways))
+    streams = [await crowd.streams(bench, way, min(rounds * 4, 200)) for way in ways]
+    for at, name in enumerate(("p99 first token", "p99 event delay")):
+        line(f"200 streams: {name}, ms", (it[at] for it in streams))
+    rows = bench.gate.rows()
+    assert {(row["status"], row["detail"]) for row in rows} == {("ok", None)}
+    assert any(row["cost_usd"] for row in rows), "the catalog did not load"
     async with aiohttp.ClientSession() as http:
         await moves.report(bench, http, rounds)
+    await crowd.soak(bench, ways[2], rounds * 400)
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench")
     parser.add_argument(
-        "--rounds", type=int, default=100, help="requests to each API, at 2 and 60 KB"
+        "--rounds", type=int, default=50, help="requests to each API, at 2 and 60 KB"
     )
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--without-litellm", action="store_true")
+    options = parser.parse_args()
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        asyncio.run(report(Bench(stack, Path(folder)), rounds))
+        bench = Bench(stack, Path(folder))
+        ways = [Way("no proxy", bench.url), bench.bare(), reeve := bench.reeve()]
+        ways.append(Way("Reeve's tiers", reeve.proxy, None, reeve.process))
+        ways += [] if options.without_litellm else [bench.litellm()]
+        asyncio.run(report(bench, ways, options.rounds))
 
 
 if __name__ == "__main__":

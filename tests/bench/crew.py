@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 
 import aiohttp
 
-from tests.bench import moves
-from tests.bench.__main__ import Bench
+from tests.bench.ways import Bench
 from tests.bench.workload import request_body
 from tests.support.wire import CHAT
 
@@ -35,8 +34,7 @@ async def post(bench, http, body, session, parent=None):
 
 
 async def report(bench):
-    limits = {"default": 4, "wall_clock_seconds": 1800, "session_usd": 1e6, "daily_usd": 1e6}
-    bench.gate.configure(moves.settings(bench.url) | {"limits": limits})
+    way = bench.reeve()
     large, small = (request_body(CHAT, size, bench.folder) for size in (60_000, 2_000))
     async with aiohttp.ClientSession() as http:
         pairs = [
@@ -51,9 +49,8 @@ async def report(bench):
         for number in range(1, CHILDREN + 1):
             await post(bench, http, small, f"child {number}", f"root {number // 10}")
             if number % 2500 == 0:
-                print(
-                    f"After {number} children: {bench.ways[-1].process.memory_info().rss / 1e6:.1f} MB"
-                )
+                megabytes = way.megabytes()
+                print(f"After {number} children: {megabytes:.1f} MB")
     await asyncio.sleep(1)
     assert (
         json.loads(bench.gate.ledger.with_name("ledger.json").read_bytes())["counts"]["running"]

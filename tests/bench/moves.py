@@ -8,24 +8,10 @@ from statistics import median
 from opencode_reeve.dialects import DIALECTS, Traits
 from opencode_reeve.dialects.jsonio import dumps, loads
 from opencode_reeve.dialects.translation import translate
-from tests.bench.workload import FIRST_TOKEN, request_body
+from tests.bench.workload import FIRST_TOKEN, last_token, request_body
 from tests.support.wire import APIS
 
-SIZES = {"60 KB": (60_000, 0.2), "600 KB": (600_000, 0.1), "6 MB": (6_000_000, 0.03)}
-
-
-def settings(url):
-    """`to-API/model` answers 429, and is followed by a model of that API."""
-    providers = {"main": {"base_url": url}}
-    for api in APIS:
-        providers[f"to-{api.name}"] = {"base_url": f"{url}/down/{api.name}"}
-        providers[f"up-{api.name}"] = {"base_url": f"{url}/up", "path": api.config_path}
-    return {
-        "providers": providers,
-        "chains": {"c": ["main/spare"]} | {api.name: [f"up-{api.name}/model"] for api in APIS},
-        "chain_for_model": {"main/*": "c"} | {f"to-{api.name}/*": api.name for api in APIS},
-        "policy": {"cooldown_seconds": 0},  # so that every request meets the 429
-    }
+SIZES = {"60 KB": (60_000, 0.3), "600 KB": (600_000, 0.15), "6 MB": (6_000_000, 0.06)}
 
 
 async def report(bench, http, rounds):
@@ -60,7 +46,7 @@ async def _first_token(bench, http, api, path, body):
             received += chunk
             first = first or (FIRST_TOKEN in received and time.perf_counter())
     assert ("x-reeve-fallback" in reply.headers) == ("down" in path)
-    assert received.count(FIRST_TOKEN) >= 5
+    assert last_token("short") in received
     return (first - start) * 1000
 
 

@@ -6,11 +6,13 @@ from opencode_reeve.dialects import Call
 from opencode_reeve.raven.envelopes import Parcel, prompt_for
 from tests.support.wire import APIS
 
-FIRST_TOKEN = b"Token01"
+FIRST_TOKEN = b"Tok0000"
+PACED_EVENTS = 100  # at 50 a second
+_EVENTS = {"short": 5, "burst": 2000}
 REPLIES = {
-    (api, name): api.stream(FIRST_TOKEN.decode() * events)
+    (api, name): api.stream("".join(f"Tok{number:04}" for number in range(events)))
     for api in APIS
-    for name, events in (("short", 5), ("burst", 2000))
+    for name, events in _EVENTS.items()
 }
 
 _TOOLS = ("bash", "edit", "glob", "grep", "read", "skill", "task", "todowrite", "webfetch", "write")
@@ -21,12 +23,19 @@ def catalog():
     """As large as models.dev's: 5 MB, in 233 providers."""
     model = {"description": "x" * 700, "cost": {"input": 3, "output": 15}}
     models = {"model": model} | {f"model-{number}": model for number in range(27)}
-    return {name: {"models": models} for name in ("main", *map(str, range(232)))}
+    return {name: {"models": models} for name in ("main", "up-chat", *map(str, range(232)))}
 
 
-def request_body(api, size, project):
+def last_token(reply):
+    return b"Tok%04d" % (_EVENTS[reply] - 1)
+
+
+def request_body(api, size, project, model="model", reply="short"):
     """A system prompt, ten tools, and 1 KB tool results, of which every fifth was carried."""
-    body = api.request("model", tools=_TOOLS)
+    body = api.request(model, tools=_TOOLS, text=f"Reply: {reply}.")
+    tools = body["tools"][0].get("functionDeclarations", body["tools"])
+    task = tools[_TOOLS.index("task")]
+    task.get("function", task)["description"] = "Available agent types:\n- explore: Searches."
     key = next(key for key in ("messages", "input", "contents") if key in body)
     rules = "Follow the conventions of the project.\n" * min(size // 200, 250)
     api.set_system(body, f"You are opencode.\n{rules}<env>\n  Working directory: {project}\n</env>")

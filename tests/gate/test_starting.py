@@ -83,7 +83,7 @@ def test_banner_names_providers_that_bypass_the_proxy(new_gate):
     local = {"provider": {"ollama": {"options": {"baseURL": "http://localhost:11434/v1"}}}}
     gate.configure(local, gate.raven_file.with_name("opencode.json"))
 
-    assert "bypass Reeve: ollama" in gate.start().banner
+    assert "without `reeve run`: ollama" in gate.start().banner
 
 
 @pytest.mark.parametrize("how", [["--listen-host", "0.0.0.0"], ["--mode", "regular@0.0.0.0:0"]])

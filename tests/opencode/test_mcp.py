@@ -3,7 +3,7 @@
 import asyncio
 import json
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import psutil
 import pytest
@@ -81,8 +81,11 @@ def configure(home, **settings):
 
 def started_here(word):
     """This test's own processes that have `word` in their command."""
-    found = psutil.Process().children(recursive=True)
-    return [it for it in found if it.status() != psutil.STATUS_ZOMBIE and word in it.cmdline()]
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [process] * (word in process.cmdline())
+    return found
 
 
 async def until(condition):

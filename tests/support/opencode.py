@@ -39,7 +39,7 @@ class Opencode:
     def find(cls, version):
         binary = ROOT / ".tools" / f"opencode-{version}" / "node_modules" / ".bin" / "opencode"
         if not (binary.exists() and shutil.which("rg")):
-            stop = pytest.fail if os.environ.get("REEVE_REQUIRE_OPENCODE") else pytest.skip
+            stop = pytest.fail if os.environ.get("REEVE_REQUIRE_TOOLS") else pytest.skip
             stop(f"needs ripgrep and opencode {version}; .ci/run installs them")
         return cls(version, binary)
 

@@ -85,3 +85,26 @@ def test_new_member_goes_after_the_last_ones_remark():
     text = '{\n    "a": 1 // one\n}\n'
 
     assert editing.with_value(text, ("b",), 2) == '{\n    "a": 1, // one\n    "b": 2\n}\n'
+
+
+@given(
+    files(),
+    st.dictionaries(awkward.filter(lambda it: it[:2] != "//"), documents, max_size=3),
+    st.randoms(),
+)
+def test_any_change_is_made_with_every_comment_kept(text, more, random):
+    old = parsed(text)
+    new = {k: random.sample(v, len(v)) if isinstance(v, list) else v for k, v in old.items()} | more
+
+    edited = editing.with_changes(text, (), old, new)
+
+    assert (parsed(edited), remarks(edited)) == (new, remarks(text))
+
+
+def test_item_that_moves_takes_its_comment_along():
+    text = '[\n  "a", // first\n  "b" // second\n]'
+
+    assert (
+        editing.with_changes(text, (), ["a", "b"], ["b", "a"])
+        == '[\n  "b", // second\n  "a" // first\n]'
+    )

@@ -15,7 +15,7 @@ from ..config.loading import load, nearest
 from ..config.saving import save_values
 from ..config.task_server import TaskServerSettings
 from ..fallback.tiers import TIERS
-from ..opencode.program import OpencodeError, Program
+from ..opencode.program import Program
 from ..opencode.recent_models import last_used_model
 from .terminal import printable
 
@@ -45,26 +45,23 @@ def serve(model: str | None, fallback_model: str | None, log_level: str) -> None
 
 def wizard() -> None:
     file = paths.task_server_file()
-    try:
-        settings, _ = load(TaskServerSettings, jsonc.read(file))
-        program = Program.find()
-        models = list(dict.fromkeys([*program.models(), *TIERS]))
-        for number, name in enumerate(models, 1):
-            click.echo(f"{number:>4}  {printable(name)}")
-        values: dict[KeyPath, object] = {
-            ("model",): _chosen("Model", models, settings.model or last_used_model()),
-            ("fallbackModel",): _chosen(
-                "Fallback model", [*models, "none"], settings.fallback_model or "none"
-            ),
-            ("defaults", "agent"): click.prompt(
-                "Default agent",
-                settings.defaults.agent or "build",
-                type=click.Choice(["explore", "plan", "build"]),
-            ),
-        }
-        save_values(file, TaskServerSettings, values)
-    except (ConfigError, OpencodeError) as error:
-        raise click.ClickException(str(error)) from error
+    settings, _ = load(TaskServerSettings, jsonc.read(file))
+    program = Program.find()
+    models = list(dict.fromkeys([*program.models(), *TIERS]))
+    for number, name in enumerate(models, 1):
+        click.echo(f"{number:>4}  {printable(name)}")
+    values: dict[KeyPath, object] = {
+        ("model",): _chosen("Model", models, settings.model or last_used_model()),
+        ("fallbackModel",): _chosen(
+            "Fallback model", [*models, "none"], settings.fallback_model or "none"
+        ),
+        ("defaults", "agent"): click.prompt(
+            "Default agent",
+            settings.defaults.agent or "build",
+            type=click.Choice(["explore", "plan", "build"]),
+        ),
+    }
+    save_values(file, TaskServerSettings, values)
     installed = shutil.which("reeve", path=Path(sys.executable).parent)
     command = (
         [installed, "mcp"] if installed else [sys.executable, "-m", "opencode_reeve.cli", "mcp"]

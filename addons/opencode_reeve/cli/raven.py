@@ -6,24 +6,20 @@ from pathlib import Path
 import click
 
 from ..config import paths
-from ..config.jsonc import ConfigError
 from ..opencode.config_files import project_documents
 from ..opencode.entries import additions, as_config
-from ..raven.command import Command, CommandError
+from ..raven.command import Command
 from ..raven.prompts import config_entries
 from .local import read_setup
 
 
 def run(words: list[str], *, with_servers: bool) -> None:
-    try:
-        click.echo(_config(with_servers) if words == ["config"] else _command(words))
-    except (CommandError, ConfigError) as error:
-        raise click.ClickException(str(error)) from error
+    click.echo(_config(with_servers) if words == ["config"] else _command(words))
 
 
 def _command(words: list[str]) -> str:
     setup = read_setup()
-    return Command(setup.raven, setup.chains, paths.home() / "gate.jsonl").run(words)
+    return Command(setup.raven, setup.chains, paths.ledger_file()).run(words)
 
 
 def _config(with_servers: bool) -> str:

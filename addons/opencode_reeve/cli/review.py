@@ -53,7 +53,7 @@ def _review(diff: Diff, model: str | None) -> tuple[Review, list[str]]:
             _say(f"Reviewing {len(diff.files)} files: {done} of {parts} parts done")
 
     with launcher.gate(paths.home()) as link:
-        reviewer = Reviewer(link.http, model, authors(paths.home() / "gate.jsonl"))
+        reviewer = Reviewer(link.http, model, authors(paths.ledger_file()))
         found = review(diff, reviewer.ask, on_progress)
     if reviewer.is_the_author:
         _say("The reviewer is a model that also made the last edits. --model names another.")

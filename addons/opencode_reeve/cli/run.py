@@ -9,9 +9,7 @@ import click
 import httpx
 
 from ..config import paths
-from ..config.jsonc import ConfigError
-from ..opencode.program import OpencodeError, Program
-from ..proxy.launcher import GateError
+from ..opencode.program import Program
 from ..proxy.wiring import Wired, wired
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
@@ -19,13 +17,10 @@ _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 
 def run(arguments: list[str]) -> int:
     """Returns opencode's exit status."""
-    try:
-        program = Program.find()
-        with wired(program, paths.home()) as wiring:
-            status = _wait_for(subprocess.Popen(program.command(arguments), env=wiring.env))
-            click.echo(f"Reeve: {_receipt(wiring)}", err=True)
-    except (OpencodeError, GateError, ConfigError, OSError) as error:
-        raise click.ClickException(str(error)) from error
+    program = Program.find()
+    with wired(program, paths.home()) as wiring:
+        status = _wait_for(subprocess.Popen(program.command(arguments), env=wiring.env))
+        click.echo(f"Reeve: {_receipt(wiring)}", err=True)
     return status if status >= 0 else 128 - status
 
 

@@ -1,5 +1,6 @@
 """Where the gate of a home is running, for the commands that use it."""
 
+import secrets
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,3 +28,15 @@ class Address(msgspec.Struct):
         with suppress(OSError, ValueError):
             return msgspec.json.decode((home / _FILE).read_bytes(), type=Address)
         return None
+
+
+def token_of(home: Path) -> str:
+    """The panel's, made on first use. If it cannot be kept, no page can get in."""
+    file = home / "token"
+    with suppress(OSError, ValueError):
+        if kept := file.read_text(encoding="utf-8-sig").strip():
+            return kept
+    token = secrets.token_urlsafe(24)
+    with suppress(OSError):
+        write_private(file, token.encode())
+    return token

@@ -4,10 +4,12 @@ import json
 import re
 from typing import Any
 
-from .jsonc import KeyPath, Span, comments, spans
+from .jsonc import KeyPath, Span, comments, is_remark, spans
 
 _LINE_WIDTH = 100
+_ABSENT = object()
 _REST_OF_LINE = re.compile(r"[ \t]*(?://[^\r\n]*|/\*[^\r\n]*?\*/)?")
+_REMARK_TO_LINE_END = re.compile(rf"{_REST_OF_LINE.pattern}(?=\r?\n)")
 
 
 def with_value(text: str, keys: KeyPath, value: Any) -> str:
@@ -18,7 +20,7 @@ def with_value(text: str, keys: KeyPath, value: Any) -> str:
         ended = not text.strip("\ufeff") or text.endswith("\n")
         return with_value(f"{text}{'' if ended else newline}{{}}{newline}", keys, value)
     while keys and keys not in found and not _holds(text, found.get(keys[:-1]), keys[-1]):
-        keys, value = keys[:-1], {keys[-1]: value}
+        keys, value = keys[:-1], {keys[-1]: value} if isinstance(keys[-1], str) else [value]
     if span := found.get(keys):
         written = _written(value, text, _indent(text, span.start))
         return _replaced(text, span.value_start, span.end, written)
@@ -39,7 +41,9 @@ def without(text: str, keys: KeyPath) -> str:
     ]
     start, end = span.start, span.comma_end or span.end
     before = text[:start].rstrip(" \t")
-    if not before.endswith("\n"):
+    if comments(text[start:end]):
+        pass  # they stay, on this line
+    elif not before.endswith("\n"):
         start = len(before)
     elif re.match(r"[ \t]*\r?\n", text[end:]):
         start = len(before.removesuffix("\n").removesuffix("\r"))
@@ -58,7 +62,7 @@ def _replaced(text: str, start: int, end: int, new: str) -> str:
     """The comments in what is replaced stay, ahead of what takes its place."""
     ending = _newline(text) + _indent(text, start)
     kept = "".join(f"{comment[0]}{ending}" for comment in comments(text[start:end]))
-    return text[:start] + (f" {kept}" if kept and not new else kept) + new + text[end:]
+    return text[:start] + kept + new + text[end:]
 
 
 def _appended(text: str, parent: Span, last: Span | None, label: str, value: Any) -> str:
@@ -73,7 +77,8 @@ def _appended(text: str, parent: Span, last: Span | None, label: str, value: Any
     at = last.comma_end or last.end
     before, after = ("", ",") if last.comma_end else (",", "")
     if "\n" not in text[parent.value_start : last.start] or "\n" not in text[at : parent.end]:
-        return f"{text[:at]}{before} {label}{_json(value)}{after}{text[at:]}"
+        written = _written(value, text, _indent(text, at))
+        return f"{text[:at]}{before} {label}{written}{after}{text[at:]}"
     indent, remark = _indent(text, last.start), _REST_OF_LINE.match(text, at)
     rest = remark.end() if remark and text[remark.end()] in "\r\n" else at
     member = f"{newline}{indent}{label}{_written(value, text, indent)}{after}"
@@ -104,3 +109,45 @@ def _step(text: str) -> str:
 
 def _newline(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
+
+
+def with_changes(text: str, keys: KeyPath, old: Any, new: Any) -> str:
+    """Make the value at `keys` into `new`, touching only the members that differ."""
+    if old == new:
+        return text
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old.keys() - new.keys():
+            text = text if is_remark(key) else without(text, (*keys, key))
+        for key, value in new.items():
+            text = with_changes(text, (*keys, key), old.get(key, _ABSENT), value)
+        return text
+    if isinstance(old, list) and isinstance(new, list):
+        return _with_items(text, keys, old, new)
+    return with_value(text, keys, new)
+
+
+def _with_items(text: str, keys: KeyPath, old: list[Any], new: list[Any]) -> str:
+    items, missing = list(old), list(new)
+    for at in reversed(range(len(old))):
+        if old[at] in missing:
+            missing.remove(old[at])
+        else:
+            text = without(text, (*keys, at))
+            del items[at]
+    for item in missing:
+        text = with_value(text, (*keys, len(items)), item)
+        items.append(item)
+    # An item that moves takes the comment on its line along.
+    places = [span for span in spans(text) if span.keys and span.keys[:-1] == keys]
+    remarks = [_REMARK_TO_LINE_END.match(text, span.comma_end or span.end) for span in places]
+    has_own_lines = all(remarks)
+    pieces = [
+        (item, text[span.start : span.end], remark[0] if remark else "")
+        for item, span, remark in zip(items, places, remarks, strict=True)
+    ]
+    for span, remark, item in reversed(list(zip(places, remarks, new, strict=True))):
+        _, written, comment = pieces.pop(max(at for at, it in enumerate(pieces) if it[0] == item))
+        if remark and has_own_lines:
+            text = text[: remark.start()] + comment + text[remark.end() :]
+        text = text[: span.start] + written + text[span.end :]
+    return text

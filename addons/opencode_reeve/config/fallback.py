@@ -1,10 +1,10 @@
 """The settings in fallback.jsonc."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from ..dialects import DIALECTS, dialect_of_path
 from .loading import Section
@@ -34,7 +34,10 @@ def _url(text: str) -> str:
     return text
 
 
-_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_ONE_OR_MORE = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value,
+    json_schema_input_type=str | list[str],
+)
 
 
 def _within(least: int, most: int) -> AfterValidator:
@@ -55,10 +58,11 @@ class ProviderEntry(Section):
 class Chain(Section):
     targets: list[str]
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_list(cls, value: Any) -> Any:
-        return {"targets": value} if isinstance(value, list) else value
+
+_OR_BARE_LIST = BeforeValidator(
+    lambda value: {"targets": value} if isinstance(value, list) else value,
+    json_schema_input_type=list[str] | Chain,
+)
 
 
 class Policy(Section):
@@ -115,7 +119,7 @@ class FallbackSettings(Section):
     WITHOUT_EFFECT = ("agents",)
 
     providers: dict[str, ProviderEntry] = Field(default={})
-    chains: dict[str, Chain] = Field(default={})
+    chains: dict[str, Annotated[Chain, _OR_BARE_LIST]] = Field(default={})
     chain_for_model: dict[str, str] = Field(default={})
     default_chain: str | None = None
     policy: Policy = Field(default_factory=Policy)

@@ -8,6 +8,8 @@ from typing import Any
 
 import json5
 
+from .problem import ReeveError
+
 # json5 reads about 100 KB a second. The largest configs that people keep are some tens of KB.
 MAX_BYTES = 1 << 20
 
@@ -21,7 +23,7 @@ _TOKEN = re.compile(
 _SYNTAX_ERROR = re.compile(r"<string>:(\d+) (.*)", re.DOTALL)
 
 
-class ConfigError(Exception):
+class ConfigError(ReeveError):
     """A file that cannot be used. The message gives its name, the line and the cause."""
 
 

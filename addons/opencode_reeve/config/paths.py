@@ -50,6 +50,10 @@ def home(option: str = "") -> Path:
     return _chosen(option or os.environ.get("REEVE_HOME") or "~/.reeve")
 
 
+def ledger_file() -> Path:
+    return home() / "gate.jsonl"
+
+
 def cache_dir() -> Path:
     return user_cache_path("opencode-reeve", appauthor=False)
 

@@ -3,13 +3,13 @@
 import asyncio
 import secrets
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
 
 from ..config.fallback import Limits
 from ..ledger.reading import Reader
+from ..ledger.report import start_of_days
 from ..ledger.store import Shelf
 
 _LEDGER_POLL_SECONDS = 1
@@ -68,9 +68,7 @@ class Budgets:
         return sum(row.cost_usd or 0 for row in rows)
 
     def _turn_day(self) -> None:
-        midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)  # noqa: DTZ005
-        day = f"{midnight.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
-        if day != self._day:
+        if (day := start_of_days(1)) != self._day:
             self._day, self._reader = day, Reader(self._ledger, _Row, day)
             self._own = self._others = self._due = 0.0
 

@@ -52,12 +52,14 @@ class Exchange:
         self.record = Record(gate.ledger, self._caller, self._asked, gate.budgets.mark)
 
     async def serve(self, client: Client) -> None:
-        hung_up = True
+        hung_up, open_records = True, self._gate.open_records
+        open_records[self.record.id] = self.record
         try:
             prepared = await self._prepared(client)
             await (self._send(prepared) if isinstance(prepared, Job) else client.send(prepared))
             hung_up = False
         finally:
+            del open_records[self.record.id]
             if self._crew:
                 self._crew.finish(hung_up=hung_up)
 
@@ -124,7 +126,7 @@ class Exchange:
         kind: Kind = "raven" if raven.is_raven and caller.kind == "turn" else caller.kind
 
         def on_start(attempt: Attempt) -> None:
-            self._attempt = attempt
+            self._attempt, self.record.trying = attempt, attempt.target.ref
             if caller.session and caller.kind == "turn":
                 self._gate.agent_names.watch(caller.session, attempt.reader.calls)
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -24,6 +25,7 @@ from ..providers.registry import host_of
 from ..raven.keep import KeptResults
 from ..raven.sessions import Memory
 from .agent_names import AgentNames
+from .record import Record
 from .setup import Setup, SetupReader
 from .tiers import tiers_report
 
@@ -59,6 +61,8 @@ class Gate:
         self.kept_results = KeptResults(home)
         self.launches: dict[str, Launch] = {}
         self.totals: dict[str, Totals] = {}  # by launch
+        self.open_records: dict[str, Record] = {}
+        self.host_globs: list[str] = []  # more hosts to decrypt
         self.agent_names = AgentNames()
         # By base URL. Only some of a session's requests say what opencode calls their provider.
         self.provider_names: LRUCache[str, str] = LRUCache(100)
@@ -77,9 +81,10 @@ class Gate:
 
     def is_model_host(self, host: str) -> bool:
         launched = (it for launch in self.launches.values() for it in launch.hosts)
-        return self.setup.chains.registry.is_model_host(host) or host in (
-            *ALIASES.values(),
-            *launched,
+        return (
+            self.setup.chains.registry.is_model_host(host)
+            or host in (*ALIASES.values(), *launched)
+            or any(fnmatchcase(host.lower(), glob.lower()) for glob in self.host_globs)
         )
 
     def is_first(self, topic: str) -> bool:

@@ -12,7 +12,7 @@ from ..dialects import Played
 from ..fallback.attempt import Attempt
 from ..fallback.route import Route
 from ..fallback.targets import Target
-from ..ledger.row import Row, Status, Tokens
+from ..ledger.row import Row, Status, Tokens, now
 from ..ledger.writer import Ledger
 from ..opencode.caller import Caller, Kind
 from ..providers.prices import cost_usd
@@ -35,6 +35,9 @@ class Record:
     def __post_init__(self) -> None:
         self.id = self.mark + secrets.token_hex(5)
         self.rows: list[Row] = []
+        self.began = now()
+        self.trying: str | None = None  # the target of the attempt that is under way
+        self.fell_back = False
 
     def attempt(self, attempt: Attempt, route: Route, kind: Kind) -> Row:
         target, reader, failure = attempt.target, attempt.reader, attempt.failure
@@ -43,7 +46,8 @@ class Record:
             [*self.notes],
             [redirect_of(*it) for it in attempt.rewrites if it[0].name != crew_status.TOOL.name],
         )
-        saved = None
+        saved, self.trying = None, None
+        self.fell_back |= attempt.committed and target is not route.targets[0]
         if (raven := self.raven) and not (failure or attempt.aborted):
             details += raven.notes
             redirects = raven.redirects + redirects

@@ -13,12 +13,13 @@ from .verdicts import Action, Failure
 
 # A provider may ask for days. Past this the target is tried again, which costs one quick error.
 MAX_HINT_SECONDS = 3600
-_MAX_REMEMBERED = 10_000
+_MAX_REMEMBERED = 2000
 
 
 class Cooldown(NamedTuple):
     until: float
     reason: str
+    what: str = ""  # in words, with no key in them
 
 
 @dataclass
@@ -63,12 +64,23 @@ class Cooldowns:
             return
         hint = failure.wait_seconds
         seconds = min(hint, MAX_HINT_SECONDS) if hint else policy.cooldown_seconds
-        cooldown = Cooldown(self._clock() + seconds, failure.reason)
+        cooldown = Cooldown(
+            self._clock() + seconds, failure.reason, _in_words(target, failure.action)
+        )
         self._cooling[scope] = max(cooldown, self._cooling.get(scope, cooldown))
 
     def recovered(self, target: Target) -> None:
         for scope in _scopes(target).values():
             self._cooling.pop(scope, None)
+
+    def current(self) -> dict[str, Cooldown]:
+        """Each by a name that `clear` takes."""
+        now = self._clock()
+        return {_name(scope): it for scope, it in list(self._cooling.items()) if it.until > now}
+
+    def clear(self, name: str) -> None:
+        for scope in [it for it in self._cooling if _name(it) == name]:
+            del self._cooling[scope]
 
     def broke_off(self, seat_name: Hashable, target: Target) -> None:
         self._seat(seat_name).broke_off = target.identity
@@ -82,6 +94,18 @@ class Cooldowns:
 
     def _seat(self, name: Hashable) -> Seat:
         return self._seats.setdefault(name, Seat())
+
+
+def _name(scope: Hashable) -> str:
+    return f"{abs(hash(scope)):x}"
+
+
+def _in_words(target: Target, action: Action) -> str:
+    wide = {Action.COOL_CREDENTIAL: "all models", Action.COOL_FREE: "free models"}
+    what = f"{target.provider}, {wide[action]}" if action in wide else target.ref
+    return (
+        what if action is Action.COOL_MODEL else f"{what} (key {target.credential.name or 'none'})"
+    )
 
 
 def _scopes(target: Target) -> dict[Action, Hashable]:

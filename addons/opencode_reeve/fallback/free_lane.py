@@ -54,6 +54,12 @@ class FreeLane:
             if found:
                 yield [replace(target, in_free_lane=True) for target in found]
 
+    def standings(self, chains: Chains) -> list[tuple[str, int, float]]:
+        """Each model of the pool, its failures in a row, and until when it rests."""
+        pool = self._ranked(chains) if chains.settings.uses_free_lane else []
+        found = ((ref, self._standings.get(ref, _Standing())) for ref, _ in pool)
+        return [(ref, it.failures, it.rests_until) for ref, it in found]
+
     def note(self, target: Target, failure: Failure | None, settings: FreeSettings) -> None:
         if failure is None:
             self._standings.pop(target.ref, None)

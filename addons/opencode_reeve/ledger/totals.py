@@ -25,6 +25,7 @@ class Totals:
     def __str__(self) -> str:
         if not self.requests:
             return "no model answered through Reeve."
+        replies = "1 reply" if self.requests == 1 else f"{self.requests} replies"
         unpriced = f" ({self.unpriced} unpriced)" if self.unpriced else ""
         cost = f"${self.cost_usd:.4f}{unpriced}" if self.unpriced < self.requests else "unpriced"
         net = f", ${self.savings.net_usd:.4f} net" if self.savings.gross_usd else ""
@@ -33,6 +34,4 @@ class Totals:
             if self.savings.bytes > 0
             else "nothing to save"
         )
-        return (
-            f"{self.requests} replies, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."
-        )
+        return f"{replies}, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."

@@ -19,6 +19,7 @@ ALIASES = {
     "127.0.0.1": "ipv4.reeve.invalid",
     "::1": "ipv6.reeve.invalid",
 }
+PROBE_HOST = "probe.reeve.invalid"  # the gate answers for it, to prove the path
 
 
 @dataclass(frozen=True)

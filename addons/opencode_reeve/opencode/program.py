@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..config import paths
 from ..config.files import stamp, write_private
+from ..config.problem import ReeveError
 
 # v2's commands that talk to a server of their own when told to, and those that take no such flag.
 _TAKE_STANDALONE = ("run", "mini", "models", "api", "stats")
@@ -19,7 +20,7 @@ _OTHER_COMMANDS = (
 )
 
 
-class OpencodeError(Exception):
+class OpencodeError(ReeveError):
     pass
 
 
@@ -51,6 +52,9 @@ class Program:
 
     def models(self) -> list[str]:
         return re.findall(r"^\S+/\S+$", _output(self.command(["models"])), re.MULTILINE)
+
+    def has_service(self) -> bool:
+        return self.is_v2 and "://" in _output([self.path, "service", "status"])
 
     def help(self) -> str:
         return _output([self.path, "--help"])

@@ -3,24 +3,25 @@
 import asyncio
 import hmac
 import secrets
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 import msgspec
-from multidict import CIMultiDict
 
 from .. import VERSION
+from ..config.address import token_of
+from ..config.jsonc import ConfigError
 from ..dialects.jsonio import Json, as_object, dumps
 from ..exchange.gate import Gate
 from ..fallback.client import Client, WholeReply
 from ..ledger.totals import Totals
 from ..opencode.launch import Launch
-from . import tasks
+from ..raven.command import Command, CommandError
+from . import settings, tasks
+from .feed import feed
+from .leases import Leases
 
 PREFIX = "/reeve/"
-_FIRST_LEASE_SECONDS = 10
-_NEXT_LEASE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -32,73 +33,89 @@ class Asked:
     secret: str
 
 
-class RefusedError(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 class Api:
     def __init__(self, gate: Gate) -> None:
         self.key = secrets.token_urlsafe(24)
+        self.leases = Leases(gate)
         self._gate = gate
-        self._leases = 0
-        self._wanted_until = time.monotonic() + _FIRST_LEASE_SECONDS
-        self._is_closed = False
-        self._routes: dict[str, Callable[[Gate, Json], Awaitable[object]]] = {
-            "GET receipt": _receipt,
-            "POST ping": _ping,
-            "POST task-start": tasks.start,
-            "POST task-end": tasks.end,
-        }
-
-    @property
-    def is_abandoned(self) -> bool:
-        """Whether the commands that used the gate have all gone. Once it is, it takes no more."""
-        self._is_closed |= not self._leases and time.monotonic() > self._wanted_until
-        return self._is_closed
+        self._secrets = (self.key, token_of(gate.home))
 
     async def serve(self, asked: Asked, client: Client) -> None:
         try:
-            if not hmac.compare_digest(asked.secret.encode(errors="replace"), self.key.encode()):
-                raise RefusedError(401, "This needs the token in Reeve's home folder.")
-            route, given = (
-                f"{asked.method} {asked.name}",
-                {**asked.query, **(as_object(asked.body) or {})},
-            )
-            if route == "POST lease" and not self._is_closed:
-                await self._lease(given, client)
-            if route not in self._routes:
-                raise RefusedError(404, "Reeve has no such request.")
-            status, reply = 200, await self._routes[route](self._gate, given)
-        except RefusedError as error:
-            status, reply = error.status, {"error": str(error)}
-        except msgspec.ValidationError as error:
+            status, reply = await self._answer(asked, client)
+        except settings.ChangedMeanwhileError as error:
+            status, reply = 409, {"error": str(error)}
+        except (msgspec.ValidationError, ConfigError, CommandError, OSError) as error:
             status, reply = 400, {"error": str(error)}
         await client.send(WholeReply.of(status, "application/json", dumps(reply)))
 
-    async def _lease(self, given: Json, client: Client) -> None:
-        """Lasts as long as the command's connection does, so a killed command lets go too."""
-        gate, launch = self._gate, msgspec.convert(given, Launch) if given else None
-        self._leases += 1
-        if launch:
-            gate.launches[launch.id], gate.totals[launch.id] = launch, Totals()
-        try:
-            await client.begin(200, CIMultiDict({"content-type": "text/plain", "x-reeve": "lease"}))
-            while True:
-                await client.write(b"\n")  # mitmproxy drops a connection that is silent for an hour
-                await asyncio.sleep(600)
-        finally:
-            self._leases -= 1
-            self._wanted_until = time.monotonic() + _NEXT_LEASE_SECONDS
-            if launch:
-                del gate.launches[launch.id], gate.totals[launch.id]
-                gate.children.launch_ended(launch.id)
+    async def _answer(self, asked: Asked, client: Client) -> tuple[int, Json]:
+        secret = asked.secret.encode(errors="replace")
+        if not any(hmac.compare_digest(secret, it.encode()) for it in self._secrets):
+            return 401, {"error": "This needs the token. `reeve panel` opens the page with it."}
+        route, given = (
+            f"{asked.method} {asked.name}",
+            {**asked.query, **(as_object(asked.body) or {})},
+        )
+        # These two end only when the client hangs up.
+        if route == "POST lease" and not self.leases.is_closed:
+            await self.leases.hold(msgspec.convert(given, Launch) if given else None, client)
+        if route == "GET feed":
+            days = msgspec.convert(given.get("days", 1), int, strict=False)
+            await feed(self._gate, min(max(days, 1), 366), client)
+        if route not in _ROUTES:
+            return 404, {"error": "Reeve has no such request."}
+        return 200, await _ROUTES[route](self._gate, given)
 
 
-async def _ping(gate: Gate, given: Json) -> Json:
-    return {"version": VERSION}
+async def _health(gate: Gate, given: Json) -> Json:
+    hosts = msgspec.convert(given.get("hosts", []), list[str])
+    return {
+        "version": VERSION,
+        "problems": gate.setup.errors + gate.setup.warnings,
+        "open_exchanges": len(gate.open_records),
+        "tasks": len(asyncio.all_tasks()),
+        "has_catalog": bool(gate.setup.chains.registry.catalog.listings),
+        "has_fallback": bool(gate.setup.chains.settings.chain_for_model),
+        "has_upstream": gate.upstream.network.proxy is not None,
+        "tunnelled": [host for host in hosts if not gate.is_model_host(host)],
+    }
 
 
 async def _receipt(gate: Gate, given: Json) -> Json:
     return {"text": str(gate.totals.get(str(given.get("launch")), Totals()))}
+
+
+async def _read_settings(gate: Gate, given: Json) -> Json:
+    return await asyncio.to_thread(settings.read, gate.config_file, gate.setup.chains)
+
+
+async def _save_settings(gate: Gate, given: Json) -> Json:
+    edit = msgspec.convert(given, settings.Edit)
+    await asyncio.to_thread(settings.save, gate.config_file, edit, gate.setup.chains)
+    await gate.read_files()
+    return await _read_settings(gate, given)
+
+
+async def _clear_cooldown(gate: Gate, given: Json) -> Json:
+    gate.cooldowns.clear(str(given.get("id")))
+    return {}
+
+
+async def _raven(gate: Gate, given: Json) -> Json:
+    command = Command(gate.setup.raven, gate.setup.chains, gate.ledger.path)
+    text = await asyncio.to_thread(command.run, msgspec.convert(given.get("words"), list[str]))
+    await gate.read_files()
+    return {"text": text}
+
+
+_ROUTES: dict[str, Callable[[Gate, Json], Awaitable[Json]]] = {
+    "POST health": _health,
+    "GET receipt": _receipt,
+    "GET settings": _read_settings,
+    "POST settings": _save_settings,
+    "POST clear-cooldown": _clear_cooldown,
+    "POST raven": _raven,
+    "POST task-start": tasks.start,
+    "POST task-end": tasks.end,
+}

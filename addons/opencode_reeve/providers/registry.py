@@ -145,6 +145,19 @@ class Registry:
         hint = f"set {provider.variables[0]} where Reeve runs, or " if provider.variables else ""
         return Keys([], [f'{hint}give it a "key" in fallback.jsonc'])
 
+    def with_credentials(self) -> list[str]:
+        """The providers that the user has a key or a login for."""
+        in_use = (
+            name
+            for name, provider in self.providers.items()
+            if provider.in_use and name != OWN_PROVIDER
+        )
+        return [
+            it
+            for it in in_use
+            if self.account(it).has_login or any(key.secret for key in self.keys(it).usable)
+        ]
+
     def on_localhost(self) -> list[str]:
         """Providers in opencode's config that it reaches without a proxy."""
         return [

@@ -9,6 +9,7 @@ from .relay import ABSENT, HOST, MADE_UP_HEADERS
 
 # Kept on the flow, since a reloaded script gets the hooks of flows that the old one began.
 _REAL = "reeve_real_request"
+_SHORTEST_KEY = 8  # a shorter one, such as "none", is a word
 
 
 def as_sent(request: http.Request) -> Outgoing:
@@ -46,10 +47,35 @@ def point_back(flow: http.HTTPFlow) -> str | None:
     real = flow.request.data
     real.scheme, real.host, real.port, real.authority, real.path = saved["target"]
     real.headers, real.content = http.Headers(saved["headers"]), saved["content"]
-    for name in MADE_UP_HEADERS:
-        if flow.response and flow.response.headers.get(name) == ABSENT:
-            del flow.response.headers[name]
     return str(saved["ticket"])
+
+
+def drop_made_up_headers(response: http.Response) -> None:
+    for name in MADE_UP_HEADERS:
+        if response.headers.get(name) == ABSENT:
+            del response.headers[name]
+
+
+class Copier:
+    """Keeps a streamed body, to put on its flow at the end."""
+
+    def __init__(self, secret: str | None) -> None:
+        self._secret = secret
+        self._chunks: list[bytes] = []
+
+    def __call__(self, chunk: bytes) -> bytes:
+        self._chunks.append(chunk)
+        return chunk
+
+    def body(self) -> bytes:
+        """A provider's error may quote the key."""
+        body = b"".join(self._chunks)
+        is_key = self._secret and len(self._secret) >= _SHORTEST_KEY
+        return (
+            body.replace((self._secret or "").encode(errors="replace"), MASK.encode())
+            if is_key
+            else body
+        )
 
 
 def mask_keys(flow: http.HTTPFlow) -> None:

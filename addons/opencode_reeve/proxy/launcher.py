@@ -19,6 +19,7 @@ from filelock import FileLock
 
 from ..config.address import Address
 from ..config.files import make_private_dir
+from ..config.problem import ReeveError
 from ..opencode.launch import Launch
 
 USUAL_PORT = 8080
@@ -31,7 +32,7 @@ _MITMDUMP = (
 )
 
 
-class GateError(Exception):
+class GateError(ReeveError):
     """Says, in a line, why there is no gate."""
 
 

@@ -8,6 +8,7 @@ from mitmproxy.addonmanager import Loader
 from ..providers.catalog_source import catalog_location
 
 _TCP_TIMEOUT_SECONDS = 3600  # mitmproxy's 600 would cut a slow model's silence
+_NOT_THE_PANELS = r'!~u "^http://(127.0.0.1|localhost):[0-9]+/(reeve/|[a-z]+.(js|css)$)"'
 
 
 def add_options(loader: Loader) -> None:
@@ -43,3 +44,6 @@ def adjust_mitmproxy(settings: options.Options) -> None:
         http2=False,  # it would allow a client five flows to the relay at a time
         tcp_timeout=max(settings.tcp_timeout, _TCP_TIMEOUT_SECONDS),
     )
+    for name in ("dumper_filter", "view_filter"):
+        if name in settings and not getattr(settings, name):
+            settings.update(**{name: _NOT_THE_PANELS})

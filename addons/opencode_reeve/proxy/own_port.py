@@ -10,7 +10,7 @@ from ..dialects import CHAT, dialect_of_path
 from ..dialects.jsonio import dumps
 from ..exchange.tiers import model_list
 from ..fallback.chains import Chains
-from ..panel import api
+from ..panel import api, page
 from ..providers.registry import host_of, is_loopback
 
 # A client names a whole URL or a tunnel to a proxy, and only a path to a server.
@@ -47,11 +47,13 @@ def answer(flow: http.HTTPFlow, chains: Chains) -> http.Response | None:
         return _error(403, "Reeve answers only under its own address, such as 127.0.0.1.")
     if origin is not None and origin.partition("://")[2] != host:
         return _error(403, "Reeve does not answer other sites' pages.")
+    if request.method == "GET" and (file := page.file_at(path)):
+        return http.Response.make(200, *file)
     if request.method == "GET" and path in _MODEL_LISTS:
         return _json(200, model_list(chains))
     if path.startswith(api.PREFIX) or (request.method == "POST" and dialect_of_path(path)):
         return None
-    return _error(404, "Reeve serves POST /v1/chat/completions and GET /v1/models here.")
+    return _error(404, "Reeve serves its panel at /, POST /v1/chat/completions and GET /v1/models.")
 
 
 def asked_of_api(request: http.Request) -> api.Asked | None:

@@ -44,13 +44,13 @@ class Relay:
             loop.create_server(self._server, sock=self._socket, backlog=_BACKLOG)
         )
 
-    def start(self, serve: Serve) -> str:
+    def start(self, serve: Serve, on_claim: Callable[[], None]) -> str:
         """Start an exchange, so that the provider works while mitmproxy makes its way here.
 
         Returns the path of its reply, which serves once and which no other process can guess.
         """
         ticket = f"/{secrets.token_hex(16)}"
-        self._tickets[ticket] = delivery = _Delivery(serve)
+        self._tickets[ticket] = delivery = _Delivery(serve, on_claim)
         self._open.add(delivery.task)
         delivery.task.add_done_callback(self._open.discard)
         return ticket
@@ -77,13 +77,15 @@ class Relay:
 class _Delivery:
     """One exchange, and the client that it writes to."""
 
-    def __init__(self, serve: Serve) -> None:
+    def __init__(self, serve: Serve, on_claim: Callable[[], None]) -> None:
+        self._on_claim = on_claim
         self._request: asyncio.Future[web.BaseRequest] = asyncio.Future()
         self._response = web.StreamResponse(status=502)
         self.task = asyncio.create_task(self._run(serve))
 
     async def claim(self, request: web.BaseRequest) -> web.StreamResponse:
         self._request.set_result(request)
+        self._on_claim()
         await self.task  # a hang-up cancels this handler, and so the exchange
         return self._response
 

@@ -10,11 +10,12 @@ from urllib.parse import quote
 
 import certifi
 from mitmproxy import options
+from mitmproxy.certs import CertStore
 from mitmproxy.proxy.mode_specs import ProxyMode, UpstreamMode
 
 from ..config.files import write_private
 from ..fallback.upstream import Network
-from .wiring import CA_VARIABLES, certificates_in
+from .variables import CA_VARIABLES, certificates_in
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +24,9 @@ def prepare(settings: options.Options, home: Path) -> Path:
     """Trust upstream what the user's programs trust. Returns the file that clients must trust."""
     proxy_ca = Path(settings.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
     try:
+        if not proxy_ca.with_name("mitmproxy-ca.pem").exists():
+            # On a first start, mitmproxy would make its CA only after this hook.
+            CertStore.create_store(proxy_ca.parent, "mitmproxy", settings.key_size)
         roots, bundle = _write_bundles(home, proxy_ca)
     except OSError as error:
         logger.warning("Reeve cannot write to %s: %s", home, error.strerror)

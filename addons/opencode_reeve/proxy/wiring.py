@@ -2,10 +2,9 @@
 
 import json
 import os
-import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,18 +15,18 @@ from ..config import jsonc
 from ..crew import roster
 from ..dialects.jsonio import Json, objects
 from ..fallback.tiers import TIERS
-from ..opencode.accounts import accounts_in
+from ..opencode.accounts import accounts_in, read_accounts
 from ..opencode.config_files import project_documents
-from ..opencode.entries import additions, as_config
+from ..opencode.entries import additions, as_config, names_in
 from ..opencode.launch import ALIASES, CONFIG_VARIABLES, LAUNCH_HEADER, Launch
 from ..opencode.program import Program
-from ..providers.registry import OWN_PROVIDER, host_of
+from ..opencode.recent_models import last_used_model
+from ..providers.catalog_source import CatalogSource, catalog_location
+from ..providers.registry import OWN_PROVIDER, Registry, host_of
 from ..raven import prompts
 from . import launcher
+from .variables import CA_VARIABLES, certificates_in, client_variables
 
-CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 # A chain's models differ. opencode compacts by this, or when a tier says that it must.
 _TIER_LIMITS = {"context": 200_000, "output": 32_000}
@@ -40,28 +39,8 @@ class Wired:
     env: dict[str, str]
 
 
-def client_variables(url: str, ca_bundle: Path) -> list[dict[str, str]]:
-    """What a client's environment needs, in groups that read well on one line."""
-    own = f"{os.environ.get('no_proxy', '')},{os.environ.get('NO_PROXY', '')}".split(",")
-    direct = ",".join(dict.fromkeys(filter(None, map(str.strip, (*own, *ALIASES)))))
-    # Programs disagree on which case they read, and on which wins.
-    return [
-        {"HTTPS_PROXY": url, "https_proxy": url},
-        {"HTTP_PROXY": url, "http_proxy": url},
-        {"NO_PROXY": direct, "no_proxy": direct},
-        dict.fromkeys(CA_VARIABLES[:2], str(ca_bundle)),
-        dict.fromkeys(CA_VARIABLES[2:], str(ca_bundle)),
-    ]
-
-
 def hosts_in(documents: list[Json]) -> list[str]:
     return [host_of(it.base_url) for it in accounts_in(documents).values() if it.base_url]
-
-
-def certificates_in(file: Path) -> list[str]:
-    with suppress(OSError):
-        return _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))
-    return []
 
 
 def config_entries(url: str, documents: list[Json], *, with_servers: bool = False) -> Json:
@@ -77,7 +56,26 @@ def config_entries(url: str, documents: list[Json], *, with_servers: bool = Fals
         "models": {ref.partition("/")[2]: tier for ref in TIERS},
     }
     ravens = prompts.config_entries(documents, with_servers=with_servers)
-    return _merged({"provider": {OWN_PROVIDER: provider}}, ravens, roster.config_entries(documents))
+    return _merged(
+        {"provider": {OWN_PROVIDER: provider} | _default_keepers(documents)},
+        ravens,
+        roster.config_entries(documents),
+    )
+
+
+def _default_keepers(documents: list[Json]) -> Json:
+    """With no model chosen, v1 takes one of a provider that its config names, if it names any.
+
+    Empty entries for those that it would have chosen from keep the tiers from becoming the default.
+    """
+    if (
+        names_in(documents, "provider")
+        or any("model" in it for it in documents)
+        or last_used_model()
+    ):
+        return {}
+    registry = Registry(CatalogSource(catalog_location()).last_good()[0], read_accounts()[0], {})
+    return {name: {} for name in (*registry.with_credentials(), "opencode")}
 
 
 @contextmanager

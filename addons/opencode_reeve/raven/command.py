@@ -8,6 +8,7 @@ from typing import get_args
 from ..config import paths
 from ..config.jsonc import ConfigError
 from ..config.loading import nearest
+from ..config.problem import ReeveError
 from ..config.raven import Effort, RavenFile, RavenSettings
 from ..config.saving import save_values
 from ..fallback.chains import Chains
@@ -28,7 +29,7 @@ _KEYS = {"model": "model", "effort": "reasoning_effort", "timeout": "timeout"}
 _TYPED = re.compile(r'"?/raven(?:[ \t]+"?([^\n"]{0,200}))?"*')
 
 
-class CommandError(Exception):
+class CommandError(ReeveError):
     pass
 
 

@@ -39,7 +39,7 @@ class Running:
 
     async def is_up(self) -> bool:
         try:
-            await self.tell_gate("ping", {})
+            await self.tell_gate("health", {})
             await self.server.ping()
         except ServerError:
             return False

@@ -1,6 +1,5 @@
 """The model that reviews: one other than the author's, asked through the gate."""
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from ...dialects import CHAT, ApiError
 from ...ledger.reading import Reader
+from ...ledger.report import days_ago
 from ...opencode.work_tools import EDIT_TOOLS
 from .diff import ReviewError
 
@@ -24,8 +24,11 @@ class _Row(Struct, gc=False):
 
 def authors(ledger: Path) -> set[str]:
     """The models that edited files in the latest session to have done so."""
-    since = (datetime.now(UTC) - timedelta(days=_AUTHOR_DAYS)).isoformat()
-    rows = [it for it in Reader(ledger, _Row, since).rows() if set(it.tools) & set(EDIT_TOOLS)]
+    rows = [
+        it
+        for it in Reader(ledger, _Row, days_ago(_AUTHOR_DAYS)).rows()
+        if set(it.tools) & set(EDIT_TOOLS)
+    ]
     return {_bare(row.model or "") for row in rows if row.session == rows[-1].session}
 
 

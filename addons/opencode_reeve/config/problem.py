@@ -1,0 +1,5 @@
+"""The root of the errors whose message is all that a user needs."""
+
+
+class ReeveError(Exception):
+    pass

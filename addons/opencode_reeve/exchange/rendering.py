@@ -1,0 +1,38 @@
+"""A request or a reply of any API, as a conversation to read."""
+
+from ..dialects import Dialect, ReplyReader, Request
+from ..dialects.jsonio import dumps
+from .anatomy import pieces_of
+
+
+def read_reply(dialect: Dialect, body: bytes) -> ReplyReader:
+    reader = dialect.reader()
+    reader.feed(body)
+    reader.end()
+    return reader
+
+
+def request_text(request: Request) -> str:
+    """Raises UntranslatableError."""
+    parts = [f"model: {request.model}\ntools: {', '.join(request.tools()) or 'none'}"]
+    parts += (f"── {place}\n{text}" for kind, place, text in pieces_of(request) if kind != "tools")
+    return "\n\n".join(parts)
+
+
+def reply_text(reader: ReplyReader) -> str:
+    parts = [
+        f"── {name}\n{text}"
+        for name, text in (("reasoning", reader.reasoning), ("text", reader.text))
+        if text
+    ]
+    for call in reader.calls:
+        whole = call.whole()
+        arguments = dumps(whole.arguments).decode() if whole else "".join(call.fragments)
+        parts.append(f"── a call of {call.name}\n{arguments}")
+    if reader.error:
+        parts.append(f"── error\n{reader.error.message}")
+    if usage := reader.usage:
+        parts.append(
+            f"tokens: {usage.input} in, {usage.cache_read} from the cache, {usage.output} out"
+        )
+    return "\n\n".join(parts)

@@ -1,0 +1,93 @@
+"""The page's edits to fallback.jsonc. Providers and their keys never reach the page."""
+
+import hashlib
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..config import editing, jsonc
+from ..config.fallback import FREE_LANE, FallbackSettings, Policy
+from ..config.files import rewrite
+from ..config.jsonc import ConfigError, is_remark
+from ..config.loading import load
+from ..dialects.jsonio import Json
+from ..fallback.chains import Chains
+
+
+class ChangedMeanwhileError(Exception):
+    pass
+
+
+class Edit(Struct):
+    version: str
+    chains: dict[str, list[str]]
+    chain_for_model: dict[str, str]
+    policy: Json
+
+
+def read(path: Path, chains: Chains) -> Json:
+    """Blocks, and raises ConfigError."""
+    text = jsonc.exact_text(path)
+    settings, _ = load(FallbackSettings, jsonc.parse(text.removeprefix("\ufeff"), path))
+    known = set(Policy.model_fields)
+    return {
+        "file": str(path),
+        "version": _version(text),
+        "is_derived": not settings.chains,
+        "chains": {name: it.targets for name, it in (settings.chains or chains.by_name).items()},
+        "chain_for_model": settings.chain_for_model,
+        "policy": settings.policy.model_dump(include=known, exclude_unset=True),
+        "defaults": Policy().model_dump(),
+    }
+
+
+def save(path: Path, edit: Edit, chains: Chains) -> None:
+    """Blocks, and raises ConfigError or ChangedMeanwhileError."""
+    text = jsonc.exact_text(path)
+    if _version(text) != edit.version:
+        raise ChangedMeanwhileError(
+            f"{path} has changed since this page read it. Nothing was saved."
+        )
+    document = jsonc.parse(text.removeprefix("\ufeff"), path)
+    before, written = load(FallbackSettings, document)[0], document.value
+    for section, new in _sections(edit, written).items():
+        if new or section in written:
+            text = editing.with_changes(text, (section,), written.get(section), new)
+    after, _ = load(FallbackSettings, jsonc.parse(text.removeprefix("\ufeff"), path))
+    if mistakes := _mistakes(after, chains) - _mistakes(before, chains):
+        raise ConfigError("\n".join(sorted(mistakes)))
+    rewrite(path, text)
+
+
+def _sections(edit: Edit, written: Json) -> dict[str, Json]:
+    """In the forms that the file already uses, and with the keys that the page does not know."""
+    old_chains, old_policy = written.get("chains", {}), written.get("policy", {})
+    return {
+        "chains": {
+            name: old | {"targets": targets}
+            if isinstance(old := old_chains.get(name), dict)
+            else targets
+            for name, targets in edit.chains.items()
+        },
+        "chain_for_model": edit.chain_for_model,
+        "policy": {
+            k: v for k, v in old_policy.items() if k not in Policy.model_fields and not is_remark(k)
+        }
+        | edit.policy,
+    }
+
+
+def _mistakes(settings: FallbackSettings, chains: Chains) -> set[str]:
+    named = {*settings.chain_for_model.values(), settings.default_chain} - {None, *settings.chains}
+    found = {f'No chain is named "{name}".' for name in named}
+    for ref in {it for chain in settings.chains.values() for it in chain.targets} - {FREE_LANE}:
+        provider, _, model = ref.partition("/")
+        if not model:
+            found.add(f'{ref} must be "provider/model".')
+        elif provider not in chains.registry.providers:
+            found.add(f"In {ref}, {chains.unknown_provider(provider)}")
+    return found
+
+
+def _version(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

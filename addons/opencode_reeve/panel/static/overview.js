@@ -1,0 +1,78 @@
+import { clock, count, el, percent, seconds, show, table, usd } from "./dom.js";
+
+const START = "Start opencode with `reeve run`, and its requests appear here.";
+
+export function showSums({ total, periods, models, torn }, days) {
+  const tile = (value, label) => el("div", { class: "tile" }, el("b", {}, value), el("span", {}, label));
+  show("totals",
+    tile(usd(total.cost_usd), total.unpriced ? `spent, and ${count(total.unpriced)} unpriced` : "spent"),
+    tile(count(total.attempts), torn ? `attempts; ${torn} torn rows skipped` : "attempts"),
+    tile(count(total.errors), "errors"),
+    tile(percent(total.cache_hit), "of input from a cache"),
+    tile(seconds(total.p50_ms), `median; p95 ${seconds(total.p95_ms)}`),
+    tile(usd(total.raven_net_usd), "saved by Raven, net"));
+  const byName = new Map(periods.map((period) => [period.name, period]));
+  const series = (key) => periodNames(days).map((name) => [name, byName.get(name)?.[key] ?? 0]);
+  show("plots", total.attempts ? [
+    plot("Spend", series("cost_usd"), usd),
+    plot("Latency, p95", series("p95_ms"), seconds),
+    plot("Errors", series("errors"), count, "errors"),
+  ] : []);
+  show("models", table(
+    ["model", "#attempts", "#errors", "#cost", "#cache hit", "#p50", "#p95"],
+    models.map((it) => [it.name, count(it.attempts), count(it.errors),
+      usd(it.unpriced && !it.cost_usd ? null : it.cost_usd),
+      percent(it.cache_hit), seconds(it.p50_ms), seconds(it.p95_ms)]),
+    "No model was asked in this period."));
+}
+
+function periodNames(days) {
+  const two = (number) => String(number).padStart(2, "0");
+  return Array.from({ length: days === 1 ? 25 : days }, (_, back) => {
+    const at = new Date();
+    if (days === 1) at.setHours(at.getHours() - back);
+    else at.setDate(at.getDate() - back);
+    const day = `${at.getFullYear()}-${two(at.getMonth() + 1)}-${two(at.getDate())}`;
+    return days === 1 ? `${day} ${two(at.getHours())}:00` : day;
+  }).reverse();
+}
+
+function plot(title, points, format, style) {
+  const most = Math.max(...points.map(([, value]) => value));
+  const bars = points.map(([name, value], at) => {
+    const height = most ? (value / most) * 100 : 0;
+    return el("rect", { x: at + 0.1, y: 100 - height, width: 0.8, height },
+      el("title", {}, `${name}: ${format(value)}`));
+  });
+  const label = `${title}, at most ${format(most)}`;
+  return el("figure", { class: style },
+    el("figcaption", {}, el("b", {}, title), el("span", { class: "muted" }, `peak ${format(most)}`)),
+    el("svg", { viewBox: `0 0 ${points.length} 100`, preserveAspectRatio: "none", role: "img", "aria-label": label }, bars),
+    el("footer", {}, el("span", {}, points[0][0]), el("span", {}, points.at(-1)[0])));
+}
+
+export function showExchanges(rows, open) {
+  const exchanges = new Map();
+  for (const it of [...rows, ...open]) {
+    exchanges.set(it.req ?? it, [...(exchanges.get(it.req ?? it) ?? []), it]);
+  }
+  const sum = (attempts, key) =>
+    attempts.some((it) => it[key] != null) ? attempts.reduce((all, it) => all + (it[key] ?? 0), 0) : null;
+  show("exchanges", table(
+    ["time", "agent", "asked", "attempts", "#took", "#cost"],
+    [...exchanges.values()].slice(-25).reverse().map((attempts) => {
+      const last = attempts.at(-1);
+      return [el("span", { title: `reeve show ${last.req}` }, clock(last.ts)),
+        el("span", { class: "nowrap" }, last.agent ?? last.kind ?? "–"), last.asked ?? "–", attempts.map(attempt),
+        seconds(sum(attempts, "latency_ms")), usd(sum(attempts, "cost_usd"))];
+    }),
+    START));
+}
+
+function attempt(it) {
+  if (!it.status) return el("div", { class: "running" }, it.trying ? `● ${it.trying}` : "● waiting");
+  const redirects = (it.redirects ?? []).map(({ tool, route }) => `${tool}: ${route}`);
+  const why = [it.status === "ok" ? null : it.code, it.detail, ...redirects].filter(Boolean).join(" · ");
+  return el("div", {}, el("span", { class: it.status }, it.status === "ok" ? "✓ " : "✗ "),
+    `${it.provider}/${it.model ?? "–"} `, el("span", { class: "muted" }, why));
+}

@@ -1,0 +1,69 @@
+import { notify } from "./dom.js";
+import { lines, Refused } from "./gate.js";
+import { showExchanges, showSums } from "./overview.js";
+import { showRouting } from "./routing.js";
+import { showTrees } from "./sessions.js";
+import { loadSettings } from "./settings.js";
+
+const byId = (id) => document.getElementById(id);
+const main = document.querySelector("main");
+let following;
+
+async function follow() {
+  following?.abort();
+  const { signal } = (following = new AbortController());
+  const days = Number(byId("days").value);
+  const state = { rows: [], children: [] };
+  try {
+    for await (const part of lines(`feed?days=${days}`, signal)) {
+      Object.assign(state, part);
+      main.hidden = false;
+      byId("login").hidden = true;
+      byId("connection").textContent = "";
+      if (part.sums) showSums(state.sums, days);
+      if (state.sums) showTrees(state.sums.sessions, state.children);
+      if (state.now) showRouting(state.now, state.sums?.total);
+      showExchanges(state.rows, state.now?.open ?? []);
+    }
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error instanceof Refused) {
+      main.hidden = true;
+      byId("login").hidden = false;
+      return byId("token").focus();
+    }
+  }
+  byId("connection").textContent = "The gate has stopped. Trying again…";
+  setTimeout(() => signal.aborted || follow(), 2000);
+}
+
+function turnPage() {
+  if (location.hash.startsWith("#token=")) {
+    sessionStorage.setItem("token", location.hash.slice("#token=".length));
+    history.replaceState(null, "", "#overview");
+    follow();
+  }
+  const links = [...document.querySelectorAll("nav a")];
+  const current = links.find((link) => link.hash === location.hash) ?? links[0];
+  for (const link of links) link.ariaCurrent = link === current ? "page" : null;
+  for (const page of main.querySelectorAll("[data-page]")) page.hidden = `#${page.dataset.page}` !== current.hash;
+  notify("");
+  if (current.hash === "#settings") loadSettings();
+}
+
+const style = document.documentElement.style;
+style.colorScheme = localStorage.getItem("reeve-theme") ?? "";
+byId("theme").onclick = () => {
+  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  localStorage.setItem("reeve-theme", (style.colorScheme = isDark ? "light" : "dark"));
+};
+byId("days").onchange = follow;
+byId("login").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.setItem("token", byId("token").value.trim());
+  follow();
+  turnPage();
+};
+addEventListener("hashchange", turnPage);
+turnPage();
+if (!following) follow();

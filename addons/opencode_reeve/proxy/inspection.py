@@ -1,0 +1,102 @@
+"""Reeve in mitmproxy's own terms: marks, comments, a content view, and saved flows explained."""
+
+import asyncio
+import logging
+
+from mitmproxy import contentviews, ctx, http
+
+from ..dialects import Dialect, Request, dialect_of_path
+from ..dialects.jsonio import as_object
+from ..exchange.anatomy import Anatomist
+from ..exchange.record import Record
+from ..exchange.rendering import read_reply, reply_text, request_text
+from ..opencode.caller import Caller
+
+logger = logging.getLogger(__name__)
+
+_ANATOMY = "reeve_anatomy"
+_SHOWS_BODIES = 3  # mitmdump's flow_detail
+
+
+def is_watched() -> bool:
+    """Whether anything shows or saves flows. If not, no stream is kept, nor prompt analysed."""
+    return bool(
+        ctx.master.addons.get("view") is not None
+        or ctx.options.save_stream_file
+        or ctx.options.hardump
+        or getattr(ctx.options, "flow_detail", 0) >= _SHOWS_BODIES
+    )
+
+
+class Inspector:
+    def __init__(self) -> None:
+        self._anatomist = Anatomist()
+        self._one_at_a_time = asyncio.Lock()
+
+    async def annotate(self, flow: http.HTTPFlow, record: Record, request: Request | None) -> None:
+        """`request` is as the model got it, which is what fills its context."""
+        rows = record.rows
+        redirects = [f"{it.tool}: {it.route}" for row in rows for it in row.redirects]
+        attempts = (
+            " ".join(filter(None, (f"{it.provider}/{it.model}", it.status, it.detail)))
+            for it in rows
+        )
+        if record.fell_back or redirects or len(rows) > 1 or any(row.detail for row in rows):
+            flow.comment = "; ".join([" > ".join(attempts), *redirects, f"reeve show {record.id}"])
+        if record.fell_back or redirects:
+            flow.marked = ":twisted_rightwards_arrows:" if record.fell_back else ":bird:"
+        if request and rows and rows[-1].provider != "reeve" and is_watched():
+            last = rows[-1]
+            it = last.tokens
+            tokens = (it.input + it.cache_read + it.cache_write, it.cache_read) if it else None
+            session = last.session if last.kind != "title" else None
+            async with self._one_at_a_time:
+                flow.metadata[_ANATOMY] = await asyncio.to_thread(
+                    self._anatomist.describe,
+                    request,
+                    session,
+                    f"{last.provider}/{last.model}",
+                    tokens,
+                )
+
+    def explain(self, flow: http.HTTPFlow) -> None:
+        """For a flow that is read from a file."""
+        dialect, request = _read(flow)
+        if dialect is None or request is None:
+            return
+        caller = Caller(flow.request.headers, request)
+        reader = read_reply(
+            dialect, (flow.response and flow.response.get_content(strict=False)) or b""
+        )
+        usage = reader.usage
+        tokens = (usage.prompt, usage.cache_read) if usage else None
+        session = caller.session if caller.kind != "title" else None
+        lines = [f"{caller.kind} of {caller.session or 'a client'}, for {request.model}"]
+        lines += [flow.comment] if flow.comment else []
+        lines += [f"calls: {', '.join(call.name for call in reader.calls)}"] if reader.calls else []
+        lines += flow.metadata.get(_ANATOMY) or self._anatomist.describe(
+            request, session, request.model or "", tokens
+        )
+        logger.info("Reeve: %s", "\n    ".join(lines))
+
+
+class Conversation(contentviews.Contentview):
+    def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
+        flow = metadata.flow
+        dialect, request = _read(flow) if isinstance(flow, http.HTTPFlow) else (None, None)
+        if flow is None or dialect is None or request is None:
+            raise ValueError("This is no request to a model.")
+        if isinstance(metadata.http_message, http.Response):
+            return reply_text(read_reply(dialect, data)) or data.decode(errors="replace")
+        return "\n".join([*flow.metadata.get(_ANATOMY, ()), request_text(request)])
+
+    def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:
+        flow = metadata.flow
+        return 2 if isinstance(flow, http.HTTPFlow) and data and _read(flow)[1] else -1
+
+
+def _read(flow: http.HTTPFlow) -> tuple[Dialect | None, Request | None]:
+    dialect = dialect_of_path(flow.request.path)
+    body = as_object(flow.request.get_content(strict=False)) if dialect else None
+    request = dialect.request(body, flow.request.path) if dialect and body else None
+    return dialect, request if request and request.model else None

@@ -1,0 +1,167 @@
+"""Flows that are saved, read again, and shown in mitmproxy's other front ends."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+from mitmproxy.io import read_flows_from_paths
+
+from tests.gate.test_fallback import closed_port
+from tests.support.mitmdump import MITMDUMP, SCRIPT, bare_environment, wait_for
+from tests.support.provider import Reply, error, says
+from tests.support.wire import CHAT
+
+KEY = "sk-client-secret"
+
+
+def test_saved_flows_are_whole_marked_and_explained(new_gate, home, confdir, provider, api):
+    gate = new_gate("-w", home / "flows")
+    gate.configure(
+        {
+            "chains": {"c": ["anthropic/b"]},
+            "chain_for_model": {"*": "c"},
+            "policy": {"cooldown_seconds": 0},
+        }
+    )
+    provider.script("a", error(429, f"Slow down, {KEY}"))
+    provider.script("b", says("From b", [("read", {"path": "x"})]), says("Again"), error(500))
+    url, body = "https://api.anthropic.com" + api.path("a"), api.request("a", tools=["read"])
+    body[next(it for it in ("messages", "input", "contents") if it in body)] += api.tool_use(
+        "read", {}, "x" * 9000
+    )
+    with gate.start().client(headers={"x-api-key": KEY, "x-opencode-session-id": "ses_1"}) as http:
+        for _ in range(3):
+            http.post(url, json=body)
+    gate.wait_for_output("<< 429")
+    gate.stop()
+    ledger = gate.ledger.read_bytes()
+
+    first, *_ = read_flows_from_paths([home / "flows"])
+    read = [
+        *MITMDUMP,
+        "-nr",
+        home / "flows",
+        "-s",
+        SCRIPT,
+        "--set",
+        f"confdir={confdir}",
+        "--flow-detail",
+        "3",
+    ]
+    shown = subprocess.check_output(
+        read, env=bare_environment(home) | {"PYTHONUTF8": "1"}, encoding="utf-8"
+    )
+
+    assert (first.request.url, first.request.json(), first.marked != "") == (url, body, True)
+    assert first.comment.startswith("anthropic/a error rate limit > anthropic/b ok")
+    assert KEY.encode() not in (home / "flows").read_bytes()
+    assert "Reeve: turn of ses_1, for a" in shown
+    assert "context, in 1,000 characters: read results 9.0 (99%)" in shown
+    assert re.search(r"── text\s+From b\s+── a call of read", shown)
+    assert gate.ledger.read_bytes() == ledger
+
+
+def test_missed_cache_is_traced_to_the_first_difference(new_gate, home, provider):
+    gate = new_gate("--flow-detail", "3").start()
+    uncached = CHAT.stream("Hi").body.replace(b'"cached_tokens": 60', b'"cached_tokens": 0')
+    provider.script(None, Reply([uncached]))
+
+    with gate.client(headers={"x-opencode-session-id": "ses_1"}) as http:
+        for clock in ("10:00", "10:05"):
+            body = CHAT.request("a")
+            CHAT.set_system(body, f"The time is {clock}.")
+            http.post("https://api.deepseek.com/chat/completions", json=body)
+
+    gate.wait_for_output("first differs in the system prompt, at 16: 'The time is 10:00.' became")
+
+
+def front_end(name, confdir, port):
+    program = Path(sys.executable).with_name(name)
+    return [
+        str(program),
+        "-s",
+        str(SCRIPT),
+        "-p",
+        str(port),
+        "--set",
+        f"confdir={confdir}",
+        "--set",
+        "reeve_catalog=",
+    ]
+
+
+def ask_through(home, provider, port):
+    wait_for((home / ".reeve" / "address.json").exists, "the gate")
+    provider.script(None, says("The answer is here"))
+    with httpx.Client(proxy=f"http://127.0.0.1:{port}", trust_env=False) as http:
+        assert http.post(provider.url + CHAT.config_path, json=CHAT.request("a")).status_code == 200
+
+
+def test_addon_works_in_mitmweb(home, confdir, provider):
+    port, web = closed_port(), closed_port()
+    options = ["--no-web-open-browser", "--web-port", str(web), "--set", "web_password=word"]
+    with subprocess.Popen(
+        front_end("mitmweb", confdir, port) + options,
+        env=bare_environment(home),
+        stdout=subprocess.DEVNULL,
+    ) as process:
+        try:
+            ask_through(home, provider, port)
+            with httpx.Client(
+                base_url=f"http://127.0.0.1:{web}",
+                headers={"authorization": "Bearer word"},
+                trust_env=False,
+            ) as http:
+                (flow,) = wait_for(
+                    lambda: [
+                        it
+                        for it in http.get("/flows").json()
+                        if it.get("response", {}).get("contentLength")
+                    ],
+                    "the flow",
+                )
+                view = http.get(f"/flows/{flow['id']}/response/content/auto.json").json()
+        finally:
+            process.terminate()
+
+    assert flow["request"]["port"] == provider.port
+    assert (view["view_name"], "The answer is here" in view["text"]) == ("Conversation", True)
+
+
+def test_addon_works_in_mitmproxys_console(home, confdir, provider):
+    if not shutil.which("tmux"):
+        (pytest.fail if os.environ.get("REEVE_REQUIRE_TOOLS") else pytest.skip)("needs tmux")
+    port, env = closed_port(), bare_environment(home) | {"LANG": "C.UTF-8"}
+
+    def tmux(*words):
+        return subprocess.check_output(
+            ["tmux", "-S", home / "tmux", *words], env=env, encoding="utf-8"
+        )
+
+    def shows(text):
+        wait_for(lambda: text in tmux("capture-pane", "-p"), lambda: tmux("capture-pane", "-p"))
+
+    tmux(
+        "new-session",
+        "-d",
+        "-x",
+        "160",
+        "-y",
+        "40",
+        shlex.join(front_end("mitmproxy", confdir, port)),
+    )
+    try:
+        ask_through(home, provider, port)
+        shows("/v1/chat/completions")
+        tmux("send-keys", "Enter")
+        shows("from the user")
+        tmux("send-keys", "Tab")
+        shows("The answer is here")
+    finally:
+        tmux("kill-server")
