@@ -55,7 +55,7 @@ async def measure(bench, ways, http, size, reply, rounds):
 async def settle(way):
     """So that no way pays for work that another does after its reply."""
     before = None
-    while before != (before := way.cpu_seconds()):
+    while before != (before := way.cpu_seconds()):  # noqa: ASYNC110
         await asyncio.sleep(0.015)
 
 

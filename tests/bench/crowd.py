@@ -72,6 +72,5 @@ async def soak(bench, way, requests):
             http.post(f"{way.proxy}/reeve/health", headers=key) as reply,
         ):
             tasks = (await reply.json())["tasks"]
-        print(
-            f"| {requests // 4 * (quarter + 1):,} | {way.megabytes():.0f} | {way.process.num_fds()} | {tasks} |"
-        )
+        done, files = requests // 4 * (quarter + 1), way.process.num_fds()
+        print(f"| {done:,} | {way.megabytes():.0f} | {files} | {tasks} |")

@@ -26,9 +26,8 @@ def command(folder, *words):
     )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
-    print(
-        f"| `reeve {' '.join(words)}` | {time.perf_counter() - start:.2f} s, {usage.ru_maxrss / 1000:.0f} MB |"
-    )
+    seconds, megabytes = time.perf_counter() - start, usage.ru_maxrss / 1000
+    print(f"| `reeve {' '.join(words)}` | {seconds:.2f} s, {megabytes:.0f} MB |")
 
 
 async def panel(bench):
@@ -60,9 +59,8 @@ if __name__ == "__main__":
         ledgers.write(bench.gate.ledger, ledgers.busy(1_000_000, 90))
         start = time.perf_counter()
         bench.gate.start()
-        print(
-            f"| the gate's start: no rows; a million | {empty:.2f} s; {time.perf_counter() - start:.2f} s |"
-        )
+        full = time.perf_counter() - start
+        print(f"| the gate's start: no rows; a million | {empty:.2f} s; {full:.2f} s |")
         for words in (
             "--help",
             "stats",

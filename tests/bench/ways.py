@@ -34,7 +34,7 @@ class Way:
 
     @property
     def names_apis(self):
-        """Whether it is a server, with a model for each API, and no proxy for the provider's own."""
+        """Whether it is no proxy, but a server with a model for each API."""
         return self.process is not None and self.proxy is None
 
     def cpu_seconds(self):
@@ -136,7 +136,7 @@ class Bench:
         )
 
     def _settings(self):
-        """`to-API/model` answers 429, and is followed by a model of that API, as is the tier `API`."""
+        """`to-API/model` answers 429, and falls back on the chain `API`, which is a tier too."""
         providers = {"main": {"base_url": self.url}}
         for api in APIS:
             providers[f"to-{api.name}"] = {"base_url": f"{self.url}/down/{api.name}"}

@@ -220,7 +220,7 @@ def test_full_disk_stops_no_traffic_and_loses_no_row(new_gate, provider):
     whole = [
         json.loads(it)
         for it in gate.ledger.read_text().splitlines()[200:]
-        if it.endswith("]}") or it.endswith("}}")
+        if it.endswith(("]}", "}}"))
     ]
     assert [row["session"] for row in whole] == list(map(str, range(31)))
 

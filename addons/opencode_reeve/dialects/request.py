@@ -232,7 +232,7 @@ class Request(ABC):
 
     @cached_property
     def media(self) -> list[Media]:
-        if not any(map(self.may_hold, self.MEDIA_WORDS)):
+        if not self._may_have_media():
             return []
         with suppress(UntranslatableError), as_untranslatable():
             return self._decode(self.body).media()
@@ -246,6 +246,9 @@ class Request(ABC):
     @abstractmethod
     def _decode_tools(body: Json) -> list[Tool]: ...
 
+    def _may_have_media(self) -> bool:
+        return any(map(self.may_hold, self.MEDIA_WORDS))
+
     def _tool_declarations(self) -> list[Json]:
         return objects(self.body.get("tools"))
 
@@ -258,10 +261,16 @@ def as_untranslatable() -> Iterator[None]:
         raise UntranslatableError("a part lacks the form that its API describes") from error
 
 
+def each_object(value: Any, step: int) -> Iterator[Json]:
+    """Lazily, as most callers want only the first of thousands."""
+    items = value if isinstance(value, list) else []
+    return (it for it in (items if step > 0 else reversed(items)) if isinstance(it, dict))
+
+
 def spoken(messages: Any, latest_first: bool) -> Iterator[Passage]:
     """The passages of messages that have a `role` and a `content`, as three of the APIs do."""
     step = -1 if latest_first else 1
-    for message in objects(messages)[::step]:
+    for message in each_object(messages, step):
         if (role := message.get("role")) in ("user", "assistant"):
             yield from passages_in(role, message, "content")[::step]
 

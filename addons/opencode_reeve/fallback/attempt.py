@@ -210,7 +210,7 @@ class Attempt:
         # As it came, a reply with no end would pass for a whole one, or make v1 ask for ever.
         no_end = failure is not None and not (reader.error or reader.finished)
         if not self.committed and not self._must_commit():
-            if not no_end or not (broken or self._terms.stream):
+            if not no_end or (self._held and not (broken or self._terms.stream)):
                 self.unseen = WholeReply(reply.status, reply.headers, bytes(self._held))
             return
         if failure and (no_end or self._replaces_error()):

@@ -19,7 +19,6 @@ _COMPACTION_ORDERS = (
     "You MUST summarize the conversation above",
     "Update the existing checkpoint in the conversation above",
 )
-_IN_COMPACTION_ORDERS = "the conversation above into"
 EXPLORE_PROMPT = "You are a file search specialist"
 _STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGNORECASE)
 _PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
@@ -49,10 +48,8 @@ class Caller:
             return "title"
         if self.system.startswith(_COMPACTION_PROMPT):
             return "compaction"
-        if not self._request.may_hold(_IN_COMPACTION_ORDERS):
-            return "turn"
-        last = next(self._request.passages(latest_first=True), None)
-        return "compaction" if last and last.text.startswith(_COMPACTION_ORDERS) else "turn"
+        last = self._request.new_passages()[-1:]
+        return "compaction" if last and last[0].text.startswith(_COMPACTION_ORDERS) else "turn"
 
     @cached_property
     def directory(self) -> Path | None:

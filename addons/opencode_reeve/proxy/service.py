@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import gc
 import logging
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -20,6 +21,8 @@ from .banner import banner
 from .relay import Relay
 
 logger = logging.getLogger(__name__)
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 # Holds the tasks that outlive an addon: after a script reload its streams still finish.
 _background: set[asyncio.Task[None]] = set()
@@ -41,6 +44,10 @@ class Service:
         self.relay = Relay()
         self.api = Api(self.gate)
         atexit.register(self.gate.ledger.close)  # by then the open exchanges have been cancelled
+        # A long conversation is a hundred thousand objects with no cycle among them. By default
+        # the collector would walk them, and all that the start made, many times in each request.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._opening = _in_background(self._open())
 
     def retire(self) -> None:

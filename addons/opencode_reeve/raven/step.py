@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from ..config.jsonc import ConfigError
 from ..dialects import Played, ToolUse
@@ -23,6 +24,7 @@ from .searches import Searches
 from .sessions import Memory, Session
 from .turn import Turn
 
+_CHECKPOINT_PASSAGES = 4
 _OFFER_BYTES = len(dumps(prompts.SEEK_TOOL))
 
 
@@ -70,7 +72,11 @@ class RavenStep:
         unseen = request.unseen() if session else []
         as_run = [use for use in unseen if self._searches.may_be_one(use.name)]
         await history.restore_calls(uses, self.kept)
-        if request.may_hold(transcript.CALL_LABEL):
+        # A compaction request has a transcript, as has the checkpoint that then opens a history.
+        opening = islice(request.passages(), _CHECKPOINT_PASSAGES)
+        if turn.caller.kind == "compaction" or any(
+            transcript.CALL_LABEL in it.text for it in opening
+        ):
             history.restore_transcripts()
         if self._is_on:
             self.redirector = Redirector(

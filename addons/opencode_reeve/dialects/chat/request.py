@@ -15,6 +15,10 @@ class ChatRequest(Request):
     def _instructions(self) -> list[Passage]:
         return leading_instructions(self.body.get("messages"))
 
+    def _may_have_media(self) -> bool:
+        has_parts = (type(it.get("content")) is list for it in objects(self.body.get("messages")))
+        return any(has_parts) and super()._may_have_media()
+
     def add_tool(self, tool: Tool) -> None:
         self.body["tools"].append(declared(tool))
 

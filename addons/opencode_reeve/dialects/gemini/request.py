@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 from ..conversation import Tool
 from ..jsonio import Json, objects
-from ..request import Passage, Request, ToolUse, after_last, passages_in
+from ..request import Passage, Request, ToolUse, after_last, each_object, passages_in
 from .decode import decode, field, tools_of
 from .encode import declared
 
@@ -55,7 +55,7 @@ class GeminiRequest(Request):
 
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
         step = -1 if latest_first else 1
-        for content in objects(self.body.get("contents"))[::step]:
+        for content in each_object(self.body.get("contents"), step):
             role = "assistant" if content.get("role") == "model" else "user"
             yield from passages_in(role, content, "parts")[::step]
 
