@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -26,7 +27,8 @@ class Budgets:
         # Starts this gate's request ids. Its rows are counted at once, and others' from the file.
         self.mark = secrets.token_hex(3)
         self._ledger = ledger
-        self._reading = asyncio.Lock()
+        self._first_read: asyncio.Task[None] | None = None
+        self._read: asyncio.Task[None] | None = None
         self._day = ""
         self._own = self._others = self._due = 0.0
         self._turn_day()
@@ -52,14 +54,21 @@ class Budgets:
         return None
 
     async def _today(self) -> float:
-        async with self._reading:
-            self._turn_day()
-            if time.monotonic() >= self._due:
-                day, reader = self._day, self._reader
-                more = await asyncio.to_thread(self._others_in, reader, day)
-                self._others += more if day == self._day else 0
-                self._due = time.monotonic() + _LEDGER_POLL_SECONDS
+        """Only a day's first read of the ledger is waited for."""
+        self._turn_day()
+        if self._first_read is None:
+            self._first_read = self._read = asyncio.create_task(self._read_others())
+        elif self._read and self._read.done() and time.monotonic() >= self._due:
+            self._read = asyncio.create_task(self._read_others())
+        await asyncio.shield(self._first_read)
         return self._own + self._others
+
+    async def _read_others(self) -> None:
+        day = self._day
+        with suppress(OSError):  # the ledger's writer reports that
+            more = await asyncio.to_thread(self._others_in, self._reader, day)
+            self._others += more if day == self._day else 0
+        self._due = time.monotonic() + _LEDGER_POLL_SECONDS
 
     def _others_in(self, reader: Reader[_Row], day: str) -> float:
         rows = (
@@ -70,6 +79,7 @@ class Budgets:
     def _turn_day(self) -> None:
         if (day := start_of_days(1)) != self._day:
             self._day, self._reader = day, Reader(self._ledger, _Row, day)
+            self._first_read = None
             self._own = self._others = self._due = 0.0
 
 

@@ -62,6 +62,8 @@ class Exchange:
             del open_records[self.record.id]
             if self._crew:
                 self._crew.finish(hung_up=hung_up)
+            # These lead back here, and would keep the conversation until the collector came.
+            self.record.raven = self._attempt = self._crew = None
 
     def _addressee(self) -> Target:
         incoming, names = self._incoming, self._gate.provider_names

@@ -143,6 +143,8 @@ class Attempt:
             reader.feed(chunk)
             if not reply.at_end:
                 await self._forward(reply)
+            if reader.has_output and not reader.finished:
+                await reply.make_room()
         reader.end(broken=broken is not None)
         await self._collect()
         self.failure = self._outcome(reply, broken)

@@ -1,5 +1,6 @@
 """The connection to providers. aiohttp's exceptions stop here."""
 
+import asyncio
 import os
 import socket
 import ssl
@@ -31,6 +32,9 @@ _OF_ONE_LEG = (
 )
 _ZLIB_ENCODINGS = ("gzip", "x-gzip", "deflate")
 _ANY_ZLIB_HEADER = 47
+_CROWD = 30
+_SECONDS_A_WRITE = 0.001
+_LONGEST_PAUSE_SECONDS = 0.2
 _IDLE_CONNECTION_SECONDS = 50  # under the 60 s at which common load balancers drop one
 
 
@@ -56,7 +60,9 @@ def _goes_direct(host: str) -> bool:
 class Reply:
     """A provider's reply, its body decompressed."""
 
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, response: aiohttp.ClientResponse, open_replies: set["Reply"]) -> None:
+        self._open_replies = open_replies
+        open_replies.add(self)
         self.status = response.status
         self.headers = _end_to_end(response.headers.copy())
         self._response = response
@@ -85,7 +91,13 @@ class Reply:
             raise UpstreamError(_cause(error)) from error
         return self._inflate(chunk) if self._encoding in _ZLIB_ENCODINGS and chunk else chunk
 
+    async def make_room(self) -> None:
+        """In a crowd, let events gather, so that their cost leaves time to start new requests."""
+        if (crowd := len(self._open_replies)) > _CROWD and not self._response.content.is_eof():
+            await asyncio.sleep(min(crowd * _SECONDS_A_WRITE, _LONGEST_PAUSE_SECONDS))
+
     def close(self) -> None:
+        self._open_replies.discard(self)
         self._response.release()  # drops the connection unless the body came to its end
 
     def _inflate(self, chunk: bytes) -> bytes:
@@ -105,6 +117,7 @@ class Reply:
 class Upstream:
     def __init__(self, network: Network) -> None:
         self.network = network
+        self._open_replies: set[Reply] = set()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_SECONDS),
             timeout=aiohttp.ClientTimeout(total=None),
@@ -130,7 +143,7 @@ class Upstream:
             )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise UpstreamError(_cause(error)) from error
-        return Reply(response)
+        return Reply(response, self._open_replies)
 
     async def close(self) -> None:
         await self._session.close()

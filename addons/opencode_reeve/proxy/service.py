@@ -22,8 +22,6 @@ from .relay import Relay
 
 logger = logging.getLogger(__name__)
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-
 # Holds the tasks that outlive an addon: after a script reload its streams still finish.
 _background: set[asyncio.Task[None]] = set()
 
@@ -44,10 +42,7 @@ class Service:
         self.relay = Relay()
         self.api = Api(self.gate)
         atexit.register(self.gate.ledger.close)  # by then the open exchanges have been cancelled
-        # A long conversation is a hundred thousand objects with no cycle among them. By default
-        # the collector would walk them, and all that the start made, many times in each request.
-        gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.freeze()  # else each large request has the collector walk all that the start made
         self._opening = _in_background(self._open())
 
     def retire(self) -> None:
