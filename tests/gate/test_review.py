@@ -97,7 +97,7 @@ def test_reviewer_is_not_the_author_and_a_large_range_is_split(review, repo, wor
 
     done = review("HEAD~1..HEAD")
 
-    assert "Findings: 0, in 1 files, by deepseek/deepseek-flash" in done.stdout
+    assert "Findings: 0, in 1 file, by deepseek/deepseek-flash" in done.stdout
     assert "4 of 4 parts done" in done.stderr
     assert sum(seen.history.texts[0].count("value_") for seen in provider.seen[1:]) == 3000
 

@@ -1,8 +1,10 @@
 """Edits to JSONC leave the rest of the file as it was."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
+import json5
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -108,3 +110,17 @@ def test_item_that_moves_takes_its_comment_along():
         editing.with_changes(text, (), ["a", "b"], ["b", "a"])
         == '[\n  "b", // second\n  "a" // first\n]'
     )
+
+
+@given(files(), st.data())
+def test_quick_reading_agrees_with_json5(text, data):
+    cut = data.draw(st.integers(0, len(text)))
+    typed = data.draw(st.sampled_from(["", "", ",", "/*", "//", "'", '"', "]", " "]))
+    text = (text[:cut] + typed + text[cut:]).replace("\ufeff", "")
+    try:
+        expected = json5.loads(text)
+    except ValueError:
+        with suppress(jsonc.ConfigError):
+            assert parsed(text) == {}  # all of it has become a comment
+    else:
+        assert json.dumps(parsed(text)) == json.dumps(expected)

@@ -95,3 +95,12 @@ def test_shipped_schema_is_current(name):
     shipped = json.loads((ROOT / "docs" / "schemas" / f"{name}.schema.json").read_text())
 
     assert shipped == json.loads(schemas.schema_text(name)), "write schemas.schema_text(name) there"
+
+
+def test_with_one_key_each_model_still_has_another_to_fall_back_on(setup, monkeypatch):
+    monkeypatch.delenv("DEEPSEEK_API_KEY")
+    setup("--yes")
+
+    settings = read_setup().chains.settings
+    for ref in (f"anthropic/{model}" for model in catalog.PROVIDERS["anthropic"]):
+        assert set(settings.chains[settings.chain_name_for(ref)].targets) - {ref}

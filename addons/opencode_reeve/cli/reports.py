@@ -53,7 +53,7 @@ def _cells(it: Json) -> tuple[object, ...]:
         cost,
         hit,
         *seconds,
-        f"{it['raven_net_usd']:.4f}",
+        f"{it['raven_net_usd']:z.4f}",
     )
 
 

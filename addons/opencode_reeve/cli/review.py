@@ -50,7 +50,7 @@ def run(revisions: str | None, model: str | None, fail_on: str | None, *, as_jso
 def _review(diff: Diff, model: str | None) -> tuple[Review, list[str]]:
     def on_progress(done: int, parts: int) -> None:
         if parts > 1 or not done:
-            _say(f"Reviewing {len(diff.files)} files: {done} of {parts} parts done")
+            _say(f"Reviewing {_files(diff)}: {done} of {parts} parts done")
 
     with launcher.gate(paths.home()) as link:
         reviewer = Reviewer(link.http, model, authors(paths.ledger_file()))
@@ -71,12 +71,14 @@ def _as_text(status: str, diff: Diff, found: Review, served: list[str]) -> str:
             + ("no other file changed." if diff.skipped else "the diff is empty.")
         )
     elif status == "complete":
-        lines.append(
-            f"Findings: {len(found.findings)}, in {len(diff.files)} files, by {', '.join(served)}"
-        )
+        lines.append(f"Findings: {len(found.findings)}, in {_files(diff)}, by {', '.join(served)}")
     elif diff.files:
         lines.append("The review is incomplete.")
     return "\n".join(lines)
+
+
+def _files(diff: Diff) -> str:
+    return "1 file" if len(diff.files) == 1 else f"{len(diff.files)} files"
 
 
 def _shown(it: Finding) -> str:

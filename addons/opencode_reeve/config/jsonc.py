@@ -1,7 +1,9 @@
 """JSON as people write it, with comments and trailing commas, and where in the text a key is."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +12,14 @@ import json5
 
 from .problem import ReeveError
 
-# json5 reads about 100 KB a second. The largest configs that people keep are some tens of KB.
+# The largest configs that people keep are some tens of KB.
 MAX_BYTES = 1 << 20
 
 type KeyPath = tuple[str | int, ...]
 
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\r\n]*|/\*.*?\*/)
-      | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | [{}\[\]:,] | [^\s{}\[\]:,"'/]+ | \S""",
+      | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | [{}\[\]:,] | [^\s{}\[\]:,"'/]+ | /\*.* | \S""",
     re.DOTALL | re.VERBOSE,
 )
 _SYNTAX_ERROR = re.compile(r"<string>:(\d+) (.*)", re.DOTALL)
@@ -83,8 +85,10 @@ def read(path: Path) -> Document:
 
 
 def parse(text: str, path: Path) -> Document:
-    if all(token["comment"] for token in _TOKEN.finditer(text)):
-        return Document(path, text, {})
+    tokens = [token[0] for token in _TOKEN.finditer(text) if not token["comment"]]
+    # json5 reads only 100 KB a second, so it gets what has more than comments and last commas.
+    with suppress(ValueError, RecursionError):
+        return Document(path, text, json.loads(_without_last_commas(tokens) or "{}"))
     try:
         return Document(path, text, json5.loads(text))
     except RecursionError:
@@ -94,6 +98,15 @@ def parse(text: str, path: Path) -> Document:
         line, cause = found.groups() if found else (1, error)
         hint = "a comma, quote or bracket may be missing or out of place here or just before"
         raise ConfigError(f"{path}:{line}: {cause}; {hint}") from error
+
+
+def _without_last_commas(tokens: list[str]) -> str:
+    neighbours = zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)
+    return " ".join(
+        token
+        for before, token, after in neighbours
+        if not (token == "," and after in ("}", "]") and before not in ("{", "["))
+    )
 
 
 @dataclass

@@ -18,6 +18,11 @@ logger = logging.getLogger(__name__)
 WALL_CLOCK = "wall_clock_timeout"
 NO_RESULT = "stopped_without_terminal_result"
 MISSING = "child_session_missing"
+IN_WORDS = {
+    WALL_CLOCK: "it ran past limits.wall_clock_seconds",
+    NO_RESULT: "it ended without an answer",
+    MISSING: "its session was not heard from again",
+}
 
 _MAX_ENDED = 500
 _MAX_ROOTS = 2000
@@ -181,9 +186,4 @@ class Children:
 
 
 def cause_of(task: Task) -> str:
-    plain = {
-        WALL_CLOCK: "it ran past limits.wall_clock_seconds",
-        NO_RESULT: "it ended without an answer",
-        MISSING: "its session was not heard from again",
-    }
-    return plain.get(task.reason or "", task.reason) or task.state
+    return IN_WORDS.get(task.reason or "", task.reason) or task.state

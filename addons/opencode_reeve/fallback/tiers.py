@@ -33,4 +33,13 @@ def derived_chains(registry: Registry) -> dict[str, Chain]:
         TIERS["reeve/flash"]: [it.small for it in found],
         VISION: [it.seeing for it in found if it.seeing],
     }
-    return {name: Chain(targets=refs) for name, refs in chains.items() if refs}
+    if len(found) == 1:
+        # With one provider, only another of its models can take over. Each has its own rate limit.
+        spares = {
+            "reeve/pro": found[0].medium,
+            "reeve/standard": found[0].large,
+            "reeve/flash": found[0].medium,
+        }
+        for tier, spare in spares.items():
+            chains[TIERS[tier]].append(spare)
+    return {name: Chain(targets=list(dict.fromkeys(refs))) for name, refs in chains.items() if refs}

@@ -44,13 +44,16 @@ class Savings:
             self.unpriced += row.cost_usd is None and row.status == "ok"
 
     def __str__(self) -> str:
-        sign = "-" if self.net_usd < 0 else ""
         text = (
             f"{self.bytes:,} bytes kept out, about {self.tokens:,} tokens over all later turns; "
-            f"{sign}${abs(self.net_usd):.4f} saved after Raven's own ${self.own_usd:.4f}"
+            f"{dollars(self.net_usd)} saved after Raven's own ${self.own_usd:.4f}"
         )
         text += f"; repeated calls, counted as losses: {self.repeats}" if self.repeats else ""
         return text + (f"; requests with no price: {self.unpriced}" if self.unpriced else "")
+
+
+def dollars(usd: float) -> str:
+    return f"{'-' * (round(usd, 4) < 0)}${abs(usd):.4f}"
 
 
 def savings(ledger: Path, session: str | None) -> tuple[Savings, Savings]:

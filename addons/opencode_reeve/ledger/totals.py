@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from .row import Row
-from .savings import Savings
+from .savings import Savings, dollars
 
 
 @dataclass
@@ -28,10 +28,6 @@ class Totals:
         replies = "1 reply" if self.requests == 1 else f"{self.requests} replies"
         unpriced = f" ({self.unpriced} unpriced)" if self.unpriced else ""
         cost = f"${self.cost_usd:.4f}{unpriced}" if self.unpriced < self.requests else "unpriced"
-        net = f", ${self.savings.net_usd:.4f} net" if self.savings.gross_usd else ""
-        raven = (
-            f"{self.savings.bytes:,} bytes kept out{net}"
-            if self.savings.bytes > 0
-            else "nothing to save"
-        )
+        net = f", {dollars(self.savings.net_usd)} net" if self.savings.net_usd else ""
+        raven = f"{self.savings.bytes:,} bytes kept out{net}"
         return f"{replies}, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."

@@ -5,6 +5,7 @@ from collections import deque
 
 from multidict import CIMultiDict
 
+from ..crew.children import IN_WORDS
 from ..dialects.jsonio import Json, dumps, loads
 from ..exchange.gate import Gate
 from ..exchange.tiers import model_list
@@ -45,8 +46,13 @@ async def feed(gate: Gate, days: int, client: Client) -> None:
             await send("rows", list(recent))
             await send("now", _now(gate))
             query = "SELECT task FROM children ORDER BY started DESC LIMIT 200"
-            await send("children", [loads(task) for (task,) in await gate.store.select(query)])
+            await send("children", [_child(task) for (task,) in await gate.store.select(query)])
             await asyncio.sleep(_BEAT_SECONDS)
+
+
+def _child(stored: bytes) -> Json:
+    task: Json = loads(stored)
+    return task | {"reason": IN_WORDS.get(task["reason"], task["reason"])}
 
 
 def _sums(report: Report) -> Json:

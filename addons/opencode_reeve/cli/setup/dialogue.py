@@ -50,8 +50,9 @@ def run(*, yes: bool, with_servers: bool) -> None:
     )
     for draft in drafts:
         draft.write(home)
+    backups = f" Backups are in {home / 'backups'}." * (home / "backups").exists()
     _say(
-        f"Done. Backups are in {home / 'backups'}, and `reeve setup --undo` takes this out.\n"
+        f"Done. `reeve setup --undo` takes this out.{backups}\n"
         "Plain `opencode` works as before. The tiers and the crew need the gate: use `reeve run`."
     )
 

@@ -8,7 +8,7 @@ export function showSums({ total, periods, models, torn }, days) {
     tile(usd(total.cost_usd), total.unpriced ? `spent, and ${count(total.unpriced)} unpriced` : "spent"),
     tile(count(total.attempts), torn ? `attempts; ${torn} torn rows skipped` : "attempts"),
     tile(count(total.errors), "errors"),
-    tile(percent(total.cache_hit), "of input from a cache"),
+    tile(percent(total.cache_hit), "of input cached"),
     tile(seconds(total.p50_ms), `median; p95 ${seconds(total.p95_ms)}`),
     tile(usd(total.raven_net_usd), "saved by Raven, net"));
   const byName = new Map(periods.map((period) => [period.name, period]));

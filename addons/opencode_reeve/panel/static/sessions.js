@@ -11,7 +11,7 @@ export function showTrees(sessions, tasks) {
     return el("div", { class: "tree" },
       el("b", {}, usd(session.cost_usd)), " ", el("code", {}, session.name),
       el("span", { class: "muted" },
-        ` ${count(session.attempts)} attempts, ${count(session.errors)} errors, last at `, clock(session.last)),
+        ` attempts: ${count(session.attempts)} · errors: ${count(session.errors)} · last at `, clock(session.last)),
       task && el("div", {}, "MCP task: ", described(task)),
       below(session.name));
   });
