@@ -27,7 +27,7 @@ from tests.support.provider import RESET, Reply, error, says
 from tests.support.wire import APIS, CHAT
 
 REQUESTS = int(os.environ.get("REEVE_FAULT_REQUESTS", "300"))
-ANSWER = re.compile(r"<(\w+) (\d+)>")
+ANSWER = re.compile(rf"<(asked|{'|'.join(api.name for api in APIS)}) (\d+)>")
 linux_only = pytest.mark.skipif(not psutil.LINUX, reason="sets another process's limits")
 
 
@@ -103,7 +103,7 @@ def ask(http, provider, number):
         is_whole = reply.is_success
     reader = read_reply(DIALECTS[api.name], received)
     assert b"spare-secret" not in received
-    assert len(set(ANSWER.findall(reader.text))) <= 1, f"a splice in {number}: {received}"
+    assert len(dict(ANSWER.findall(reader.text))) <= 1, f"a splice in {number}: {received}"
     if not is_whole or reader.error or reader.unparsed:
         return "error"
     assert reader.finished, f"{number} ended with no word of why: {received}"

@@ -15,6 +15,14 @@ def chained(new_gate, api):
     return gate.start()
 
 
+def shows_the_carrying(provider, project):
+    """The tool `raven_seek` is on offer, but no history may hold a trace of it."""
+    histories = (seen.history for seen in provider.seen)
+    return "raven" in str([(it.texts, it.calls, it.results) for it in histories]).replace(
+        str(project), ""
+    )
+
+
 def test_task_survives_a_429_and_its_search_goes_to_raven(
     opencode, api, new_gate, provider, project
 ):
@@ -32,9 +40,7 @@ def test_task_survives_a_429_and_its_search_goes_to_raven(
     assert history.results[0].startswith(
         f"Found 1 matches\n{project / 'notes.txt'}:\n  Line 2: the @needle"
     )
-    assert not any(
-        b"raven" in seen.raw.replace(str(project).encode(), b"") for seen in provider.seen
-    )
+    assert not shows_the_carrying(provider, project)
     rows = gate.rows(len(provider.seen) + 2)
     attempts = [row for row in rows if row["provider"] != "reeve"]
     assert sorted(row["model"] for row in attempts) == sorted(provider.models_asked)
@@ -130,7 +136,7 @@ def test_compaction_sees_the_models_own_calls(opencode, new_gate, provider, proj
     assert [row["kind"] for row in gate.rows()][-2:] == ["compaction", "turn"]
     flattened = "\n".join(provider.seen[-2].history.texts)
     assert '[Assistant tool call]: grep({"pattern":"@needle"})\n[Tool result]: Found 1' in flattened
-    assert not any(b"raven" in seen.raw for seen in provider.seen)
+    assert not shows_the_carrying(provider, project)
 
 
 @pytest.mark.parametrize("ending", ["reset", "close", "error"])
@@ -179,6 +185,7 @@ def test_compressed_requests_and_a_websocket_do_not_bypass_the_gate(new_gate, pr
     provider.script(None, error(429))
     provider.script("spare", says("All done."))
     gate = chained(new_gate, RESPONSES)
+    gate.configure({"enabled": False}, gate.raven_file)  # a changed body leaves uncompressed
     config = {"providers": {"openai": {"settings": {"encoding": "gzip"}}}}
 
     assert "All done." in Opencode.find("v2").run(gate, project, RESPONSES, config=config)

@@ -222,7 +222,9 @@ def test_schema_keywords_that_gemini_refuses_go_at_any_depth():
     }
 
 
-@pytest.mark.parametrize(("source", "target"), permutations(wire.APIS, 2), ids=lambda api: api.name)
+@pytest.mark.parametrize(
+    ("source", "target"), list(permutations(wire.APIS, 2)), ids=lambda api: api.name
+)
 def test_settings_carry_over(source, target):
     conversation = Conversation(
         messages=[Message("user", ["Hi"])],
@@ -249,3 +251,15 @@ def test_call_with_no_result_gets_one_and_a_result_with_no_call_is_kept():
     seen = wire.ANTHROPIC.history(moved(wire.CHAT, body, wire.ANTHROPIC))
 
     assert (seen.results, "Stray" in seen.texts[-1]) == (["(no result)"], True)
+
+
+def test_call_with_a_lost_piece_is_not_completed(api):
+    events = wire.CHAT.stream("", [("bash", {"command": "rm -r build/old/tmp/files"})]).events
+    lost = next(at for at, event in enumerate(events) if b"old" in event)
+    events[lost] = b"data: {]\n\n"
+    reader, request = DIALECTS["chat"].reader(), request_in(api, api.request("m"))
+    translator = ReplyTranslator(reader, DIALECTS[api.name].writer(request, "m"))
+
+    reader.feed(b"".join(events))
+
+    assert translator.take() == b""

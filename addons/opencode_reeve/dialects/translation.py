@@ -32,7 +32,8 @@ class ReplyTranslator:
         reader.on_output = self._queue.append
 
     def take(self) -> bytes:
-        while self._queue:
+        # What follows an unreadable event has a hole, and a call with one may still run.
+        while self._queue and not self._reader.unparsed:
             head = self._queue[0]
             if isinstance(head, Piece):
                 self._writer.write(head.kind, head.text)

@@ -24,7 +24,7 @@ class Reader[T]:
         self.torn = 0  # lines that are no row
         self._path = path
         self._since = since
-        self._decoder = msgspec.json.Decoder(kind)
+        self._decoder = msgspec.json.Decoder(kind, strict=False)  # other tools write 3 as 3.0
         self._read_to: int | None = None
 
     def rows(self, holding: bytes = b"") -> Iterator[T]:

@@ -7,9 +7,11 @@ in memory, and are written with the next row that can be.
 import logging
 import os
 import threading
+import time
 from collections import deque
 from pathlib import Path
 from queue import SimpleQueue
+from typing import BinaryIO
 
 import msgspec
 
@@ -20,6 +22,7 @@ from .row import Row
 logger = logging.getLogger(__name__)
 
 MAX_WAITING_ROWS = 50_000  # about 25 MB
+_WRITE_SECONDS = 0.05
 
 
 class Ledger:
@@ -74,10 +77,8 @@ class Ledger:
         if not self.path.parent.is_dir():
             make_private_dir(self.path.parent)
         with open(self.path, "a+b", buffering=0, opener=_for_owner) as file:
-            if file.seek(0, os.SEEK_END):
-                file.seek(-1, os.SEEK_END)
-                if file.read(1) != b"\n":
-                    file.write(b"\n")  # a torn row must not cost the next one
+            if _ends_torn(file):
+                file.write(b"\n")  # a torn row must not cost the next one
             while self._waiting:
                 row = self._waiting[0]
                 # A row that lacks only its line end is whole, and the next write adds that.
@@ -86,6 +87,18 @@ class Ledger:
                     self._waiting.popleft()
                 if written < len(row):
                     raise OSError("the disk is full")
+
+
+def _ends_torn(file: BinaryIO) -> bool:
+    """Another gate's row can be seen in mid-write, but then the file grows."""
+    while size := file.seek(0, os.SEEK_END):
+        file.seek(size - 1)
+        if file.read(1) == b"\n":
+            break
+        time.sleep(_WRITE_SECONDS)
+        if file.seek(0, os.SEEK_END) == size:
+            return True
+    return False
 
 
 def _for_owner(path: str, flags: int) -> int:
