@@ -30,6 +30,13 @@ def command(folder, *words):
     print(f"| `reeve {' '.join(words)}` | {seconds:.2f} s, {megabytes:.0f} MB |")
 
 
+def restart(gate):
+    gate.stop()
+    start = time.perf_counter()
+    gate.start()
+    return time.perf_counter() - start
+
+
 async def panel(bench):
     body = request_body(CHAT, 2_000, bench.folder)
     key = {"authorization": f"Bearer {(bench.folder / '.reeve' / 'token').read_text()}"}
@@ -54,12 +61,10 @@ async def panel(bench):
 if __name__ == "__main__":
     with TemporaryDirectory() as name, ExitStack() as stack:
         bench = Bench(stack, Path(name))
-        empty = bench.reeve().start_seconds
-        bench.gate.stop()
+        bench.reeve()
+        empty = median(restart(bench.gate) for _ in range(5))
         ledgers.write(bench.gate.ledger, ledgers.busy(1_000_000, 90))
-        start = time.perf_counter()
-        bench.gate.start()
-        full = time.perf_counter() - start
+        full = median(restart(bench.gate) for _ in range(5))
         print(f"| the gate's start: no rows; a million | {empty:.2f} s; {full:.2f} s |")
         for words in (
             "--help",

@@ -1,6 +1,7 @@
 """The connection to providers. aiohttp's exceptions stop here."""
 
 import asyncio
+import io
 import os
 import socket
 import ssl
@@ -136,7 +137,8 @@ class Upstream:
             response = await self._session.post(
                 url,
                 headers=headers,
-                data=outgoing.body,
+                # In pieces: a TLS connection keeps a buffer as large as its largest write.
+                data=io.BytesIO(outgoing.body),
                 allow_redirects=False,  # a redirect must not carry a key to another host
                 ssl=self.network.tls_for(url.host or ""),
                 proxy=self.network.proxy_for(url.host or ""),

@@ -1,7 +1,11 @@
 """What the page shows, as a stream of JSON lines. A part is sent again when it has changed."""
 
 import asyncio
+import logging
+import sys
 from collections import deque
+from contextlib import suppress
+from pathlib import Path
 
 from multidict import CIMultiDict
 
@@ -11,12 +15,13 @@ from ..exchange.gate import Gate
 from ..exchange.tiers import model_list
 from ..fallback.client import Client
 from ..ledger import lookup
-from ..ledger.report import Report, days_ago, start_of_days
+
+logger = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 0.5
-_BEATS_BETWEEN_SUMS = 6
+_SUMS_SECONDS = 3
+_LONGEST_SUMS_BYTES = 16 << 20
 _RECENT_ROWS = 150
-_SESSIONS = 30
 
 
 async def feed(gate: Gate, days: int, client: Client) -> None:
@@ -30,17 +35,11 @@ async def feed(gate: Gate, days: int, client: Client) -> None:
             sent[name] = line
             await client.write(line)
 
-    async def sums() -> None:
-        since = days_ago(1) if days == 1 else start_of_days(days)
-        report = Report(gate.ledger.path, since, by_session=True, by_hour=days == 1)
-        while True:
-            if await asyncio.to_thread(report.update) or "sums" not in sent:
-                await send("sums", await asyncio.to_thread(_sums, report))
-            await asyncio.sleep(_BEAT_SECONDS * _BEATS_BETWEEN_SUMS)
-
     reader, recent = lookup.from_the_end(gate.ledger.path), deque[Json](maxlen=_RECENT_ROWS)
     async with asyncio.TaskGroup() as group:
-        group.create_task(sums())  # a long ledger must not hold up the rest
+        group.create_task(
+            _pass_on_sums(gate.ledger.path, days, client)
+        )  # a long ledger must not hold up the rest
         while True:
             recent += await asyncio.to_thread(lambda: list(reader.rows()))
             await send("rows", list(recent))
@@ -50,19 +49,33 @@ async def feed(gate: Gate, days: int, client: Client) -> None:
             await asyncio.sleep(_BEAT_SECONDS)
 
 
+async def _pass_on_sums(ledger: Path, days: int, client: Client) -> None:
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", f"{__package__}.sums", ledger, str(days)),
+        cwd=Path(__file__).parents[2],  # the package need not be installed
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        limit=_LONGEST_SUMS_BYTES,
+    )
+    try:
+        while process.stdin and process.stdout:
+            process.stdin.write(b"\n")
+            if not (line := await process.stdout.readline()):
+                logger.error("Reeve: the panel cannot sum %s. `reeve stats` says why.", ledger)
+                return
+            if line.strip():
+                await client.write(line)
+            await asyncio.sleep(_SUMS_SECONDS)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()
+
+
 def _child(stored: bytes) -> Json:
     task: Json = loads(stored)
     return task | {"reason": IN_WORDS.get(task["reason"], task["reason"])}
-
-
-def _sums(report: Report) -> Json:
-    return {
-        "total": report.total(),
-        "periods": report.by("day"),
-        "models": report.by("model"),
-        "sessions": report.by("session", _SESSIONS),
-        "torn": report.torn,
-    }
 
 
 def _now(gate: Gate) -> Json:
