@@ -61,7 +61,7 @@ async def settle(way):
 
 async def exchange(bench, http, way, api, body, reply):
     headers = {
-        "x-opencode-session-id": "ses_1",
+        "x-opencode-session-id": way.name,
         "authorization": "Bearer sk-bench",
         "content-type": "application/json",
     }

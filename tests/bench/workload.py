@@ -32,7 +32,7 @@ def last_token(reply):
 
 def request_body(api, size, project, model="model", reply="short"):
     """A system prompt, ten tools, and 1 KB tool results, of which every fifth was carried."""
-    body = api.request(model, tools=_TOOLS, text=f"Reply: {reply}.")
+    body = api.request(model, tools=_TOOLS, text=f"Reply: {reply}. To {model}.")
     tools = body["tools"][0].get("functionDeclarations", body["tools"])
     task = tools[_TOOLS.index("task")]
     task.get("function", task)["description"] = "Available agent types:\n- explore: Searches."

@@ -10,6 +10,7 @@ from .targets import Outgoing, Target
 
 class Letters:
     def __init__(self, request: Request, sent: Outgoing, provenance: Provenance) -> None:
+        """`sent` holds the request as it now is."""
         self._request = request
         self._sent = sent
         self._provenance = provenance
@@ -39,6 +40,8 @@ class Letters:
         return target.outgoing(body, self._sent, self._request, self._provenance.name)
 
     def _with_own_history(self, target: Target) -> Json:
-        body: Json = loads(dumps(self._request.body))  # the quickest deep copy
+        sent, is_compressed = self._sent.body, "content-encoding" in self._sent.headers
+        # Parsing is the quickest deep copy.
+        body: Json = loads(dumps(self._request.body) if is_compressed else sent)
         target.dialect.fit_history(body, target.traits, self._provenance.is_own(target))
         return body
