@@ -104,3 +104,19 @@ def test_with_one_key_each_model_still_has_another_to_fall_back_on(setup, monkey
     settings = read_setup().chains.settings
     for ref in (f"anthropic/{model}" for model in catalog.PROVIDERS["anthropic"]):
         assert set(settings.chains[settings.chain_name_for(ref)].targets) - {ref}
+
+
+def test_own_chains_stay_and_the_tiers_get_those_that_they_lack(setup):
+    own = '{"chains": {"standard": ["deepseek/b"]}, "chain_for_model": {"x/*": "standard"}} // mine'
+    paths.fallback_file().parent.mkdir()
+    paths.fallback_file().write_text(own)
+
+    assert "anthropic at api.anthropic.com" in setup("--yes").output
+
+    settings = read_setup().chains.settings
+    assert list(settings.chains) == ["standard", "reasoning", "free-first", "vision"]
+    assert settings.chains["standard"].targets == ["deepseek/b"]
+    assert settings.chain_for_model == {"x/*": "standard"}
+    assert "Nothing to change" in setup("--yes").output
+    setup("--undo")
+    assert paths.fallback_file().read_text() == own

@@ -152,4 +152,8 @@ def _of_chains(health: Json, tiers: list[Json]) -> Iterator[Finding]:
     elif not health["problems"]:
         yield Finding("ok", "The tiers have chains, and their targets have keys")
     if not health["has_fallback"]:
-        yield Finding("note", "No model has a chain to fall back on", "run `reeve setup`")
+        yield Finding(
+            "note",
+            "No model has a chain to fall back on",
+            'run `reeve setup`, or set "chain_for_model"',
+        )

@@ -9,7 +9,6 @@ import click
 
 from ...config import paths
 from ...config.address import Address
-from ...exchange.tiers import tiers_report
 from ...fallback.chains import Chains
 from ...opencode.entries import DOCUMENTATION_SERVERS
 from ...providers.catalog_source import CatalogSource, catalog_location
@@ -25,8 +24,10 @@ from .changes import Draft
 def run(*, yes: bool, with_servers: bool) -> None:
     _fetch_catalog()
     home, chains = paths.home(), read_setup().chains
-    chain_files = proposals.chain_files(chains)
-    _say(_about_chains(chains, is_proposal=bool(chain_files)))
+    missing = proposals.missing_chains(chains)
+    mapping = proposals.missing_mapping(chains, missing)
+    chain_files = proposals.chain_files(missing, mapping)
+    _say(_about_chains(chains, missing, mapping))
     drafts = _drafts(chain_files, with_servers)
     if drafts and not (yes or with_servers):
         hosts = ", ".join(map(host_of, DOCUMENTATION_SERVERS.values()))
@@ -75,24 +76,24 @@ def _drafts(chain_files: list[Draft], with_servers: bool) -> list[Draft]:
     ]
 
 
-def _about_chains(chains: Chains, *, is_proposal: bool) -> str:
+def _about_chains(chains: Chains, missing: dict[str, list[str]], mapping: dict[str, str]) -> str:
+    registry, lines = chains.registry, []
     if chains.settings.chains:
-        return f"Your chains in {paths.fallback_file()} stay as they are."
-    if not is_proposal:
-        why = (
-            "no API key was found"
-            if chains.registry.catalog.listings
-            else "the catalog could not be fetched"
-        )
+        lines.append(f"Your chains in {paths.fallback_file()} stay as they are.")
+    elif not missing:
+        has_catalog = registry.catalog.listings
+        why = "no API key was found" if has_catalog else "the catalog could not be fetched"
         return f"No chains can be proposed, as {why}. Run this again after `opencode auth login`."
-    registry = chains.registry
-    names = dict.fromkeys(
-        ref.partition("/")[0] for chain in chains.by_name.values() for ref in chain.targets
-    )
-    lines = [tiers_report(chains), "", "When a model fails, its prompts would go on to:"]
-    for name in names:
+    if missing:
+        lines.append("Chains for the tiers, from the catalog and your API keys:")
+        lines += (f"  {name}: {', '.join(refs)}" for name, refs in missing.items())
+        lines.append("Their prompts would go to:")
+    for name in dict.fromkeys(ref.partition("/")[0] for refs in missing.values() for ref in refs):
         host = host_of(registry.providers[name].base_url or "")
         lines.append(f"  {name} at {host}, billed to the key {registry.keys(name).usable[0].name}")
+    if mapping:
+        lines.append("When a model fails, its request would go on along a chain:")
+        lines += (f"  {asked}: {name}" for asked, name in mapping.items())
     return "\n".join([*lines, ""])
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from ...config import paths
 from ...config.schemas import schema_text
 from ...crew.roster import SKILLS
+from ...dialects import CHAT
 from ...fallback.chains import Chains
-from ...fallback.tiers import TIERS
+from ...fallback.tiers import TIERS, derived_chains
 from ...opencode.config_files import user_documents
 from ...opencode.entries import additions
 from ...providers.registry import OWN_PROVIDER
@@ -34,18 +35,33 @@ _TEMPLATE = """\
 """
 
 
-def chain_files(chains: Chains) -> list[Draft]:
-    """None if the user has chains already, or no key to make any from."""
-    if chains.settings.chains or not chains.by_name:
-        return []
-    targets = {name: chain.targets for name, chain in chains.by_name.items()}
+def missing_chains(chains: Chains) -> dict[str, list[str]]:
+    """For the tiers that the user's file does not serve, as far as there are keys for them."""
+    served = (TIERS[it] for it in TIERS if chains.chain_of_tier(chains.tier(it, CHAT)))
+    taken = set(served) if chains.settings.chains else set()
+    derived = derived_chains(chains.registry)
+    return {name: chain.targets for name, chain in derived.items() if name not in taken}
+
+
+def missing_mapping(chains: Chains, missing: dict[str, list[str]]) -> dict[str, str]:
+    """A user who has said which models fall back has also said which do not.
+
+    The user's own chains may hold free models, so no model is newly sent along those.
+    """
+    if chains.settings.chain_for_model or "standard" not in missing:
+        return {}
     mapping = {
         ref: name
         for name in ("reasoning", "free-first")
-        for ref in targets[name]
-        if ref not in targets["standard"]
+        for ref in missing.get(name, ())
+        if ref not in missing["standard"]
     }
-    mapping |= {f"{name}/*": "standard" for name in chains.registry.with_credentials()}
+    return mapping | {f"{name}/*": "standard" for name in chains.registry.with_credentials()}
+
+
+def chain_files(targets: dict[str, list[str]], mapping: dict[str, str]) -> list[Draft]:
+    if not (targets or mapping):
+        return []
     draft, schema = (
         Draft(paths.fallback_file()),
         Draft(paths.fallback_file().with_name("fallback.schema.json")),
