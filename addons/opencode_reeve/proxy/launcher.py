@@ -24,6 +24,7 @@ from ..opencode.launch import Launch
 
 USUAL_PORT = 8080
 _START_SECONDS = 60
+_EXIT_SECONDS = 3
 # The arguments come by the environment, since other users can read a command line.
 _ARGUMENTS = "REEVE_MITMDUMP_ARGUMENTS"
 _MITMDUMP = (
@@ -121,7 +122,7 @@ def _leased(address: Address, stack: ExitStack) -> Link | None:
 
 @contextmanager
 def lease(http: httpx.Client, launch: Launch | None = None) -> Iterator[None]:
-    """Keeps the gate up, and has it know of an opencode, for as long as the block runs."""
+    """Keeps the gate up, and has it know of a launch, for as long as the block runs."""
     body = asdict(launch) if launch else {}
     try:
         reply = http.send(http.build_request("POST", "/reeve/lease", json=body), stream=True)
@@ -131,6 +132,14 @@ def lease(http: httpx.Client, launch: Launch | None = None) -> Iterator[None]:
         if reply.headers.get("x-reeve") != "lease":
             raise GateError("the gate has stopped")
         yield
+
+
+def wait_for_idle_gate_to_go(home: Path) -> None:
+    """One that a command started keeps its port for a moment after the command has ended."""
+    address, deadline = Address.read(home), time.monotonic() + _EXIT_SECONDS
+    port = urlsplit(address.url).port if address else None
+    while port and not _is_free(port) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def proxy_login(url: str) -> str:
