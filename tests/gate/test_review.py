@@ -42,8 +42,8 @@ def repo(tmp_path):
 def review(world, repo):
     world.settings(chains={"reasoning": ["acme/big", "deepseek/deepseek-flash"]})
 
-    def review(*arguments, folder=repo.folder / "sub"):
-        env = bare_environment(world.home) | {"GIT_CEILING_DIRECTORIES": str(repo.folder.parent)}
+    def review(*arguments, folder=repo.folder / "sub", **env):
+        env |= bare_environment(world.home) | {"GIT_CEILING_DIRECTORIES": str(repo.folder.parent)}
         command = [*REEVE, "review", *arguments]
         return subprocess.run(
             command, cwd=folder, env=env, capture_output=True, text=True, check=False
@@ -83,6 +83,31 @@ def test_findings_are_checked_against_the_code(review, repo, provider):
     assert repo("ls-files") == ""
     text = review()
     assert (text.returncode, "maths.py:6: high, bug\n  Fails \\x1b[2J" in text.stdout) == (0, True)
+
+
+def test_the_shells_key_pays_before_the_gates(review, repo, provider):
+    (repo.folder / "maths.py").write_text(CODE)
+    provider.script(None, replies([]))
+
+    review(ACME_API_KEY="sk-shell-secret")
+    review()
+
+    paid = [seen.headers["authorization"] for seen in provider.seen]
+    assert paid == ["Bearer sk-shell-secret", "Bearer sk-acme-secret"]
+
+
+def test_review_that_opencode_runs_reaches_a_provider_under_its_alias(
+    review, repo, world, provider
+):
+    (repo.folder / "maths.py").write_text(CODE)
+    provider.script(None, replies([]))
+    world.settings(chains={"reasoning": ["near/m"]})
+    near = {"options": {"baseURL": f"http://ipv4.reeve.invalid:{provider.port}/v1"}}
+
+    done = review(OPENCODE_CONFIG_CONTENT=json.dumps({"provider": {"near": near}}))
+
+    assert "by near/m" in done.stdout, done.stderr
+    assert provider.seen[0].host == f"127.0.0.1:{provider.port}"
 
 
 def test_reviewer_is_not_the_author_and_a_large_range_is_split(review, repo, world, provider):

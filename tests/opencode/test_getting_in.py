@@ -7,10 +7,12 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from opencode_reeve.config.address import Address
 from tests.opencode.agent import NEEDLE, follows
 from tests.support import catalog
 from tests.support.mitmdump import REEVE, wait_for
@@ -85,6 +87,43 @@ def test_two_runs_at_once_share_a_gate_that_goes_with_them(user, home, provider)
     assert all("Basic bWU6cEBzcw==" in head for head in provider.tunnels)
     assert "launch" not in str([seen.headers for seen in provider.seen])
     assert not (home / ".config" / "opencode" / "reeve").exists()
+
+
+def test_runs_that_share_a_gate_each_pay_with_their_own_key(user, home, provider):
+    provider.script(None, says("All done."))
+    provider.script("deepseek-v4-pro", Reply([HANG]))
+    folder = home / ".config" / "opencode" / "reeve"
+    folder.mkdir(parents=True)
+    (folder / "fallback.jsonc").write_text('{"chains": {"standard": ["acme/big"]}}')
+    words = ("run", "run", "--title", "t", "--model")
+
+    with user.start(*words, MODEL, "Go.", ACME_API_KEY="sk-work") as first:
+        first.stdin.close()
+        try:
+            wait_for(lambda: any(it.api for it in provider.seen), "a request")
+            user.ask("reeve/standard", ACME_API_KEY="sk-private", NOT_TEXT="\udcff")
+            keyless = user.reeve(*words, "reeve/standard", typed="Go.", status=1)
+        finally:
+            first.terminate()
+
+    assert "no API key for acme" in keyless
+    paid = [it.headers["authorization"] for it in provider.seen if it.api and "acme" in it.host]
+    assert paid == ["Bearer sk-private"]
+
+
+def test_serve_waits_for_a_gate_that_is_about_to_go(user, home):
+    (home / ".reeve").mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as leaving:
+        port = str(leaving.getsockname()[1])
+        Address(f"http://127.0.0.1:{port}", "key", "").write(home / ".reeve")
+        gate = user.start("serve", "-p", port, PYTHONUNBUFFERED="1")
+        time.sleep(2)
+
+    with gate:
+        has_started = any("Ledger:" in line for line in gate.stdout)
+        gate.terminate()
+
+    assert has_started
 
 
 def test_providers_on_localhost_and_in_the_projects_config_reach_the_ledger(

@@ -16,8 +16,8 @@ def opencode_config_dir(env: Mapping[str, str] = os.environ) -> Path:
     return _xdg("XDG_CONFIG_HOME", ".config", env) / "opencode"
 
 
-def opencode_data_dir() -> Path:
-    return _xdg("XDG_DATA_HOME", ".local/share") / "opencode"
+def opencode_data_dir(env: Mapping[str, str] = os.environ) -> Path:
+    return _xdg("XDG_DATA_HOME", ".local/share", env) / "opencode"
 
 
 def opencode_state_dir() -> Path:

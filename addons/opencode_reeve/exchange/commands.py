@@ -6,16 +6,17 @@ from ..dialects import Answer, Played
 from ..opencode.caller import Caller
 from ..raven.command import Command, CommandError, words_in
 from .gate import Gate
+from .setup import Setup
 
 
-async def answer_command(gate: Gate, caller: Caller) -> Played | None:
+async def answer_command(gate: Gate, setup: Setup, caller: Caller) -> Played | None:
     words = words_in(caller.typed)
     # A task of `reeve mcp` has no parent either, but its prompt is another assistant's.
     if words is None or gate.children.known(caller.session or ""):
         return None
     if caller.kind == "title":
         return Played(Answer("Raven's settings"), "raven", "a command's title")
-    command = Command(gate.setup.raven, gate.setup.chains, gate.ledger.path, caller.session)
+    command = Command(setup.raven, setup.chains, gate.ledger.path, caller.session)
     try:
         text = await asyncio.to_thread(command.run, words)
     except CommandError as error:

@@ -38,7 +38,8 @@ logger = logging.getLogger(__name__)
 class Exchange:
     def __init__(self, gate: Gate, incoming: Incoming) -> None:
         self._gate = gate
-        self._setup = gate.setup  # one version of the settings, from start to end
+        # One version of the settings, from start to end.
+        self._setup = gate.setup_of(incoming.launch.id if incoming.launch else None)
         self._chains = self._setup.chains
         self._incoming = incoming
         self._caller = Caller(incoming.sent.headers, incoming.request)
@@ -93,7 +94,7 @@ class Exchange:
         record.agent = await gate.agent_names.of(caller)
         provenance = await Provenance.of(gate.store, request, caller.session, self._asked)
         self._provenance = provenance
-        if played := await answer_command(gate, caller):
+        if played := await answer_command(gate, self._setup, caller):
             return self._own_reply(played, request)
         raven = await self._raven_step(request)
         crew = self._crew = await self._crew_step(request, raven)

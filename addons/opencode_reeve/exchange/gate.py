@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -26,7 +28,7 @@ from ..raven.keep import KeptResults
 from ..raven.sessions import Memory
 from .agent_names import AgentNames
 from .record import Record
-from .setup import Setup, SetupReader
+from .setup import Setup, SetupReader, ShellSetup
 from .tiers import tiers_report
 
 logger = logging.getLogger(__name__)
@@ -61,6 +63,8 @@ class Gate:
         self.kept_results = KeptResults(home)
         self.launches: dict[str, Launch] = {}
         self.totals: dict[str, Totals] = {}  # by launch
+        self.lent_variables: Mapping[str, str] = {}  # for launches whose shell lacks them
+        self._shells: dict[str, ShellSetup] = {}  # by launch
         self.open_records: dict[str, Record] = {}
         self.host_globs: list[str] = []  # more hosts to decrypt
         self.agent_names = AgentNames()
@@ -79,10 +83,24 @@ class Gate:
                 asyncio.create_task(self._follow_catalog(time.time() + fresh_seconds))
             )
 
+    @asynccontextmanager
+    async def serving(self, launch: Launch) -> AsyncIterator[None]:
+        env = {**self.lent_variables, **launch.shell}
+        self._shells[launch.id] = await asyncio.to_thread(ShellSetup, env, self.setup)
+        self.launches[launch.id], self.totals[launch.id] = launch, Totals()
+        try:
+            yield
+        finally:
+            del self.launches[launch.id], self.totals[launch.id], self._shells[launch.id]
+            self.children.launch_ended(launch.id)
+
+    def setup_of(self, launch_id: str | None) -> Setup:
+        return self._shells[launch_id].setup if launch_id in self._shells else self.setup
+
     def is_model_host(self, host: str) -> bool:
         launched = (it for launch in self.launches.values() for it in launch.hosts)
         return (
-            self.setup.chains.registry.is_model_host(host)
+            any(it.chains.registry.is_model_host(host) for it in self._setups())
             or host in (*ALIASES.values(), *launched)
             or any(fnmatchcase(host.lower(), glob.lower()) for glob in self.host_globs)
         )
@@ -98,6 +116,8 @@ class Gate:
         async with self._reading:
             if await asyncio.to_thread(self._reader.has_changed, self._catalog):
                 self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
+            for shell in list(self._shells.values()):
+                await asyncio.to_thread(shell.follow, self.setup)
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -106,6 +126,9 @@ class Gate:
         await self.children.ledger.write_view()
         await asyncio.to_thread(self.ledger.close)
         await asyncio.to_thread(self.store.close)
+
+    def _setups(self) -> list[Setup]:
+        return [self.setup, *(it.setup for it in self._shells.values())]
 
     async def _follow_files(self) -> None:
         while True:
@@ -139,7 +162,8 @@ class Gate:
 
     async def _follow_free_models(self) -> None:
         while True:
-            await self.free_lane.refresh(self.setup.chains, self.upstream.network)
+            for setup in self._setups():
+                await self.free_lane.refresh(setup.chains, self.upstream.network)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _follow_catalog(self, due: float) -> None:

@@ -1,9 +1,13 @@
 """Everything read from files, as one value that is replaced whole. Reading blocks."""
 
+import os
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from multidict import CIMultiDict
 
 from ..config import jsonc, paths
 from ..config.fallback import FallbackSettings
@@ -52,6 +56,46 @@ class SettingsFile[S: Section]:
         return True
 
 
+class Payer:
+    """The keys and accounts that one environment leads to."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.unread: list[str] = []
+        self._env = env
+        self._accounts: dict[str, Account] = {}
+        self._stamps: list[Stamp] | None = None
+        self._due = 0.0
+
+    def refresh(self) -> bool:
+        """Read opencode's accounts again if they may have changed, and tell whether they had."""
+        if time.monotonic() < self._due:
+            return False
+        self._due = time.monotonic() + _ACCOUNT_POLL_SECONDS
+        stamps = [stamp(path) for path in account_files(self._env)]
+        if stamps == self._stamps:
+            return False
+        self._stamps, previous = stamps, (self._accounts, self.unread)
+        self._accounts, self.unread = read_accounts(self._env)
+        return previous != (self._accounts, self.unread)
+
+    def chains(self, settings: FallbackSettings, catalog: Catalog) -> Chains:
+        return Chains(settings, Registry(catalog, self._accounts, settings.providers, self._env))
+
+
+class ShellSetup:
+    """The gate's settings with the keys of one command's shell, so that no other shell's pay."""
+
+    def __init__(self, shell: Mapping[str, str], gates: Setup) -> None:
+        self._payer = Payer(CIMultiDict(shell) if os.name == "nt" else shell)
+        self._gates: Setup | None = None
+        self.follow(gates)
+
+    def follow(self, gates: Setup) -> None:
+        if self._payer.refresh() or gates is not self._gates:
+            chains = self._payer.chains(gates.chains.settings, gates.chains.registry.catalog)
+            self._gates, self.setup = gates, replace(gates, chains=chains)
+
+
 class SetupReader:
     def __init__(self, fallback_file: Path) -> None:
         self._fallback = SettingsFile(FallbackSettings, fallback_file)
@@ -60,37 +104,21 @@ class SetupReader:
             for path in (paths.predecessors_raven_file(), paths.raven_file())
         ]
         self._files: list[SettingsFile[Any]] = [self._fallback, *self._ravens]
-        self._account_stamps: list[Stamp] | None = None
-        self._accounts: tuple[dict[str, Account], list[str]] = ({}, [])
-        self._accounts_due = 0.0
+        self._payer = Payer(os.environ)
         self._catalog: Catalog | None = None
 
     def has_changed(self, catalog: Catalog) -> bool:
-        changes = [
-            *(it.refresh() for it in self._files),
-            self._refresh_accounts(),
-        ]
+        changes = [*(it.refresh() for it in self._files), self._payer.refresh()]
         previous, self._catalog = self._catalog, catalog
         return any(changes) or previous is not catalog
 
     def read(self, catalog: Catalog) -> Setup:
         self.has_changed(catalog)
         fallback, files = self._fallback, self._files
-        accounts, unread = self._accounts
-        chains = Chains(fallback.settings, Registry(catalog, accounts, fallback.settings.providers))
+        chains = self._payer.chains(fallback.settings, catalog)
         raven = merged(*(file.settings for file in self._ravens))
         warnings = [warning for file in files for warning in file.warnings]
-        warnings += [*problems(chains, fallback.document), *unread]
+        warnings += [*problems(chains, fallback.document), *self._payer.unread]
         if raven.model and (problem := model_problem(raven.model, chains)):
             warnings.append(f"Raven's model {raven.model} {problem}, so the default one serves")
         return Setup(chains, raven, warnings, [file.error for file in files if file.error])
-
-    def _refresh_accounts(self) -> bool:
-        if time.monotonic() < self._accounts_due:
-            return False
-        self._accounts_due = time.monotonic() + _ACCOUNT_POLL_SECONDS
-        stamps = [stamp(path) for path in account_files()]
-        if stamps == self._account_stamps:
-            return False
-        self._account_stamps, previous, self._accounts = stamps, self._accounts, read_accounts()
-        return previous != self._accounts

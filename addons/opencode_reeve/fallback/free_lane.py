@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from weakref import WeakKeyDictionary
 
 from ..config.fallback import FreeSettings
 from ..providers.catalog import Model
@@ -36,7 +37,7 @@ class FreeLane:
         self._fetched: dict[str, Listed] = {}  # the last good list, by URL
         self._due: dict[str, float] = {}
         self._news: dict[str, str] = {}
-        self._pool: tuple[Chains, list[tuple[str, Model | None]]] | None = None
+        self._pools = WeakKeyDictionary[Chains, list[tuple[str, Model | None]]]()
 
     def targets(self, chains: Chains, asked: Target, from_opencode: bool) -> Iterator[list[Target]]:
         """Each model that is not resting, the best first, once for each of its keys."""
@@ -91,7 +92,8 @@ class FreeLane:
             content = await download(
                 url, network.tls_for(host_of(url)), network.proxy_for(host_of(url))
             )
-            self._fetched[url], self._pool = read_list(content), None
+            self._fetched[url] = read_list(content)
+            self._pools.clear()
             news = f"@free has the model list of {provider}"
         except (DownloadError, ValueError) as error:
             stands = "The last one" if url in self._fetched else "The catalog"
@@ -101,7 +103,7 @@ class FreeLane:
             logger.info("Reeve: %s", news)
 
     def _ranked(self, chains: Chains) -> list[tuple[str, Model | None]]:
-        if self._pool is None or self._pool[0] is not chains:
+        if chains not in self._pools:
             settings, registry, pool = chains.settings.free, chains.registry, []
             for provider in filter(registry.providers.get, settings.providers):
                 source = source_of(provider, settings, registry)
@@ -112,8 +114,8 @@ class FreeLane:
                     for name in _best_first(provider, models, settings)
                 ]
             pool.sort(key=lambda it: _place(it[0], settings.prefer))
-            self._pool = chains, pool
-        return self._pool[1]
+            self._pools[chains] = pool
+        return self._pools[chains]
 
 
 def _best_first(provider: str, models: Listed, settings: FreeSettings) -> list[str]:

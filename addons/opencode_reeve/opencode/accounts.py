@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..config import jsonc, paths
 from ..config.jsonc import ConfigError
 from ..dialects.jsonio import Json, as_object
 from .config_files import user_documents, user_files
+from .launch import REAL_HOSTS, with_host_from
 
 _PLACEHOLDER = re.compile(r"\{(env|file):([^}]+)\}")
 
@@ -26,12 +28,12 @@ class Account:
     models: Json = field(default_factory=dict)
 
 
-def account_files() -> list[Path]:
-    data = paths.opencode_data_dir()
-    return [*user_files(), data / "auth.json", data / "opencode.db", data / "opencode.db-wal"]
+def account_files(env: Mapping[str, str]) -> list[Path]:
+    data = paths.opencode_data_dir(env)
+    return [*user_files(env), data / "auth.json", data / "opencode.db", data / "opencode.db-wal"]
 
 
-def read_accounts() -> tuple[dict[str, Account], list[str]]:
+def read_accounts(env: Mapping[str, str] = os.environ) -> tuple[dict[str, Account], list[str]]:
     """The accounts by provider id, and what could not be read.
 
     A project's own config is left out: a cloned repository must not say where keys go.
@@ -40,22 +42,22 @@ def read_accounts() -> tuple[dict[str, Account], list[str]]:
     problems = []
     for read in (_read_config, _read_v1_store, _read_v2_store):
         try:
-            read(accounts)
+            read(accounts, env)
         except ConfigError as error:
             problems.append(f"{error} (Reeve goes on without this file of opencode's)")
     return accounts, problems
 
 
-def open_database() -> sqlite3.Connection:
-    path = paths.opencode_data_dir() / "opencode.db"
+def open_database(env: Mapping[str, str] = os.environ) -> sqlite3.Connection:
+    path = paths.opencode_data_dir(env) / "opencode.db"
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
 
 
-def _read_config(accounts: dict[str, Account]) -> None:
-    accounts |= accounts_in(user_documents())
+def _read_config(accounts: dict[str, Account], env: Mapping[str, str]) -> None:
+    accounts |= accounts_in(user_documents(env), env)
 
 
-def accounts_in(documents: list[Json]) -> dict[str, Account]:
+def accounts_in(documents: list[Json], env: Mapping[str, str] = os.environ) -> dict[str, Account]:
     accounts: dict[str, Account] = {}
     for document in documents:
         entries = _section(document, "provider") | _section(document, "providers")
@@ -63,15 +65,19 @@ def accounts_in(documents: list[Json]) -> dict[str, Account]:
             entry = _section(entries, name)
             account = accounts.setdefault(name, Account())
             options = _section(entry, "options") | _section(entry, "settings")
-            account.base_url = _fill(options.get("baseURL") or entry.get("api")) or account.base_url
-            account.package = _fill(entry.get("npm") or entry.get("package")) or account.package
-            account.config_key = _fill(options.get("apiKey")) or account.config_key
+            if url := _fill(options.get("baseURL") or entry.get("api"), env):
+                # A command that opencode runs inherits the aliases of `reeve run`.
+                account.base_url = with_host_from(REAL_HOSTS, url)
+            account.package = (
+                _fill(entry.get("npm") or entry.get("package"), env) or account.package
+            )
+            account.config_key = _fill(options.get("apiKey"), env) or account.config_key
             account.models |= _section(entry, "models")
     return accounts
 
 
-def _read_v1_store(accounts: dict[str, Account]) -> None:
-    path = paths.opencode_data_dir() / "auth.json"
+def _read_v1_store(accounts: dict[str, Account], env: Mapping[str, str]) -> None:
+    path = paths.opencode_data_dir(env) / "auth.json"
     text = jsonc.read_text(path)
     entries = as_object(text) if text.strip() else {}
     if entries is None:
@@ -80,12 +86,12 @@ def _read_v1_store(accounts: dict[str, Account]) -> None:
         _store(accounts, name, entry)
 
 
-def _read_v2_store(accounts: dict[str, Account]) -> None:
-    path = paths.opencode_data_dir() / "opencode.db"
+def _read_v2_store(accounts: dict[str, Account], env: Mapping[str, str]) -> None:
+    path = paths.opencode_data_dir(env) / "opencode.db"
     if not path.exists():
         return
     try:
-        with closing(open_database()) as db:
+        with closing(open_database(env)) as db:
             if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'credential'").fetchone():
                 query = "SELECT integration_id, value FROM credential ORDER BY active"
                 for name, value in db.execute(query):
@@ -107,10 +113,10 @@ def _section(holder: Json, key: str) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _fill(value: Any) -> str | None:
+def _fill(value: Any, env: Mapping[str, str]) -> str | None:
     def content(found: re.Match[str]) -> str:
         if found[1] == "env":
-            return os.environ.get(found[2], "")
-        return jsonc.read_text(paths.opencode_config_dir() / Path(found[2]).expanduser()).strip()
+            return env.get(found[2], "")
+        return jsonc.read_text(paths.opencode_config_dir(env) / Path(found[2]).expanduser()).strip()
 
     return _PLACEHOLDER.sub(content, value) if isinstance(value, str) else None

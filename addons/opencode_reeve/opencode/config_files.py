@@ -29,8 +29,8 @@ def user_files(env: Mapping[str, str] = os.environ) -> list[Path]:
     return files + [folder / name for folder in _user_folders(env)[1:] for name in _NAMES]
 
 
-def user_documents() -> list[Json]:
-    return [_read(path) for path in user_files()] + _from_environment(os.environ)
+def user_documents(env: Mapping[str, str] = os.environ) -> list[Json]:
+    return [_read(path) for path in user_files(env)] + _from_environment(env)
 
 
 def project_documents(directory: Path | None, env: Mapping[str, str] = os.environ) -> list[Json]:

@@ -2,12 +2,12 @@
 
 import asyncio
 import time
+from contextlib import nullcontext
 
 from multidict import CIMultiDict
 
 from ..exchange.gate import Gate
 from ..fallback.client import Client
-from ..ledger.totals import Totals
 from ..opencode.launch import Launch
 
 _FIRST_LEASE_SECONDS = 10
@@ -28,18 +28,14 @@ class Leases:
         self.is_closed = True
 
     async def hold(self, launch: Launch | None, client: Client) -> None:
-        gate = self._gate
         self._count += 1
-        if launch:
-            gate.launches[launch.id], gate.totals[launch.id] = launch, Totals()
         try:
-            await client.begin(200, CIMultiDict({"content-type": "text/plain", "x-reeve": "lease"}))
-            while True:
-                await client.write(b"\n")
-                await asyncio.sleep(_BEAT_SECONDS)
+            async with self._gate.serving(launch) if launch else nullcontext():
+                headers = CIMultiDict({"content-type": "text/plain", "x-reeve": "lease"})
+                await client.begin(200, headers)
+                while True:
+                    await client.write(b"\n")
+                    await asyncio.sleep(_BEAT_SECONDS)
         finally:
             self._count -= 1
             self._wanted_until = time.monotonic() + _NEXT_LEASE_SECONDS
-            if launch:
-                del gate.launches[launch.id], gate.totals[launch.id]
-                gate.children.launch_ended(launch.id)

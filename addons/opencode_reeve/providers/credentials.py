@@ -1,6 +1,5 @@
 """Keys: whose they are, and how they are kept out of sight."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -91,11 +90,15 @@ class Keys:
 
 
 def find_keys(
-    provider: str, entry: ProviderEntry, accounts: Mapping[str, Account], variables: list[str]
+    provider: str,
+    entry: ProviderEntry,
+    accounts: Mapping[str, Account],
+    variables: list[str],
+    env: Mapping[str, str],
 ) -> Keys:
     found: dict[str | None, Credential] = {}
     problems = []
-    for place in _places(provider, entry, accounts, variables):
+    for place in _places(provider, entry, accounts, variables, env):
         try:
             credential = place()
             found.setdefault(credential.secret, credential)
@@ -105,20 +108,24 @@ def find_keys(
 
 
 def _places(
-    provider: str, entry: ProviderEntry, accounts: Mapping[str, Account], variables: list[str]
+    provider: str,
+    entry: ProviderEntry,
+    accounts: Mapping[str, Account],
+    variables: list[str],
+    env: Mapping[str, str],
 ) -> list[Callable[[], Credential]]:
     """Only keys that the user listed rotate: another that lies about may be another payer's."""
     if entry.key:
         labels = [f"{provider}:literal{n or ''}" for n in (0, *range(2, len(entry.key) + 1))]
         keys = (key.get_secret_value().strip() for key in entry.key)
-        return [partial(_named, *pair) for pair in zip(labels, keys, strict=True)]
+        return [partial(_named, *pair, env) for pair in zip(labels, keys, strict=True)]
     names = entry.auth or []
     if any(accounts.get(name, Account()).stored_key for name in names):
         return [partial(_stored, name, accounts) for name in names]
     account = accounts.get(provider, Account())
     usual = [] if names else [(f"opencode:{provider}", account.config_key)]
     usual += [] if names else [(f"auth:{provider}", account.stored_key)]
-    usual += [(f"env.{name}", os.environ.get(name)) for name in variables]
+    usual += [(f"env.{name}", env.get(name)) for name in variables]
     for name, key in usual:
         if key and key.strip() and not key.startswith(_LOGIN_PREFIXES):
             return [partial(_usable, name, key)]
@@ -132,18 +139,16 @@ def _stored(name: str, accounts: Mapping[str, Account]) -> Credential:
     raise NoKeyError(f'opencode has no API key saved as "{name}"' + nearest(name, with_keys))
 
 
-def _named(label: str, key: str) -> Credential:
+def _named(label: str, key: str, env: Mapping[str, str]) -> Credential:
     if key == "none":
         return NO_CREDENTIAL
     variable = _VARIABLE.fullmatch(key)
     if variable is None:
         return _usable(label, key)
     name = next(filter(None, variable.groups()))
-    if value := os.environ.get(name):
+    if value := env.get(name):
         return _usable(f"env.{name}", value)
-    raise NoKeyError(
-        f"{name} is not set where Reeve runs" + nearest(name, key_variables(os.environ))
-    )
+    raise NoKeyError(f"{name} is not set where Reeve runs" + nearest(name, key_variables(env)))
 
 
 def _usable(name: str, key: str) -> Credential:

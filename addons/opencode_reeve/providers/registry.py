@@ -57,7 +57,9 @@ class Registry:
         catalog: Catalog,
         accounts: Mapping[str, Account],
         entries: Mapping[str, ProviderEntry],
+        env: Mapping[str, str] = os.environ,
     ) -> None:
+        self._env = env
         self.catalog = catalog
         self.providers: dict[str, Provider] = {}
         self._accounts = dict(accounts)
@@ -126,7 +128,7 @@ class Registry:
         dialects = (
             (dialect_of_package(route.npm or "", route.shape),) if named else provider.dialects
         )
-        return _filled(route.api) or provider.base_url, dialects
+        return _filled(route.api, self._env) or provider.base_url, dialects
 
     def entry(self, provider: str) -> ProviderEntry:
         return self._entries.get(provider) or _NO_ENTRY
@@ -137,7 +139,7 @@ class Registry:
     def _keys(self, name: str) -> Keys:
         """The user's own keys for a provider."""
         provider = self.providers[name]
-        keys = find_keys(name, self.entry(name), self._accounts, provider.variables)
+        keys = find_keys(name, self.entry(name), self._accounts, provider.variables, self._env)
         if keys.usable or keys.problems:
             return keys
         if provider.own_address and not provider.variables:
@@ -190,8 +192,8 @@ class Registry:
                     dialect_of_package(listing.npm or ""),
                     key_variables(listing.env),
                 )
-                provider = Provider(name, _filled(listing.api), (dialect,), variables)
-                provider.in_use = any(map(os.environ.get, variables))
+                provider = Provider(name, _filled(listing.api, self._env), (dialect,), variables)
+                provider.in_use = any(map(self._env.get, variables))
                 self.providers[name] = provider
 
     def _add_account(self, name: str, account: Account) -> None:
@@ -247,8 +249,8 @@ def bypasses_proxy(url: str) -> bool:
     return host_of(url) in ("localhost", "127.0.0.1", "::1")
 
 
-def _filled(url: str | None) -> str | None:
+def _filled(url: str | None, env: Mapping[str, str]) -> str | None:
     """A catalog URL with its `${VARIABLES}` filled in. None if one of them is not set."""
     with suppress(KeyError, ValueError):
-        return Template(url).substitute(os.environ).rstrip("/") if url else None
+        return Template(url).substitute(env).rstrip("/") if url else None
     return None

@@ -111,7 +111,8 @@ class Reeve:
         if request.host == PROBE_HOST:
             flow.response = http.Response.make(200, b"Reeve\n")
         elif self._service and self._own_port.is_addressed(flow):
-            flow.response = own_port.answer(flow, self._service.gate.setup.chains)
+            setup = self._service.gate.setup_of(self._marks.get(flow.client_conn.id))
+            flow.response = own_port.answer(flow, setup.chains)
         elif dialect_of_path(request.path) is None:
             request.stream = True
         elif "upgrade" in request.headers and self._is_gated(request):

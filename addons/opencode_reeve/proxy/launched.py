@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from mitmproxy import connection, http
 
-from ..opencode.launch import ALIASES, LAUNCH_HEADER
+from ..opencode.launch import LAUNCH_HEADER, REAL_HOSTS
 
-_REAL_HOSTS = {alias: host for host, alias in ALIASES.items()}
 _LOGIN = "proxy-authorization"
 
 
@@ -27,6 +26,6 @@ def take_mark(flow: http.HTTPFlow) -> str | None:
 
 
 def resolve_alias(flow: http.HTTPFlow) -> None:
-    if real := _REAL_HOSTS.get(flow.request.host):
+    if real := REAL_HOSTS.get(flow.request.host):
         flow.request.host = real
         flow.server_conn = connection.Server(address=None)  # not through an upstream proxy

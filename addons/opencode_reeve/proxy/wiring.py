@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
 
 from ..config import jsonc
 from ..crew import roster
@@ -18,11 +17,11 @@ from ..fallback.tiers import TIERS
 from ..opencode.accounts import accounts_in, read_accounts
 from ..opencode.config_files import project_documents
 from ..opencode.entries import additions, as_config, names_in
-from ..opencode.launch import ALIASES, CONFIG_VARIABLES, LAUNCH_HEADER, Launch
+from ..opencode.launch import ALIASES, CONFIG_VARIABLES, LAUNCH_HEADER, Launch, with_host_from
 from ..opencode.program import Program
 from ..opencode.recent_models import last_used_model
 from ..providers.catalog_source import CatalogSource, catalog_location
-from ..providers.registry import OWN_PROVIDER, Registry, host_of
+from ..providers.registry import OWN_PROVIDER, Registry, bypasses_proxy, host_of
 from ..raven import prompts
 from . import launcher
 from .variables import CA_VARIABLES, certificates_in, client_variables
@@ -108,10 +107,8 @@ def _config(
         headers["proxy-authorization"] = launcher.proxy_login(link.address.url)
     moved: dict[str, Json] = {OWN_PROVIDER: {"baseURL": f"{link.url}/v1", "headers": headers}}
     for name, account in accounts_in(documents).items():
-        if name != OWN_PROVIDER and (alias := ALIASES.get(host_of(account.base_url or ""))):
-            url = urlsplit(account.base_url or "")
-            address = f"{alias}:{url.port}" if url.port else alias
-            moved[name] = {"baseURL": url._replace(netloc=address).geturl()}
+        if name != OWN_PROVIDER and account.base_url and bypasses_proxy(account.base_url):
+            moved[name] = {"baseURL": with_host_from(ALIASES, account.base_url)}
     # In one document, v2's form of an entry hides v1's.
     in_v2_form = users.get("providers") or {}
     addresses = [
