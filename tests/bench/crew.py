@@ -12,15 +12,13 @@ import aiohttp
 
 from tests.bench.ways import Bench
 from tests.bench.workload import request_body
-from tests.support.wire import CHAT
+from tests.support.wire import CHAT, session_headers
 
 CHILDREN = 10_000
 
 
 async def post(bench, http, body, session, parent=None):
-    headers = {"x-opencode-session-id": session} | (
-        {"x-opencode-parent-session-id": parent} if parent else {}
-    )
+    headers = session_headers(session, parent)
     start = time.perf_counter()
     async with http.post(
         bench.url + CHAT.path("model"),

@@ -1,7 +1,6 @@
 """The ways from a client to the provider that the benchmarks compare, each in its own process."""
 
 import json
-import socket
 import ssl
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import psutil
 from mitmproxy.certs import CertStore
 
 from tests.support import certificates
-from tests.support.mitmdump import MITMDUMP, ROOT, Gate, bare_environment, wait_for
+from tests.support.mitmdump import MITMDUMP, ROOT, Gate, bare_environment, closed_port, wait_for
 from tests.support.wire import APIS
 
 LITELLM = "litellm[proxy]==1.108.22"
@@ -63,7 +62,7 @@ class Bench:
         ]
 
     def bare(self):
-        port = _free_port()
+        port = closed_port()
         command = [*MITMDUMP, "-q", "-s", ROOT / "tests" / "bench" / "bare.py", *self._options]
         command += [
             "--mode",
@@ -113,7 +112,7 @@ class Bench:
             }
             for name, kind in _LITELLM_MODELS.items()
         ]
-        config, port = self.folder / "litellm.yaml", _free_port()
+        config, port = self.folder / "litellm.yaml", closed_port()
         config.write_text(
             json.dumps({"model_list": models, "general_settings": {"master_key": "sk-bench"}})
         )
@@ -172,8 +171,3 @@ class Bench:
         process = self._stack.enter_context(subprocess.Popen(list(map(str, command)), **options))
         self._stack.callback(process.terminate)
         return process
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import catalog
 from tests.support.provider import HANG, Reply, error, says
-from tests.support.wire import CHAT
+from tests.support.wire import CHAT, session_headers
 
 READ = ("read", {"path": "a"})
 
@@ -24,9 +24,7 @@ def start(new_gate, home, provider):
 
 
 def post(gate, session, parent=None, history=(), model="one", api=CHAT):
-    headers = {"x-opencode-session-id": session} | (
-        {"x-opencode-parent-session-id": parent} if parent else {}
-    )
+    headers = session_headers(session, parent)
     body = api.request(model, tools=["read"], text=f"Task of {session}")
     body["messages"] += history
     with gate.client() as http:

@@ -12,9 +12,9 @@ import httpx
 import pytest
 from mitmproxy.io import read_flows_from_paths
 
-from tests.gate.test_fallback import closed_port
-from tests.support.mitmdump import MITMDUMP, SCRIPT, bare_environment, wait_for
+from tests.support.mitmdump import MITMDUMP, SCRIPT, bare_environment, closed_port, wait_for
 from tests.support.provider import Reply, error, says
+from tests.support.tmux import Tmux
 from tests.support.wire import CHAT
 
 KEY = "sk-client-secret"
@@ -139,14 +139,7 @@ def test_addon_works_in_mitmproxys_console(home, confdir, provider):
         (pytest.fail if os.environ.get("REEVE_REQUIRE_TOOLS") else pytest.skip)("needs tmux")
     port, env = closed_port(), bare_environment(home) | {"LANG": "C.UTF-8"}
 
-    def tmux(*words):
-        return subprocess.check_output(
-            ["tmux", "-S", home / "tmux", *words], env=env, encoding="utf-8"
-        )
-
-    def shows(text):
-        wait_for(lambda: text in tmux("capture-pane", "-p"), lambda: tmux("capture-pane", "-p"))
-
+    tmux = Tmux(home, env)
     tmux(
         "new-session",
         "-d",
@@ -158,10 +151,10 @@ def test_addon_works_in_mitmproxys_console(home, confdir, provider):
     )
     try:
         ask_through(home, provider, port)
-        shows("/v1/chat/completions")
+        tmux.shows("/v1/chat/completions")
         tmux("send-keys", "Enter")
-        shows("from the user")
+        tmux.shows("from the user")
         tmux("send-keys", "Tab")
-        shows("The answer is here")
+        tmux.shows("The answer is here")
     finally:
         tmux("kill-server")

@@ -1,7 +1,6 @@
 """A failing request moves along its chain."""
 
 import json
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import pytest
 
 from tests.gate.conftest import CLIENT_KEY, SPARE_KEY, read_exactly
 from tests.support import sdks
-from tests.support.mitmdump import wait_for
+from tests.support.mitmdump import closed_port, wait_for
 from tests.support.provider import HANG, RESET, Reply, error, json_reply, says
 from tests.support.wire import CHAT, GEMINI, RESPONSES
 
@@ -36,11 +35,6 @@ FAILURES = {
 
 def summary(gate, count):
     return [(row["n"], row["model"], row["status"]) for row in gate.rows(count)]
-
-
-def closed_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.mark.parametrize("failure", FAILURES)

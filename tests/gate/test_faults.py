@@ -20,11 +20,10 @@ import psutil
 import pytest
 
 from opencode_reeve.dialects import DIALECTS
-from opencode_reeve.exchange.rendering import read_reply
 from tests.support import ledgers
 from tests.support.mitmdump import REEVE, SCRIPT, bare_environment, wait_for
 from tests.support.provider import RESET, Reply, error, says
-from tests.support.wire import APIS, CHAT
+from tests.support.wire import APIS, CHAT, session_headers
 
 REQUESTS = int(os.environ.get("REEVE_FAULT_REQUESTS", "300"))
 ANSWER = re.compile(rf"<(asked|{'|'.join(api.name for api in APIS)}) (\d+)>")
@@ -101,7 +100,7 @@ def ask(http, provider, number):
                 return habit
             time.sleep(0.002 * (habit == "slow"))
         is_whole = reply.is_success
-    reader = read_reply(DIALECTS[api.name], received)
+    reader = DIALECTS[api.name].read_reply(received)
     assert b"spare-secret" not in received
     assert len(dict(ANSWER.findall(reader.text))) <= 1, f"a splice in {number}: {received}"
     if not is_whole or reader.error or reader.unparsed:
@@ -158,7 +157,7 @@ def test_seeded_run(new_gate, home, provider, tmp_path):
 
 
 def post(http, provider, session):
-    headers = {"x-opencode-session-id": session, "x-opencode-parent-session-id": "root"}
+    headers = session_headers(session, "root")
     return http.post(
         provider.url + CHAT.config_path, json=CHAT.request("m"), headers=headers
     ).raise_for_status()

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import catalog
 from tests.support.provider import Reply, error, says
-from tests.support.wire import CHAT
+from tests.support.wire import CHAT, session_headers
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FILE = """{
@@ -56,9 +56,7 @@ def page(browser, gate):
 
 
 def post(gate, model, session="ses_root", parent=None):
-    headers = {"x-opencode-session-id": session} | (
-        {"x-opencode-parent-session-id": parent} if parent else {}
-    )
+    headers = session_headers(session, parent)
     with gate.client() as http:
         http.post(
             "https://acme.example.test/v1/chat/completions",

@@ -8,7 +8,7 @@ import pytest
 from tests.support import catalog
 from tests.support.conversing import HISTORY_KEYS
 from tests.support.provider import Reply, error, says
-from tests.support.wire import ANTHROPIC, CHAT
+from tests.support.wire import ANTHROPIC, CHAT, session_headers
 
 RG = ("bash", {"command": "rg -n needle"})
 LONG = "".join(f"src/m{n // 10}.py:{n + 1}:needle = {'x' * 200}\n" for n in range(100))
@@ -23,8 +23,7 @@ class Session:
     def __init__(self, gate, provider, api, project, parent=None):
         self.gate, self.provider, self.api = gate, provider, api
         self.name = f"ses_place_{next(_sessions)}"
-        self.headers = {"x-opencode-session-id": self.name}
-        self.headers |= {"x-opencode-parent-session-id": parent} if parent else {}
+        self.headers = session_headers(self.name, parent)
         self.body = api.request("one", tools=["bash", "grep", "webfetch"])
         api.set_system(
             self.body, f"You are opencode.\n<env>\n Working directory: {project}\n</env>"

@@ -17,6 +17,7 @@ from tests.opencode.agent import NEEDLE, follows
 from tests.support import catalog
 from tests.support.mitmdump import REEVE, wait_for
 from tests.support.provider import HANG, Reply, error, says
+from tests.support.tmux import Tmux
 
 MODEL = "deepseek/deepseek-v4-pro"
 
@@ -235,23 +236,16 @@ def test_opencodes_own_screen(user, home, provider, project):
     provider.script(None, says("The model has answered."))
     env = user.env | {"LANG": "C.UTF-8", "OPENCODE_CONFIG_CONTENT": json.dumps({"model": MODEL})}
 
-    def tmux(*words):
-        return subprocess.check_output(
-            ["tmux", "-S", home / "tmux", *words], env=env, cwd=project, encoding="utf-8"
-        )
-
-    def shows(text):
-        wait_for(lambda: text in tmux("capture-pane", "-p"), lambda: tmux("capture-pane", "-p"), 30)
-
+    tmux = Tmux(home, env, project)
     tmux("new-session", "-d", "-x", "140", "-y", "40", f"{shlex.join([*REEVE, 'run'])}; sleep 60")
     try:
-        shows("Ask anything")
+        tmux.shows("Ask anything")
         for typed, answer in (("Hello", "The model has answered."), ("/raven stats", "All time:")):
             tmux("send-keys", "-l", typed)
-            shows(typed)
+            tmux.shows(typed)
             tmux("send-keys", "Enter")
-            shows(answer)
+            tmux.shows(answer)
         tmux("send-keys", "C-c")
-        shows("From a fallback: 0.")
+        tmux.shows("From a fallback: 0.")
     finally:
         tmux("kill-server")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import socket
 import ssl
 import subprocess
 import sys
@@ -27,6 +28,11 @@ def wait_for(condition, what, seconds=30):
         )
         time.sleep(0.01)
     return found
+
+
+def closed_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def bare_environment(home):

@@ -12,6 +12,12 @@ def sse(payload, name=None):
     return f"{head}data: {json.dumps(payload, ensure_ascii=False)}\n\n".encode()
 
 
+def session_headers(session, parent=None):
+    """As opencode sends them."""
+    headers = {"x-opencode-session-id": session}
+    return headers | ({"x-opencode-parent-session-id": parent} if parent else {})
+
+
 def pieces(text, size=7):
     return [text[at : at + size] for at in range(0, len(text), size)]
 

@@ -14,7 +14,7 @@ from tests.unit.test_config import awkward, documents, key_paths
 
 
 def parsed(text):
-    return jsonc.parse(text.removeprefix("\ufeff"), Path("f")).value
+    return jsonc.parse(text, Path("f")).value
 
 
 def remarks(text):

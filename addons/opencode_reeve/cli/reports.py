@@ -12,7 +12,7 @@ from ..config import paths
 from ..dialects.jsonio import Json, objects
 from ..ledger import lookup
 from ..ledger.report import Grouping, Report, start_of_days
-from .terminal import printable, table
+from .terminal import one_line, printable, table
 
 _MOST_SESSIONS = 50
 _HEADINGS = ("attempts", "errors", "cost $", "cache hit", "p50 s", "p95 s", "Raven saved $")
@@ -28,14 +28,14 @@ def stats(groupings: list[Grouping], days: int | None, *, as_json: bool) -> None
         click.echo(json.dumps({"total": total, "by": groups, "torn_rows": report.torn}, indent=2))
         return
     span = f"the last {days} days" if days else "all time"
-    if not total["attempts"]:
+    if total["attempts"]:
+        for name, rows in groups.items():
+            click.echo(table([(name, *_HEADINGS), *map(_cells, [*rows, total])]) + "\n")
+        click.echo(f"Over {span}. Raven kept out {total['raven_bytes']:,} bytes.")
+    else:
         click.echo(
             f"{ledger} has no request in {span}. Try `reeve run`{', or --all' * bool(days)}."
         )
-    for name, rows in groups.items() if total["attempts"] else ():
-        click.echo(table([(name, *_HEADINGS), *map(_cells, [*rows, total])]) + "\n")
-    if total["attempts"]:
-        click.echo(f"Over {span}. Raven kept out {total['raven_bytes']:,} bytes.")
     if total["unpriced"]:
         click.echo(f"Replies with no price, left out of the cost: {total['unpriced']}")
     if report.torn:
@@ -67,7 +67,7 @@ def tail(count: int, *, follow: bool, as_json: bool) -> None:
         while True:
             for row in rows:
                 click.echo(
-                    json.dumps(row) if as_json else _one_line(f"{_heading(row)}  {_attempt(row)}")
+                    json.dumps(row) if as_json else one_line(f"{_heading(row)}  {_attempt(row)}")
                 )
             if not follow:
                 return
@@ -96,9 +96,9 @@ def show(name: str, *, as_json: bool) -> None:
             for key in ("asked", "chain", "session", "parent")
             if first.get(key)
         )
-        click.echo(_one_line(f"{_heading(first)}  {', '.join(about)}"))
+        click.echo(one_line(f"{_heading(first)}  {', '.join(about)}"))
         for row in attempts:
-            click.echo(_one_line(f"  {row.get('n', 1)}. {_attempt(row)}"))
+            click.echo(one_line(f"  {row.get('n', 1)}. {_attempt(row)}"))
     click.echo(f"Cost: ${sum(_number(row.get('cost_usd')) for row in rows):.4f}")
 
 
@@ -127,7 +127,3 @@ def _attempt(row: Json) -> str:
 
 def _number(value: object) -> float:
     return value if isinstance(value, int | float) else 0
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")

@@ -9,9 +9,13 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
+def one_line(text: object) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
 def table(rows: list[tuple[object, ...]]) -> str:
     """The first column to the left, and the others to the right."""
-    cells = [[printable(it).replace("\n", "\\n") for it in row] for row in rows]
+    cells = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells

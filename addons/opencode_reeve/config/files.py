@@ -20,6 +20,11 @@ def make_private_dir(path: Path) -> None:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
+def for_owner(path: str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, 0o600)
+
+
 def rewrite(path: Path, text: str) -> None:
     """Replace a file of the user's, which may be a link into their dotfiles."""
     real = path.resolve()

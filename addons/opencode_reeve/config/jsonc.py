@@ -85,6 +85,7 @@ def read(path: Path) -> Document:
 
 
 def parse(text: str, path: Path) -> Document:
+    text = text.removeprefix("\ufeff")
     tokens = [token[0] for token in _TOKEN.finditer(text) if not token["comment"]]
     # json5 reads only 100 KB a second, so it gets what has more than comments and last commas.
     with suppress(ValueError, RecursionError):

@@ -14,7 +14,7 @@ def save_values(path: Path, kind: type[Section], values: dict[KeyPath, object]) 
     text = jsonc.exact_text(path)
     for keys, value in values.items():
         text = editing.with_value(text, keys, value)
-    load(kind, jsonc.parse(text.removeprefix("\ufeff"), path))
+    load(kind, jsonc.parse(text, path))
     try:
         rewrite(path, text)
     except OSError as error:

@@ -83,9 +83,7 @@ def receipt(task: Task, work: Work) -> str:
         lines.append(
             f"It repeated one {_one_line(task.repeating)} call many times, to the same result."
         )
-    tokens = (
-        task.tokens.input + task.tokens.cache_read + task.tokens.cache_write + task.tokens.output
-    )
+    tokens = task.tokens.prompt + task.tokens.output
     cost = "unpriced" if task.cost_usd is None else f"${task.cost_usd:.4f}"
     return "\n".join(
         ['<receipt from="Reeve">', *lines, f"Cost: {cost}, {tokens} tokens", "</receipt>"]

@@ -29,6 +29,13 @@ class Dialect(ABC):
     modalities: ClassVar[tuple[Modality, ...]] = ("image", "pdf")  # those that `encode` writes
     signs_per_account: ClassVar[bool] = False  # else any key of the provider reads a signature
 
+    def read_reply(self, body: bytes) -> ReplyReader:
+        """Of a reply that is all there."""
+        reader = self.reader()
+        reader.feed(body)
+        reader.end()
+        return reader
+
     def base_of(self, url: str) -> str:
         """A URL without its query and this API's endpoint."""
         return self.path_end.sub("", url.partition("?")[0])

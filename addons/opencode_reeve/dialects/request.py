@@ -286,7 +286,4 @@ def leading_instructions(messages: Any) -> list[Passage]:
 
 
 def after_last(messages: Any, is_models: Callable[[Json], bool]) -> list[Json]:
-    latest_first = reversed(messages if isinstance(messages, list) else ())
-    return objects(
-        list(takewhile(lambda it: not (type(it) is dict and is_models(it)), latest_first))
-    )[::-1]
+    return list(takewhile(lambda it: not is_models(it), each_object(messages, -1)))[::-1]

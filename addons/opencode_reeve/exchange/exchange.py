@@ -38,8 +38,9 @@ logger = logging.getLogger(__name__)
 class Exchange:
     def __init__(self, gate: Gate, incoming: Incoming) -> None:
         self._gate = gate
-        # One version of the settings, from start to end.
-        self._setup = gate.setup_of(incoming.launch.id if incoming.launch else None)
+        self._setup = gate.setup_of(incoming.launch_id)  # one version, from start to end
+        self._guest = gate.guests.get(incoming.launch_id)
+        self._launch = self._guest.launch if self._guest else None
         self._chains = self._setup.chains
         self._incoming = incoming
         self._caller = Caller(incoming.sent.headers, incoming.request)
@@ -99,9 +100,7 @@ class Exchange:
         raven = await self._raven_step(request)
         crew = self._crew = await self._crew_step(request, raven)
         if crew and (
-            played := await crew.admit(
-                self._asked.ref, self._incoming.connection, self._incoming.launch
-            )
+            played := await crew.admit(self._asked.ref, self._incoming.connection, self._launch)
         ):
             return self._own_reply(played, request)
         if spent := await gate.budgets.spent_limit(
@@ -206,7 +205,7 @@ class Exchange:
         gate, sent = self._gate, self._incoming.sent
         session = await gate.raven_memory.session_of(self._caller)
         model = RavenModel(self._setup.raven, self._router, sent, self._ask_raven, gate.is_first)
-        turn = Turn(request, self._caller, self._asked, sent, session, self._incoming.launch)
+        turn = Turn(request, self._caller, self._asked, sent, session, self._launch)
         return RavenStep(turn, self.record.agent, model, gate.raven_memory, gate.kept_results)
 
     async def _crew_step(self, request: Request, raven: RavenStep) -> CrewStep | None:
@@ -229,8 +228,8 @@ class Exchange:
 
     def _ended(self, attempt: Attempt, route: Route, kind: Kind) -> None:
         gate, crew, row = self._gate, self._crew, self.record.attempt(attempt, route, kind)
-        if self._incoming.launch and (totals := gate.totals.get(self._incoming.launch.id)):
-            totals.add(row, is_fallback=attempt.target is not route.targets[0])
+        if self._guest:
+            self._guest.totals.add(row, is_fallback=attempt.target is not route.targets[0])
         if row.cost_usd:
             gate.budgets.spend(row.cost_usd, crew.tree if crew else None)
         if crew:

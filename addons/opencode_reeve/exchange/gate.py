@@ -18,7 +18,6 @@ from ..fallback.free_lane import FreeLane
 from ..fallback.upstream import Network, Upstream
 from ..ledger.children import ChildLedger
 from ..ledger.store import Store
-from ..ledger.totals import Totals
 from ..ledger.writer import Ledger
 from ..opencode.launch import ALIASES, Launch
 from ..providers.catalog_source import TTL_SECONDS, CatalogSource
@@ -27,8 +26,9 @@ from ..providers.registry import host_of
 from ..raven.keep import KeptResults
 from ..raven.sessions import Memory
 from .agent_names import AgentNames
+from .guest import Guest
 from .record import Record
-from .setup import Setup, SetupReader, ShellSetup
+from .setup import Setup, SetupReader
 from .tiers import tiers_report
 
 logger = logging.getLogger(__name__)
@@ -61,10 +61,8 @@ class Gate:
         self.free_lane = FreeLane()
         self.raven_memory = Memory(self.store)
         self.kept_results = KeptResults(home)
-        self.launches: dict[str, Launch] = {}
-        self.totals: dict[str, Totals] = {}  # by launch
+        self.guests: dict[str, Guest] = {}  # by launch
         self.lent_variables: Mapping[str, str] = {}  # for launches whose shell lacks them
-        self._shells: dict[str, ShellSetup] = {}  # by launch
         self.open_records: dict[str, Record] = {}
         self.host_globs: list[str] = []  # more hosts to decrypt
         self.agent_names = AgentNames()
@@ -85,20 +83,20 @@ class Gate:
 
     @asynccontextmanager
     async def serving(self, launch: Launch) -> AsyncIterator[None]:
-        env = {**self.lent_variables, **launch.shell}
-        self._shells[launch.id] = await asyncio.to_thread(ShellSetup, env, self.setup)
-        self.launches[launch.id], self.totals[launch.id] = launch, Totals()
+        self.guests[launch.id] = await asyncio.to_thread(
+            Guest, launch, self.lent_variables, self.setup
+        )
         try:
             yield
         finally:
-            del self.launches[launch.id], self.totals[launch.id], self._shells[launch.id]
+            del self.guests[launch.id]
             self.children.launch_ended(launch.id)
 
     def setup_of(self, launch_id: str | None) -> Setup:
-        return self._shells[launch_id].setup if launch_id in self._shells else self.setup
+        return self.guests[launch_id].setup if launch_id in self.guests else self.setup
 
     def is_model_host(self, host: str) -> bool:
-        launched = (it for launch in self.launches.values() for it in launch.hosts)
+        launched = (it for guest in self.guests.values() for it in guest.launch.hosts)
         return (
             any(it.chains.registry.is_model_host(host) for it in self._setups())
             or host in (*ALIASES.values(), *launched)
@@ -116,8 +114,8 @@ class Gate:
         async with self._reading:
             if await asyncio.to_thread(self._reader.has_changed, self._catalog):
                 self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
-            for shell in list(self._shells.values()):
-                await asyncio.to_thread(shell.follow, self.setup)
+            for guest in list(self.guests.values()):
+                await asyncio.to_thread(guest.follow, self.setup)
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -128,7 +126,7 @@ class Gate:
         await asyncio.to_thread(self.store.close)
 
     def _setups(self) -> list[Setup]:
-        return [self.setup, *(it.setup for it in self._shells.values())]
+        return [self.setup, *(it.setup for it in self.guests.values())]
 
     async def _follow_files(self) -> None:
         while True:

@@ -1,15 +1,8 @@
 """A request or a reply of any API, as a conversation to read."""
 
-from ..dialects import Dialect, ReplyReader, Request
+from ..dialects import ReplyReader, Request
 from ..dialects.jsonio import dumps
 from .anatomy import pieces_of
-
-
-def read_reply(dialect: Dialect, body: bytes) -> ReplyReader:
-    reader = dialect.reader()
-    reader.feed(body)
-    reader.end()
-    return reader
 
 
 def request_text(request: Request) -> str:

@@ -3,11 +3,9 @@
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from multidict import CIMultiDict
 
 from ..config import jsonc, paths
 from ..config.fallback import FallbackSettings
@@ -80,20 +78,6 @@ class Payer:
 
     def chains(self, settings: FallbackSettings, catalog: Catalog) -> Chains:
         return Chains(settings, Registry(catalog, self._accounts, settings.providers, self._env))
-
-
-class ShellSetup:
-    """The gate's settings with the keys of one command's shell, so that no other shell's pay."""
-
-    def __init__(self, shell: Mapping[str, str], gates: Setup) -> None:
-        self._payer = Payer(CIMultiDict(shell) if os.name == "nt" else shell)
-        self._gates: Setup | None = None
-        self.follow(gates)
-
-    def follow(self, gates: Setup) -> None:
-        if self._payer.refresh() or gates is not self._gates:
-            chains = self._payer.chains(gates.chains.settings, gates.chains.registry.catalog)
-            self._gates, self.setup = gates, replace(gates, chains=chains)
 
 
 class SetupReader:

@@ -7,6 +7,7 @@ from ..config.jsonc import Document, KeyPath
 from ..config.loading import nearest
 from ..dialects import CHAT
 from ..providers.free_models import ZEN, has_free_list
+from ..providers.registry import OWN_PROVIDER
 from .chains import Chains, UnusableTargetError
 from .tiers import TIERS
 
@@ -29,7 +30,9 @@ def _of_names(chains: Chains) -> _Remarks:
     for asked in settings.chain_for_model:
         provider = asked.partition("/")[0]
         # A provider that only a project's config names is unknown here, and no mistake.
-        if provider not in (*providers, "reeve") and (offer := nearest(provider, providers, 0.8)):
+        if provider not in (*providers, OWN_PROVIDER) and (
+            offer := nearest(provider, providers, 0.8)
+        ):
             yield ("chain_for_model", asked), f'no provider is named "{provider}"{offer}'
     used = {*TIERS.values(), settings.default_chain}
     if settings.chains and not named and used.isdisjoint(settings.chains):
@@ -42,7 +45,7 @@ def _of_targets(chains: Chains) -> _Remarks:
         # A provider that is asked for lends its targets the client's own key.
         lenders = {asked.partition("/")[0] for asked in mapping if mapping[asked] == name}
         for ref in chain.targets:
-            if ref != FREE_LANE and (problem := _of_target(chains, ref, lenders - {"reeve"})):
+            if ref != FREE_LANE and (problem := _of_target(chains, ref, lenders - {OWN_PROVIDER})):
                 yield ("chains", name), problem
 
 

@@ -47,11 +47,10 @@ class Router:
             route = self._for_images(self.along(name)) if name else Route(self.asked, [])
             route = replace(route, targets=[self.asked, *route.targets])
         last = self.along(None, self.last_resorts)
-        targets = {it.identity: it for it in reversed(route.targets + last.targets)}
-        in_order = dict.fromkeys(it.identity for it in route.targets + last.targets)
-        return replace(
-            route, targets=[targets[it] for it in in_order], skipped=route.skipped + last.skipped
-        )
+        targets: dict[object, Target] = {}
+        for target in route.targets + last.targets:
+            targets.setdefault(target.identity, target)
+        return replace(route, targets=list(targets.values()), skipped=route.skipped + last.skipped)
 
     def along(self, chain: str | None, refs: list[str] | None = None) -> Route:
         targets: dict[object, Target] = {}

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct, field
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 type State = Literal["running", "completed", "error", "stopped", "cancelled", "reconciled"]
 
 MAX_IN_VIEW = 1000
-_STATES = ("running", "completed", "error", "stopped", "cancelled", "reconciled")
+_STATES = get_args(State.__value__)
 # Of the REEVE plugin's file, whose readers take a null for each.
 _OTHER_SECTIONS = (
     "agentTable",

@@ -1,6 +1,5 @@
 """Single rows: the latest, or those of one request or session. All of it blocks."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from ..dialects.jsonio import Json
@@ -18,18 +17,14 @@ def from_the_end(ledger: Path) -> Reader[Json]:
 
 def rows_of(ledger: Path, name: str) -> list[Json]:
     """Of a request, by its id or the start of that; or of a session, with its subagents."""
-    found = _matching(ledger, name, lambda row: _is_of(row, name))
+    reader: Reader[Json] = Reader(ledger, Json.__value__)
+    found = [row for row in reader.rows(name.encode(errors="replace")) if _is_of(row, name)]
     children = {row["session"] for row in found if row.get("parent") == name}
     # Only a subagent that has dispatched one can have children, and each costs another pass.
     parents = {it["session"] for it in found if it.get("session") in children and _dispatches(it)}
     for parent in parents - {name}:
         found += [row for row in rows_of(ledger, parent) if row.get("session") != parent]
     return sorted(found, key=lambda row: str(row.get("ts")))
-
-
-def _matching(ledger: Path, name: str, is_wanted: Callable[[Json], bool]) -> list[Json]:
-    reader: Reader[Json] = Reader(ledger, Json.__value__)
-    return list(filter(is_wanted, reader.rows(holding=name.encode(errors="replace"))))
 
 
 def _dispatches(row: Json) -> bool:

@@ -25,6 +25,10 @@ class Tokens(Struct):
     def of(cls, usage: Usage) -> "Tokens":
         return cls(usage.input, usage.cache_read, usage.cache_write, usage.output, usage.reasoning)
 
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(*map(add, astuple(self), astuple(other)))
 

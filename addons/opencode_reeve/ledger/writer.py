@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from ..config.files import make_private_dir
+from ..config.files import for_owner, make_private_dir
 from ..dialects.jsonio import dumps
 from .row import Row
 
@@ -76,7 +76,7 @@ class Ledger:
         # the rows of two gates apart.
         if not self.path.parent.is_dir():
             make_private_dir(self.path.parent)
-        with open(self.path, "a+b", buffering=0, opener=_for_owner) as file:
+        with open(self.path, "a+b", buffering=0, opener=for_owner) as file:
             if _ends_torn(file):
                 file.write(b"\n")  # a torn row must not cost the next one
             while self._waiting:
@@ -99,7 +99,3 @@ def _ends_torn(file: BinaryIO) -> bool:
         if file.seek(0, os.SEEK_END) == size:
             return True
     return False
-
-
-def _for_owner(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

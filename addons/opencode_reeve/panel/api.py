@@ -83,7 +83,8 @@ async def _health(gate: Gate, given: Json) -> Json:
 
 
 async def _receipt(gate: Gate, given: Json) -> Json:
-    return {"text": str(gate.totals.get(str(given.get("launch")), Totals()))}
+    guest = gate.guests.get(str(given.get("launch")))
+    return {"text": str(guest.totals if guest else Totals())}
 
 
 async def _read_settings(gate: Gate, given: Json) -> Json:

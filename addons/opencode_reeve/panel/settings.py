@@ -28,7 +28,7 @@ class Edit(Struct):
 def read(path: Path, chains: Chains) -> Json:
     """Blocks, and raises ConfigError."""
     text = jsonc.exact_text(path)
-    settings, _ = load(FallbackSettings, jsonc.parse(text.removeprefix("\ufeff"), path))
+    settings, _ = load(FallbackSettings, jsonc.parse(text, path))
     known = set(Policy.model_fields)
     return {
         "file": str(path),
@@ -48,12 +48,12 @@ def save(path: Path, edit: Edit, chains: Chains) -> None:
         raise ChangedMeanwhileError(
             f"{path} has changed since this page read it. Nothing was saved."
         )
-    document = jsonc.parse(text.removeprefix("\ufeff"), path)
+    document = jsonc.parse(text, path)
     before, written = load(FallbackSettings, document)[0], document.value
     for section, new in _sections(edit, written).items():
         if new or section in written:
             text = editing.with_changes(text, (section,), written.get(section), new)
-    after, _ = load(FallbackSettings, jsonc.parse(text.removeprefix("\ufeff"), path))
+    after, _ = load(FallbackSettings, jsonc.parse(text, path))
     if mistakes := _mistakes(after, chains) - _mistakes(before, chains):
         raise ConfigError("\n".join(sorted(mistakes)))
     rewrite(path, text)

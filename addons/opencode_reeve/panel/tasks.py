@@ -36,8 +36,8 @@ async def start(gate: Gate, given: Json) -> Json:
     child.task.mcp_task, child.launch, child.fallback = it.task, it.launch, it.fallback
     child.failure, child.tried_fallback = None, False
     children.revive(child)
-    if launch := gate.launches.get(it.launch):
-        launch.hosts.extend(set(it.hosts) - set(launch.hosts))
+    if guest := gate.guests.get(it.launch):
+        guest.launch.hosts.extend(set(it.hosts) - set(guest.launch.hosts))
     return {}
 
 

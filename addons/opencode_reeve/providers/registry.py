@@ -16,6 +16,7 @@ import msgspec
 from ..config.fallback import ProviderEntry
 from ..dialects import CHAT, Dialect, dialect_of_package, dialect_of_path
 from ..opencode.accounts import Account
+from ..opencode.launch import ALIASES
 from .builtin import BUILTIN, HOST_GLOBS
 from .catalog import Catalog, Model, Rates
 from .credentials import NO_CREDENTIAL, Keys, find_keys, key_variables
@@ -246,7 +247,7 @@ def is_plan(provider: str) -> bool:
 
 
 def bypasses_proxy(url: str) -> bool:
-    return host_of(url) in ("localhost", "127.0.0.1", "::1")
+    return host_of(url) in ALIASES
 
 
 def _filled(url: str | None, env: Mapping[str, str]) -> str | None:

@@ -135,8 +135,8 @@ class Reeve:
             content = await asyncio.to_thread(request.get_content, strict=False)
         if incoming := recognise(request.path, flows.as_sent(request), content or b"", to_reeve):
             client = flow.client_conn.id
-            launch = service.gate.launches.get(self._marks.get(client, ""))
-            exchange = Exchange(service.gate, replace(incoming, connection=client, launch=launch))
+            incoming = replace(incoming, connection=client, launch_id=self._marks.get(client, ""))
+            exchange = Exchange(service.gate, incoming)
             self._exchanges[flow.id] = exchange, incoming
             self._relay(service, flow, exchange.serve)
 

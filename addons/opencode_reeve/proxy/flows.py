@@ -70,12 +70,9 @@ class Copier:
     def body(self) -> bytes:
         """A provider's error may quote the key."""
         body = b"".join(self._chunks)
-        is_key = self._secret and len(self._secret) >= _SHORTEST_KEY
-        return (
-            body.replace((self._secret or "").encode(errors="replace"), MASK.encode())
-            if is_key
-            else body
-        )
+        if self._secret is None or len(self._secret) < _SHORTEST_KEY:
+            return body
+        return body.replace(self._secret.encode(errors="replace"), MASK.encode())
 
 
 def mask_keys(flow: http.HTTPFlow) -> None:

@@ -9,8 +9,9 @@ from ..dialects import Dialect, Request, dialect_of_path
 from ..dialects.jsonio import as_object
 from ..exchange.anatomy import Anatomist
 from ..exchange.record import Record
-from ..exchange.rendering import read_reply, reply_text, request_text
+from ..exchange.rendering import reply_text, request_text
 from ..opencode.caller import Caller
+from ..providers.registry import OWN_PROVIDER
 
 logger = logging.getLogger(__name__)
 
@@ -45,10 +46,9 @@ class Inspector:
             flow.comment = "; ".join([" > ".join(attempts), *redirects, f"reeve show {record.id}"])
         if record.fell_back or redirects:
             flow.marked = ":twisted_rightwards_arrows:" if record.fell_back else ":bird:"
-        if request and rows and rows[-1].provider != "reeve" and is_watched():
+        if request and rows and rows[-1].provider != OWN_PROVIDER and is_watched():
             last = rows[-1]
-            it = last.tokens
-            tokens = (it.input + it.cache_read + it.cache_write, it.cache_read) if it else None
+            tokens = (last.tokens.prompt, last.tokens.cache_read) if last.tokens else None
             session = last.session if last.kind != "title" else None
             async with self._one_at_a_time:
                 flow.metadata[_ANATOMY] = await asyncio.to_thread(
@@ -65,8 +65,8 @@ class Inspector:
         if dialect is None or request is None:
             return
         caller = Caller(flow.request.headers, request)
-        reader = read_reply(
-            dialect, (flow.response and flow.response.get_content(strict=False)) or b""
+        reader = dialect.read_reply(
+            (flow.response and flow.response.get_content(strict=False)) or b""
         )
         usage = reader.usage
         tokens = (usage.prompt, usage.cache_read) if usage else None
@@ -87,7 +87,7 @@ class Conversation(contentviews.Contentview):
         if flow is None or dialect is None or request is None:
             raise ValueError("This is no request to a model.")
         if isinstance(metadata.http_message, http.Response):
-            return reply_text(read_reply(dialect, data)) or data.decode(errors="replace")
+            return reply_text(dialect.read_reply(data)) or data.decode(errors="replace")
         return "\n".join([*flow.metadata.get(_ANATOMY, ()), request_text(request)])
 
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:

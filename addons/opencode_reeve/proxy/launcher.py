@@ -18,7 +18,7 @@ import httpx
 from filelock import FileLock
 
 from ..config.address import Address
-from ..config.files import make_private_dir
+from ..config.files import for_owner, make_private_dir
 from ..config.problem import ReeveError
 from ..opencode.launch import Launch
 
@@ -58,7 +58,7 @@ def script() -> Path:
 
 def start_mitmdump(arguments: list[str], log: Path, env: dict[str, str]) -> subprocess.Popen[bytes]:
     """In a process group of its own, so that Ctrl-C in one client does not end it for all."""
-    with open(log, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+    with open(log, "wb", opener=for_owner) as output:
         return subprocess.Popen(
             [sys.executable, "-P", "-c", _MITMDUMP],
             env=env | {_ARGUMENTS: json.dumps(["-s", str(script()), *arguments])},

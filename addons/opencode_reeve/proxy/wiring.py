@@ -42,7 +42,9 @@ def hosts_in(documents: list[Json]) -> list[str]:
     return [host_of(it.base_url) for it in accounts_in(documents).values() if it.base_url]
 
 
-def config_entries(url: str, documents: list[Json], *, with_servers: bool = False) -> Json:
+def config_entries(
+    url: str, documents: list[Json], *, with_servers: bool = False, with_crew: bool = True
+) -> Json:
     """All of Reeve's entries for opencode's config, given the user's own."""
     tier = {
         "modalities": {"input": ["text", "image", "pdf"], "output": ["text"]},
@@ -58,7 +60,7 @@ def config_entries(url: str, documents: list[Json], *, with_servers: bool = Fals
     return _merged(
         {"provider": {OWN_PROVIDER: provider} | _default_keepers(documents)},
         ravens,
-        roster.config_entries(documents),
+        roster.config_entries(documents) if with_crew else {},
     )
 
 
@@ -98,8 +100,7 @@ def wired(program: Program, home: Path, *, with_crew: bool = True) -> Iterator[W
 def _config(
     program: Program, link: launcher.Link, launch: str, documents: list[Json], with_crew: bool
 ) -> Json:
-    entries = config_entries(link.url, documents)
-    entries |= {} if with_crew else prompts.config_entries(documents, with_servers=False)
+    entries = config_entries(link.url, documents, with_crew=with_crew)
     ours = as_config(additions(entries, documents))
     users = jsonc.parse(os.environ.get(_CONTENT, ""), Path(_CONTENT)).value
     headers = {LAUNCH_HEADER: launch}

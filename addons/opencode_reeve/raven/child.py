@@ -23,7 +23,7 @@ async def play(
         return None
     errand = memory.errands.get((caller.parent, caller.task))
     call = replace(call, name=call.name.lower())
-    uses = request.tool_uses()
+    uses = request.uses
     if not uses:
         return _first_turn(call, request) if errand else None
     if len(uses) > 1 or uses[0].call != call or (result := uses[0].result) is None:

@@ -13,6 +13,7 @@ from ..config.raven import Effort, RavenFile, RavenSettings
 from ..config.saving import save_values
 from ..fallback.chains import Chains
 from ..ledger.savings import savings
+from ..providers.registry import OWN_PROVIDER
 from .model import model_problem
 from .upgrading import upgrade_advice
 
@@ -90,7 +91,7 @@ class Command:
             provider = text.partition("/")[0]
             if problem := model_problem(text, self.chains):
                 raise CommandError(f"{text} {problem}")
-            if "/" in text and provider not in ("reeve", *self.chains.registry.providers):
+            if "/" in text and provider not in (OWN_PROVIDER, *self.chains.registry.providers):
                 raise CommandError(f"In {text}, {self.chains.unknown_provider(provider)}")
         return text
 

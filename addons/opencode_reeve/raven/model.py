@@ -18,6 +18,7 @@ from ..fallback.router import Router
 from ..fallback.targets import Outgoing, Target
 from ..fallback.verdicts import UNKNOWN_MODEL
 from ..fallback.walk import Job
+from ..providers.registry import OWN_PROVIDER
 from ..providers.small_models import small_model
 
 logger = logging.getLogger(__name__)
@@ -89,7 +90,7 @@ def model_problem(name: str, chains: Chains) -> str | None:
     if chains.chain_of_tier(chains.tier(name, CHAT)):
         return None
     provider, _, model = name.partition("/")
-    if not model or provider == "reeve":
+    if not model or provider == OWN_PROVIDER:
         return 'is no "provider/model", chain, or tier with a chain' + nearest(
             name, chains.by_name, 0.6
         )

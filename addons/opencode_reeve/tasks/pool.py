@@ -182,14 +182,12 @@ class Pool:
             "session": record.session_id,
             "task": record.task_id,
             "launch": running.wiring.launch.id,
-        }
-        about |= {"title": record.title}
-        more = {
+            "title": record.title,
             "agent": record.agent,
             "fallback": self.settings.fallback_model,
             "hosts": hosts_in(documents),
         }
-        await running.tell_gate("task-start", about | more)
+        await running.tell_gate("task-start", about)
         return await running.server.run(record.directory, record.session_id, prompt)
 
     async def _settle(self, live: _Live, running: Running, status: Status) -> Json:

@@ -37,7 +37,7 @@ class Draft:
 
     @property
     def value(self) -> Any:
-        return jsonc.parse(self.text.removeprefix("\ufeff"), self.path).value
+        return jsonc.parse(self.text, self.path).value
 
     def at(self, *keys: str | int) -> Any:
         return _at(self.value, keys, None)

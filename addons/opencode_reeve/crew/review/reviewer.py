@@ -80,9 +80,7 @@ class Reviewer:
             raise ReviewError(f"the reply of {model} broke off ({type(error).__name__})") from error
         if reply.is_error:
             raise ReviewError(ApiError.from_body(reply.content).message)
-        reader = CHAT.reader()
-        reader.feed(reply.content)
-        reader.end()
+        reader = CHAT.read_reply(reply.content)
         if reader.error or reader.stop == "length":
             raise ReviewError(f"the reply of {model} is not whole")
         self.served.add(reply.headers.get("x-reeve-fallback", f"1/{model}").partition("/")[2])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from . import bash, windows
-from .programs import Pipelines, Role, role_of
+from .programs import Pipelines, Role, role_of_script
 
 # Searches run to a line or two. A longer command is a script.
 MAX_CHARACTERS = 4000
@@ -27,9 +27,7 @@ def judge(command: str) -> ShellSearch | None:
 
 
 def _search_in(pipelines: Pipelines | None) -> ShellSearch | None:
-    outputs = [role_of(pipeline) for pipeline in pipelines or ()]
-    searches = set(outputs) - {Role.NEUTRAL}
-    if not searches or not searches <= {Role.MATCHES, Role.FILES}:
+    if (role := role_of_script(pipelines)) is Role.OTHER:
         return None
     words = tuple(word for pipeline in pipelines or () for stage in pipeline for word in stage[1:])
-    return ShellSearch(Role.FILES in searches, words)
+    return ShellSearch(role is Role.FILES, words)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from . import windows
 from .windows import Pipelines
 
-__all__ = ["UNKNOWN_PATH", "Pipelines", "Role", "role_of"]
+__all__ = ["UNKNOWN_PATH", "Pipelines", "Role", "role_of", "role_of_script"]
 
 UNKNOWN_PATH = "/unknown"
 
@@ -239,7 +239,7 @@ def _after(own: str) -> Callable[[list[str]], Role]:
     return judge
 
 
-def _script(pipelines: Pipelines | None) -> Role:
+def role_of_script(pipelines: Pipelines | None) -> Role:
     roles = {role_of(it) for it in pipelines or ()} - {Role.NEUTRAL}
     if not roles or Role.OTHER in roles:
         return Role.OTHER
@@ -251,7 +251,7 @@ def _posix_shell(arguments: list[str]) -> Role:
 
     options, script = arguments[:-1], arguments[-1:]
     runs = options and re.fullmatch(r"(-[leu]+ )*-[leu]*c[leu]*", " ".join(options))
-    return _script(pipelines(script[0])) if runs else Role.OTHER
+    return role_of_script(pipelines(script[0])) if runs else Role.OTHER
 
 
 def _windows_shell(arguments: list[str]) -> Role:
@@ -261,7 +261,7 @@ def _windows_shell(arguments: list[str]) -> Role:
     ]
     if not rest or rest[0].lower() not in ("-command", "-c", "/c", "//c"):
         return Role.OTHER
-    return _script(windows.pipelines(" ".join(rest[1:]), surely_windows=True))
+    return role_of_script(windows.pipelines(" ".join(rest[1:]), surely_windows=True))
 
 
 _SHELLS: dict[str, Callable[[list[str]], Role]] = dict.fromkeys(
