@@ -20,6 +20,7 @@ import psutil
 import pytest
 
 from opencode_reeve.dialects import DIALECTS
+from opencode_reeve.dialects.jsonio import as_object
 from tests.support import ledgers
 from tests.support.mitmdump import REEVE, SCRIPT, bare_environment, wait_for
 from tests.support.provider import RESET, Reply, error, says
@@ -141,7 +142,7 @@ def test_seeded_run(new_gate, home, provider, tmp_path):
         min(Counter(outcomes)[it] for it in ("first", "fallback", "error", "hangs up"))
         > REQUESTS / 50
     )
-    assert gate.output.count("Reeve is listening") > 1, "the script was never reloaded"
+    assert gate.output.count("Loading script") > 1, "the script was never reloaded"
     assert "Traceback" not in gate.output
     rows = gate.rows()
     seen = Counter((it.history.texts[0], it.model) for it in provider.seen)
@@ -213,15 +214,14 @@ def test_full_disk_stops_no_traffic_and_loses_no_row(new_gate, provider):
         gate.wait_for_output("cannot write")
         gate.wait_for_output("cannot use")
         process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
-        post(http, provider, "30")
+
+    def sessions():
+        lines = gate.ledger.read_text().splitlines()[200:]
+        return [row["session"] for row in filter(None, map(as_object, lines))]
 
     gate.wait_for_output("0 rows were lost")
-    whole = [
-        json.loads(it)
-        for it in gate.ledger.read_text().splitlines()[200:]
-        if it.endswith(("]}", "}}"))
-    ]
-    assert [row["session"] for row in whole] == list(map(str, range(31)))
+    wait_for(lambda: len(sessions()) >= 30, lambda: f"30 rows: {sessions()}")
+    assert sessions() == list(map(str, range(30)))
 
 
 @linux_only

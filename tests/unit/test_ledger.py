@@ -7,10 +7,10 @@ import pytest
 
 from opencode_reeve.ledger.row import Row
 from opencode_reeve.ledger.writer import Ledger
+from tests.support.mitmdump import wait_for
 
 
-def write(home, *models):
-    ledger = Ledger(home)
+def record(ledger, *models):
     unset = dict.fromkeys(
         ("session", "parent", "agent", "asked", "code", "detail", "first_output_ms")
     )
@@ -28,6 +28,10 @@ def write(home, *models):
                 **unset,
             )
         )
+
+
+def write(home, *models):
+    record(ledger := Ledger(home), *models)
     ledger.close()
     return ledger.path
 
@@ -38,6 +42,19 @@ def test_torn_row_costs_no_other(home):
     torn, row = write(home, "a\n\ud83d").read_bytes().splitlines()
 
     assert (torn, json.loads(row)["model"]) == (b'{"v": 1, "ts": "20', "a\n\ud83d")
+
+
+def test_waiting_row_is_written_without_another_after_it(home, caplog):
+    ledger = Ledger(home)
+    ledger.path.mkdir()
+    record(ledger, "a")
+    wait_for(lambda: "cannot write" in caplog.text, "the error")
+
+    ledger.path.rmdir()
+
+    wait_for(lambda: "0 rows were lost" in caplog.text, "the write")
+    assert json.loads(ledger.path.read_bytes())["model"] == "a"
+    ledger.close()
 
 
 def test_two_gates_on_one_home_keep_their_rows_whole(home):

@@ -1,7 +1,7 @@
 """Appends rows to gate.jsonl, off the event loop.
 
 A failed write never stops traffic: the user's task matters more than its record. The rows wait
-in memory, and are written with the next row that can be.
+in memory until they can be written.
 """
 
 import logging
@@ -10,7 +10,7 @@ import threading
 import time
 from collections import deque
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import BinaryIO
 
 import msgspec
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 MAX_WAITING_ROWS = 50_000  # about 25 MB
 _WRITE_SECONDS = 0.05
+_RETRY_SECONDS = 1
 
 
 class Ledger:
@@ -44,7 +45,7 @@ class Ledger:
         self._thread.join()
 
     def _run(self) -> None:
-        while row := self._queue.get():
+        while row := self._next_row():
             self._lost += len(self._waiting) == MAX_WAITING_ROWS
             self._waiting.append(dumps(msgspec.to_builtins(row)) + b"\n")
             if self._queue.empty():
@@ -52,6 +53,13 @@ class Ledger:
         self._flush()
         if unwritten := len(self._waiting) + self._lost:
             logger.warning("Reeve stops with %d rows not written to %s", unwritten, self.path)
+
+    def _next_row(self) -> Row | None:
+        while True:
+            try:
+                return self._queue.get(timeout=_RETRY_SECONDS if self._failing else None)
+            except Empty:
+                self._flush()
 
     def _flush(self) -> None:
         if not self._waiting:
