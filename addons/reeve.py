@@ -4,7 +4,7 @@ import logging
 import sys
 
 try:
-    from opencode_reeve.proxy.addon import Reeve
+    from opencode_reeve.proxy.addon import REEVE
 except (ImportError, SyntaxError) as error:
     logging.getLogger(__name__).error(
         "Reeve cannot load in this mitmdump (%s, Python %s): %s.\n"
@@ -16,4 +16,4 @@ except (ImportError, SyntaxError) as error:
         error,
     )
 else:
-    addons = [Reeve()]
+    addons = [REEVE]

@@ -12,6 +12,8 @@ import httpx
 import psutil
 import pytest
 
+from opencode_reeve.opencode.launch import LAUNCH_HEADER, Launch
+from opencode_reeve.proxy import launcher
 from tests.gate.conftest import read_exactly
 from tests.support.mitmdump import ROOT, SCRIPT, bare_environment, wait_for
 from tests.support.provider import HANG, Reply, error, json_reply, says
@@ -268,7 +270,7 @@ def test_stream_outlives_a_script_reload(new_gate, provider, tmp_path):
     with gate.client() as http:
         with http.stream("POST", DEEPSEEK, json=CHAT.request("old")) as reply:
             os.utime(script)
-            wait_for(lambda: gate.output.count("Ledger:") == 2, "the reload")
+            wait_for(lambda: gate.output.count("Loading script") == 2, "the reload")
             go_on.set()
             assert reply.read() == stream.body
         assert http.post(DEEPSEEK, json=CHAT.request("new")).content == stream.body
@@ -278,6 +280,42 @@ def test_stream_outlives_a_script_reload(new_gate, provider, tmp_path):
         ("old", "ok"),
     ]
     assert "Traceback" not in gate.output
+
+
+def test_command_keeps_its_keys_and_its_gate_over_a_script_reload(
+    new_gate, home, provider, tmp_path
+):
+    script = shutil.copy(SCRIPT, tmp_path)
+    gate = new_gate(script=script, env={"DEEPSEEK_API_KEY": "sk-gate"})
+    gate.configure({"chains": {"standard": ["deepseek/m"]}})
+    gate.start()
+    provider.script(None, says("Hi"))
+    launch = Launch("one", shell=bare_environment(home) | {"DEEPSEEK_API_KEY": "sk-shell"})
+
+    with launcher.running(home / ".reeve") as link, launcher.lease(link.http, launch):
+        os.utime(script)
+        wait_for(lambda: gate.output.count("Loading script") == 2, "the reload")
+        request, mark = CHAT.request("reeve/standard"), {LAUNCH_HEADER: launch.id}
+        link.http.post("/v1/chat/completions", json=request, headers=mark).raise_for_status()
+        link.http.get("/reeve/receipt", params={"launch": launch.id}).raise_for_status()
+
+    assert [it.headers["authorization"] for it in provider.seen if it.api] == ["Bearer sk-shell"]
+
+
+def test_script_that_was_broken_for_a_while_serves_again(new_gate, provider, tmp_path):
+    script = tmp_path / "reeve.py"
+    shutil.copy(SCRIPT, script)
+    gate = new_gate(script=script).start()
+    provider.script(None, says("Hi"))
+
+    script.write_text("(")
+    gate.wait_for_output("error in script")
+    shutil.copy(SCRIPT, script)
+    wait_for(lambda: gate.output.count("Ledger:") == 2, "the second start")
+    with gate.client() as http:
+        http.post(DEEPSEEK, json=CHAT.request("m")).raise_for_status()
+
+    assert [row["status"] for row in gate.rows(1)] == ["ok"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM")

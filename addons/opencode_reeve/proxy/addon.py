@@ -35,6 +35,7 @@ _NETWORK_OPTIONS = {
 class Reeve:
     def __init__(self) -> None:
         self._service: Service | None = None
+        self._retired: Service | None = None
         self._own_port = own_port.OwnPort()
         self._inspector = inspection.Inspector()
         self._marks: dict[str, str] = {}  # by client connection
@@ -56,6 +57,9 @@ class Reeve:
             self._service.gate.upstream.network = trust.network_of(ctx.options)
 
     def running(self) -> None:
+        if self._retired and self._retired.resume():
+            self._service = self._retired
+            return
         try:
             # With no address, saved flows are being read, and nothing is served.
             self._service = Service() if listening.addresses() else None
@@ -65,7 +69,7 @@ class Reeve:
     def done(self) -> None:
         if self._service:
             self._service.retire()
-        self._service = None
+        self._service, self._retired = None, self._service
 
     def client_connected(self, client: connection.Client) -> None:
         if not listening.admits(client.peername[0]):
@@ -197,3 +201,8 @@ class Reeve:
 
     def _is_gated(self, request: http.Request) -> bool:
         return "x-opencode-session-id" in request.headers or self._is_model_host(request.host)
+
+
+# One for the process. A reload runs the script again but not this package, and must not make the
+# gate forget its commands, cooldowns and children.
+REEVE = Reeve()

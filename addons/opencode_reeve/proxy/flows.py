@@ -7,7 +7,6 @@ from ..fallback.targets import Outgoing
 from ..providers.credentials import MASK, SECRET_HEADERS, masked_url
 from .relay import ABSENT, HOST, MADE_UP_HEADERS
 
-# Kept on the flow, since a reloaded script gets the hooks of flows that the old one began.
 _REAL = "reeve_real_request"
 _SHORTEST_KEY = 8  # a shorter one, such as "none", is a word
 

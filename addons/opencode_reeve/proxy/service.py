@@ -23,7 +23,7 @@ from .relay import Relay
 
 logger = logging.getLogger(__name__)
 
-# Holds the tasks that outlive an addon: after a script reload its streams still finish.
+# Holds the tasks that outlive the addon: when its script is removed, its streams still finish.
 _background: set[asyncio.Task[None]] = set()
 
 
@@ -47,10 +47,16 @@ class Service:
         atexit.register(self.gate.ledger.close)  # by then the open exchanges have been cancelled
         gc.freeze()  # else each large request has the collector walk all that the start made
         self._opening = _in_background(self._open())
+        self._is_wanted, self._is_closing = True, False
 
     def retire(self) -> None:
-        self._opening.cancel()
+        self._is_wanted = False
         _in_background(self._close())
+
+    def resume(self) -> bool:
+        """Take back `retire`, unless it is too late."""
+        self._is_wanted = not self._is_closing
+        return self._is_wanted
 
     async def _open(self) -> None:
         gate, url = self.gate, await listening.move_to_loopback()
@@ -74,6 +80,11 @@ class Service:
 
     async def _close(self) -> None:
         try:
+            await asyncio.sleep(0)  # a script reload has resumed by then
+            if self._is_wanted:
+                return
+            self._is_closing = True
+            self._opening.cancel()
             await self.relay.close()
         except asyncio.CancelledError:
             await self.gate.upstream.close()  # the process is ending
