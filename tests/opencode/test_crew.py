@@ -101,6 +101,26 @@ def test_receipt_tells_what_a_child_really_did(opencode, api, crew, project):
     ]
 
 
+def test_each_run_of_a_command_has_its_own_exit_status(opencode, crew, home):
+    long = f": {'x' * 1200}; test -e one && exit 0; touch one; exit 3"
+    killed = "test -e two && kill -9 $$; touch two"
+    work = [
+        *[(opencode.shell_tool, {"command": long})] * 2,
+        (opencode.shell_tool, {"command": killed}),
+        # v1 misses the death of its shell, and waits out the timeout.
+        (opencode.shell_tool, {"command": killed, "timeout": 3000}),
+    ]
+
+    (report,) = crew(
+        follows(opencode.dispatch("executor", "Test.")),
+        {"Test.": follows(*work)},
+        XDG_DATA_HOME=str(home / "not-the-gates"),
+    )
+
+    last = "exit status unknown" if opencode.version == "v1" else "killed by SIGKILL"
+    assert re.findall(r" -> ([\w ]+)", report) == ["exit 3", "exit 0", "exit 0", last]
+
+
 def test_parent_is_told_why_each_child_died(opencode, crew):
     stream = CHAT.stream("Half a tho")
     children = {

@@ -77,9 +77,10 @@ class Opencode:
         model=None,
         fails=False,
         wired=False,
+        **variables,
     ):
         """`config` goes by environment, where Reeve cannot see it unless it is `wired` by Reeve."""
-        env = self.environment(gate.home, project) | ({} if wired else gate.variables)
+        env = self.environment(gate.home, project) | ({} if wired else gate.variables) | variables
         if config:
             env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
         command = [*REEVE, "run"] if wired else [self.binary]

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from ..config.fallback import Limits
 from ..ledger.children import ChildLedger, State, Task, Work, milliseconds
+from ..opencode.launch import Launch
 from ..opencode.subagents import Dispatch
 from .slots import Slots
 
@@ -41,7 +42,7 @@ class Child:
     open_requests: int = 0
     heard_at: float = field(default_factory=time.time)
     connection: str | None = None  # None once the client has closed it
-    launch: str | None = None  # the opencode that it runs in, if Reeve started that
+    launch: Launch | None = None  # the opencode that it runs in, if Reeve started that
     fallback: str | None = None  # a model for when the chain has failed too
     tried_fallback: bool = False
     failure: str | None = None  # of its last request
@@ -155,8 +156,8 @@ class Children:
             if child.connection == connection:
                 child.connection = None
 
-    def launch_ended(self, launch: str) -> None:
-        for child in [it for it in self._running.values() if it.launch == launch]:
+    def launch_ended(self, launch: Launch) -> None:
+        for child in [it for it in self._running.values() if it.launch is launch]:
             self.end(child, "stopped", "opencode has exited", "process")
 
     def sweep(self) -> None:

@@ -1,6 +1,7 @@
 """What a child really did, by its traffic."""
 
 import re
+from collections.abc import Mapping
 
 from ..dialects import ToolUse
 from ..ledger.children import Command, Task, Work
@@ -10,6 +11,7 @@ from ..opencode.search_tools import SHELL_TOOLS
 _MOST_KEPT = 200
 _MOST_SHOWN = 20
 _WIDTH = 200
+_KEPT_WIDTH = 1000
 _REPEATS = 5
 _REPEAT_WINDOW = 30
 
@@ -23,7 +25,7 @@ def work_in(uses: list[ToolUse], session: str) -> Work:
         elif name in SHELL_TOOLS and (call := use.call):
             text, result = str(call.arguments.get("command")), use.result or ""
             ending, said = work_tools.ending_of(call, result), work_tools.last_line(result)
-            work.commands.append(Command(text[: _WIDTH * 5], ending, said[:_WIDTH], session))
+            work.commands.append(Command(text[:_KEPT_WIDTH], ending, said[:_WIDTH], session))
     return work
 
 
@@ -48,20 +50,17 @@ def repeated_tool(uses: list[ToolUse], unseen: list[ToolUse]) -> str | None:
     return None
 
 
-def add_stored_exits(work: Work) -> None:
+def add_stored_exits(work: Work, env: Mapping[str, str]) -> None:
     """v1 tells its models no exit status, but keeps it. Reads the disk."""
     open_ended = [command for command in work.commands if command.ending is None]
-    stored = {it: work_tools.stored_exits(it) for it in {command.session for command in open_ended}}
-    for command in reversed(open_ended):
-        statuses = (
-            it
-            for text, it in stored[command.session].items()
-            if str(text)[: _WIDTH * 5] == command.text
-        )
-        found = [status for status in next(statuses, []) if status is not None]
-        if found:
-            command.ending = f"exit {found[-1]}"
-            stored[command.session][command.text] = list[int | None](found[:-1])
+    stored: dict[tuple[str, str], list[int | None]] = {}
+    for session in {command.session for command in open_ended}:
+        for text, status in work_tools.stored_exits(session, env):
+            stored.setdefault((session, text[:_KEPT_WIDTH]), []).append(status)
+    for command in reversed(open_ended):  # a resumed session also holds its earlier work
+        statuses = stored.get((command.session, command.text))
+        status = statuses.pop() if statuses else None
+        command.ending = "exit status unknown" if status is None else f"exit {status}"
 
 
 def receipt(task: Task, work: Work) -> str:
@@ -76,9 +75,7 @@ def receipt(task: Task, work: Work) -> str:
     ]
     for command in commands:
         said = f"; last line: {_one_line(command.last_line)}" if command.last_line else ""
-        lines.append(
-            f"- {_one_line(command.text)} -> {command.ending or 'exit status unknown'}{said}"
-        )
+        lines.append(f"- {_one_line(command.text)} -> {command.ending}{said}")
     if task.repeating:
         lines.append(
             f"It repeated one {_one_line(task.repeating)} call many times, to the same result."

@@ -1,6 +1,7 @@
 """A child's report as its parent's model gets it: with the cause if it died, and with a receipt."""
 
 import asyncio
+import os
 from dataclasses import dataclass
 
 from ..dialects import Request
@@ -127,5 +128,6 @@ async def close_work(child: Child, children: Children) -> None:
     receipts.add_to(work, child.unconfirmed)
     child.unconfirmed, work.is_reported = Work(), True
     if any(command.ending is None for command in work.commands):
-        await asyncio.to_thread(receipts.add_stored_exits, work)
+        env = child.launch.shell if child.launch else os.environ
+        await asyncio.to_thread(receipts.add_stored_exits, work, env)
     children.save(child)

@@ -93,11 +93,7 @@ class CrewStep:
             return self._closing(child)
         if not child.is_running or child.task.status_uncertain:
             children.revive(child)
-        child.connection, child.launch, child.retry_due = (
-            connection,
-            launch.id if launch else None,
-            None,
-        )
+        child.connection, child.launch, child.retry_due = connection, launch, None
         admitted = children.slots.request(child.task.id, child.task.parent, model)
         if admitted and not await self._wait_briefly(child, admitted):
             call = placeholders.placeholder(_QUEUED, "", self.request.tools())

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing, suppress
 
 from ..dialects import Call
@@ -12,7 +13,7 @@ EDIT_TOOLS = ("edit", "write", "multiedit", "patch", "apply_patch")
 _EDITED = re.compile(r"Edit applied|Wrote |Edited |Created |Success")
 _PATCHED_FILE = re.compile(r"^[AMD] (.+)$", re.MULTILINE)
 _NOT_RUN = ('{"error":', "The user has specified a rule", "The user rejected", "Tool execution")
-_EXIT = re.compile(r"\nExited with code (\w+)\s*$")
+_EXIT = re.compile(r"\n(?:Exited with code (?P<code>-?\w+)|Killed by (?P<signal>\w+))\s*$")
 _CUT_OFF = re.compile(
     r"Timed out before completion|after exceeding timeout|User aborted the command"
 )
@@ -36,22 +37,30 @@ def ending_of(call: Call, result: str) -> str | None:
     if call.name != "shell":
         return None
     found = _EXIT.search(result[-100:])
-    return f"exit {found[1] if found else 0}"
+    if found and found["signal"]:
+        return f"killed by {found['signal']}"
+    return f"exit {found['code'] if found else 0}"
 
 
 def last_line(result: str) -> str:
     return _EXIT.sub("", result[-500:]).strip().rpartition("\n")[2]
 
 
-def stored_exits(session: str) -> dict[str, list[int | None]]:
-    """For each command that a v1 session ran, its exit statuses in order. Reads the disk."""
+def stored_exits(session: str, env: Mapping[str, str]) -> list[tuple[str, int | None]]:
+    """In order, a v1 session's commands that `ending_of` leaves open, and their exit statuses.
+
+    Reads the disk.
+    """
     query = (
         "SELECT json_extract(data, '$.state.input.command'), "
+        "coalesce(json_extract(data, '$.state.output'), json_extract(data, '$.state.error')), "
         "json_extract(data, '$.state.metadata.exit') FROM part "
         "WHERE session_id = ? AND json_extract(data, '$.tool') = 'bash' ORDER BY id"
     )
-    exits: dict[str, list[int | None]] = {}
-    with suppress(sqlite3.Error), closing(open_database()) as db:
-        for command, status in db.execute(query, (session,)):
-            exits.setdefault(command, []).append(status)
-    return exits
+    with suppress(sqlite3.Error), closing(open_database(env)) as db:
+        return [
+            (str(command), status)
+            for command, result, status in db.execute(query, (session,))
+            if result is not None and ending_of(Call("bash", {}), result) is None
+        ]
+    return []
