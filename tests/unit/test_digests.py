@@ -96,6 +96,21 @@ def test_every_match_is_read_and_located(found):
     assert sum(line.count(",") + 1 for line in located) == len(found)
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "Killed by SIGKILL",
+        "Command exceeded timeout of 300 ms.\nTimed out before completion",
+        "<shell_metadata>\nterminated after exceeding timeout 300 ms.\n</shell_metadata>",
+    ],
+)
+def test_search_that_was_cut_short_says_so(ending):
+    listing = shell_output.read_files(f"a.py\nb.py\n\n{ending}")
+
+    assert listing.files == ["a.py", "b.py"]
+    assert ending in digest.by_code_alone(listing)
+
+
 def test_total_of_a_result_that_opencode_cut_is_kept():
     listing = read_listing("Found 100 matches\n/p/a.py:\n  Line 3: x\n\n...99 lines truncated...")
 

@@ -30,7 +30,8 @@ _MCP_CALL = re.compile(rf"\btools{_MEMBER}{_MEMBER}\s*\(")
 _MCP_NAME = re.compile(r"\btools(\.\w+|\[\])+")
 _STRING = re.compile(r"""(?:"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')""")
 _CUT_NOTE = re.compile(
-    r"(?i)output (was )?(saved to|truncated)|(lines|bytes) truncated|^Exited with"
+    r"(?i)output (was )?(saved to|truncated)|(lines|bytes) truncated"
+    r"|^(Exited with|Killed by|Timed out before|</?shell_metadata>)|exceed(ed|ing) timeout"
 )
 
 
@@ -66,7 +67,7 @@ def mcp_tools_in(code: str) -> list[str] | None:
 
 
 def truncation_notes(result: str) -> list[str]:
-    """opencode's own lines on a result that it has cut, which name the file with all of it."""
+    """opencode's own lines on a result that is not whole: where the rest is, or how it ended."""
     lines = result.splitlines()
     return [line for line in dict.fromkeys(lines[:4] + lines[-6:]) if _CUT_NOTE.search(line[:400])]
 
