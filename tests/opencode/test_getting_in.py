@@ -112,6 +112,18 @@ def test_runs_that_share_a_gate_each_pay_with_their_own_key(user, home, provider
     assert paid == ["Bearer sk-private"]
 
 
+def test_doctor_judges_the_keys_that_this_shell_would_pay_with(user, new_gate):
+    gate = new_gate()
+    gate.configure({"chains": {"standard": ["groq/m"]}})
+    gate.start()
+
+    assert "set GROQ_API_KEY" in user.reeve("doctor", status=1, HTTPS_PROXY="")
+    assert "GROQ_API_KEY" not in user.reeve("doctor", GROQ_API_KEY="k", HTTPS_PROXY="")
+    # A plain opencode's fallbacks are paid by the gate.
+    assert "set GROQ_API_KEY" in user.reeve("doctor", status=1, GROQ_API_KEY="k", **gate.variables)
+    gate.stop()
+
+
 def test_serve_waits_for_a_gate_that_is_about_to_go(user, home):
     (home / ".reeve").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as leaving:

@@ -84,13 +84,13 @@ class Gate:
     @asynccontextmanager
     async def serving(self, launch: Launch) -> AsyncIterator[None]:
         self.guests[launch.id] = await asyncio.to_thread(
-            Guest, launch, self.lent_variables, self.setup
+            Guest, launch, self.lent_variables, self.setup.files
         )
         try:
             yield
         finally:
             del self.guests[launch.id]
-            self.children.launch_ended(launch.id)
+            self.children.launch_ended(launch)
 
     def setup_of(self, launch_id: str | None) -> Setup:
         return self.guests[launch_id].setup if launch_id in self.guests else self.setup
@@ -115,7 +115,7 @@ class Gate:
             if await asyncio.to_thread(self._reader.has_changed, self._catalog):
                 self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
             for guest in list(self.guests.values()):
-                await asyncio.to_thread(guest.follow, self.setup)
+                await asyncio.to_thread(guest.follow, self.setup.files)
 
     async def close(self) -> None:
         for task in self._tasks:

@@ -24,11 +24,30 @@ _ACCOUNT_POLL_SECONDS = 5  # opencode's database changes with every message, and
 
 
 @dataclass(frozen=True)
-class Setup:
-    chains: Chains
+class Files:
+    """The part of a setup that is the same whoever pays."""
+
+    fallback: FallbackSettings
+    document: Document  # of the fallback settings
+    catalog: Catalog
     raven: RavenSettings
     warnings: list[str]
     errors: list[str]  # files whose last good settings stand
+
+
+@dataclass(frozen=True)
+class Setup:
+    files: Files
+    chains: Chains
+    warnings: list[str]
+
+    @property
+    def raven(self) -> RavenSettings:
+        return self.files.raven
+
+    @property
+    def errors(self) -> list[str]:
+        return self.files.errors
 
 
 class SettingsFile[S: Section]:
@@ -58,7 +77,7 @@ class Payer:
     """The keys and accounts that one environment leads to."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self.unread: list[str] = []
+        self._unread: list[str] = []
         self._env = env
         self._accounts: dict[str, Account] = {}
         self._stamps: list[Stamp] | None = None
@@ -72,12 +91,17 @@ class Payer:
         stamps = [stamp(path) for path in account_files(self._env)]
         if stamps == self._stamps:
             return False
-        self._stamps, previous = stamps, (self._accounts, self.unread)
-        self._accounts, self.unread = read_accounts(self._env)
-        return previous != (self._accounts, self.unread)
+        self._stamps, previous = stamps, (self._accounts, self._unread)
+        self._accounts, self._unread = read_accounts(self._env)
+        return previous != (self._accounts, self._unread)
 
-    def chains(self, settings: FallbackSettings, catalog: Catalog) -> Chains:
-        return Chains(settings, Registry(catalog, self._accounts, settings.providers, self._env))
+    def setup(self, files: Files) -> Setup:
+        registry = Registry(files.catalog, self._accounts, files.fallback.providers, self._env)
+        chains, model = Chains(files.fallback, registry), files.raven.model
+        warnings = [*files.warnings, *problems(chains, files.document), *self._unread]
+        if model and (problem := model_problem(model, chains)):
+            warnings.append(f"Raven's model {model} {problem}, so the default one serves")
+        return Setup(files, chains, warnings)
 
 
 class SetupReader:
@@ -98,11 +122,12 @@ class SetupReader:
 
     def read(self, catalog: Catalog) -> Setup:
         self.has_changed(catalog)
-        fallback, files = self._fallback, self._files
-        chains = self._payer.chains(fallback.settings, catalog)
-        raven = merged(*(file.settings for file in self._ravens))
-        warnings = [warning for file in files for warning in file.warnings]
-        warnings += [*problems(chains, fallback.document), *self._payer.unread]
-        if raven.model and (problem := model_problem(raven.model, chains)):
-            warnings.append(f"Raven's model {raven.model} {problem}, so the default one serves")
-        return Setup(chains, raven, warnings, [file.error for file in files if file.error])
+        files = Files(
+            self._fallback.settings,
+            self._fallback.document,
+            catalog,
+            merged(*(file.settings for file in self._ravens)),
+            [warning for file in self._files for warning in file.warnings],
+            [file.error for file in self._files if file.error],
+        )
+        return self._payer.setup(files)

@@ -70,13 +70,14 @@ class Api:
 
 async def _health(gate: Gate, given: Json) -> Json:
     hosts = msgspec.convert(given.get("hosts", []), list[str])
+    setup = gate.setup_of(str(given.get("launch")))
     return {
         "version": VERSION,
-        "problems": gate.setup.errors + gate.setup.warnings,
+        "problems": setup.errors + setup.warnings,
         "open_exchanges": len(gate.open_records),
         "tasks": len(asyncio.all_tasks()),
-        "has_catalog": bool(gate.setup.chains.registry.catalog.listings),
-        "has_fallback": bool(gate.setup.chains.settings.chain_for_model),
+        "has_catalog": bool(setup.files.catalog.listings),
+        "has_fallback": bool(setup.chains.settings.chain_for_model),
         "has_upstream": gate.upstream.network.proxy is not None,
         "tunnelled": [host for host in hosts if not gate.is_model_host(host)],
     }
