@@ -104,7 +104,7 @@ def test_catalog_serves_when_the_list_fails_and_with_neither_the_paid_targets_do
     gate = start(json_reply(b"<html>"), listed=False)
 
     assert tried(gate, provider) == []
-    assert "no free model is known" in gate.rows()[-1]["detail"]
+    assert "no free model is known" in gate.settle().rows()[-1]["detail"]
 
 
 def test_nobody_is_asked_for_free_models_unless_the_user_wrote_it(start, provider):

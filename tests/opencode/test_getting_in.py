@@ -124,6 +124,16 @@ def test_doctor_judges_the_keys_that_this_shell_would_pay_with(user, new_gate):
     gate.stop()
 
 
+def test_receipt_and_doctor_tell_of_a_ledger_that_cannot_be_written(user, new_gate, provider):
+    gate = new_gate().start()
+    gate.ledger.mkdir()
+    provider.script(None, says("All done."))
+
+    assert f"cannot write {gate.ledger}" in user.ask()
+    assert f"FAULT Reeve cannot write {gate.ledger}" in user.reeve("doctor", status=1)
+    gate.stop()
+
+
 def test_serve_waits_for_a_gate_that_is_about_to_go(user, home):
     (home / ".reeve").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as leaving:

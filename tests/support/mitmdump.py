@@ -14,6 +14,8 @@ from pathlib import Path
 
 import httpx
 
+from opencode_reeve.config.address import Address
+
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "addons" / "reeve.py"
 REEVE = [sys.executable, "-m", "opencode_reeve.cli"]
@@ -76,9 +78,13 @@ class Gate:
         return self
 
     def stop(self):
-        if self.process and self.process.poll() is None:
+        if self.is_running:
             self.process.terminate()
             self.process.wait(20)
+
+    @property
+    def is_running(self):
+        return self.process is not None and self.process.poll() is None
 
     @property
     def output(self):
@@ -87,15 +93,28 @@ class Gate:
     def wait_for_output(self, text):
         wait_for(lambda: text in self.output, lambda: f"{text!r} in:\n{self.output}")
 
+    def settle(self):
+        """A row is written a moment after its reply has gone out."""
+        secret = {"authorization": f"Bearer {Address.read(self.ledger.parent).key}"}
+
+        def is_idle():
+            health = http.post(f"{self.url}/reeve/health", headers=secret).json()
+            return health["open_exchanges"] == health["unwritten_rows"] == 0
+
+        with self.client(proxy=None) as http:
+            wait_for(is_idle, "the open exchanges and their rows")
+        return self
+
     def forget(self):
         """From here on, `rows` and `output` give only what is new."""
+        self.settle()
         self._rows_before = len(self._all_rows())
         self._output_before = self._log.stat().st_size
 
     def configure(self, settings, file=None):
         """Write a settings file, and wait until a running gate has taken it up."""
         file, marker = file or self.config_file, "the new settings are in effect"
-        running = self.process is not None and self.process.poll() is None
+        running = self.is_running
         before = self.output.count(marker) if running else 0
         draft = file.with_suffix(".draft")
         draft.write_text(json.dumps(settings), encoding="utf-8")

@@ -101,4 +101,6 @@ class Opencode:
         assert fails or done.returncode == 0 or "All done." in done.stdout, (
             done.stderr + gate.output
         )
+        if gate.is_running:
+            gate.settle()
         return done.stdout + done.stderr

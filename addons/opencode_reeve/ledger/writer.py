@@ -31,12 +31,22 @@ class Ledger:
         self.path = home / "gate.jsonl"
         self._queue: SimpleQueue[Row | None] = SimpleQueue()
         self._waiting: deque[bytes] = deque(maxlen=MAX_WAITING_ROWS)
-        self._lost = 0
-        self._failing = False
+        self._recorded = self._written = self._lost = 0
+        self._failure: str | None = None
         self._thread = threading.Thread(target=self._run, name="reeve ledger", daemon=True)
         self._thread.start()
 
+    @property
+    def unwritten(self) -> int:
+        return self._recorded - self._written
+
+    @property
+    def problem(self) -> str | None:
+        cause = self._failure
+        return cause and f"Reeve cannot write {self.path}: {cause}. Rows wait in memory."
+
     def record(self, row: Row) -> None:
+        self._recorded += 1
         self._queue.put(row)
 
     def close(self) -> None:
@@ -51,13 +61,13 @@ class Ledger:
             if self._queue.empty():
                 self._flush()
         self._flush()
-        if unwritten := len(self._waiting) + self._lost:
-            logger.warning("Reeve stops with %d rows not written to %s", unwritten, self.path)
+        if self.unwritten:
+            logger.warning("Reeve stops with %d rows not written to %s", self.unwritten, self.path)
 
     def _next_row(self) -> Row | None:
         while True:
             try:
-                return self._queue.get(timeout=_RETRY_SECONDS if self._failing else None)
+                return self._queue.get(timeout=_RETRY_SECONDS if self._failure else None)
             except Empty:
                 self._flush()
 
@@ -67,17 +77,13 @@ class Ledger:
         try:
             self._append()
         except OSError as error:
-            if not self._failing:
-                logger.error(
-                    "Reeve cannot write %s: %s. Traffic goes on, and rows wait in memory.",
-                    self.path,
-                    error.strerror or error,
-                )
-            self._failing = True
+            is_new, self._failure = not self._failure, error.strerror or str(error)
+            if is_new:
+                logger.error("%s Traffic goes on.", self.problem)
             return
-        if self._failing:
+        if self._failure:
             logger.warning("Reeve writes %s again; %d rows were lost", self.path, self._lost)
-        self._failing, self._lost = False, 0
+        self._failure = None
 
     def _append(self) -> None:
         # Opened anew each time, so that the user may move the file. One write to a row keeps
@@ -93,6 +99,7 @@ class Ledger:
                 written = file.write(row)
                 if written >= len(row) - 1:
                     self._waiting.popleft()
+                    self._written += 1
                 if written < len(row):
                     raise OSError("the disk is full")
 

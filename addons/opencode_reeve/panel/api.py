@@ -73,7 +73,8 @@ async def _health(gate: Gate, given: Json) -> Json:
     setup = gate.setup_of(str(given.get("launch")))
     return {
         "version": VERSION,
-        "problems": setup.errors + setup.warnings,
+        "problems": [*setup.errors, *setup.warnings, *filter(None, [gate.ledger.problem])],
+        "unwritten_rows": gate.ledger.unwritten,
         "open_exchanges": len(gate.open_records),
         "tasks": len(asyncio.all_tasks()),
         "has_catalog": bool(setup.files.catalog.listings),
@@ -85,7 +86,8 @@ async def _health(gate: Gate, given: Json) -> Json:
 
 async def _receipt(gate: Gate, given: Json) -> Json:
     guest = gate.guests.get(str(given.get("launch")))
-    return {"text": str(guest.totals if guest else Totals())}
+    lines = (str(guest.totals if guest else Totals()), gate.ledger.problem)
+    return {"text": "\n".join(filter(None, lines))}
 
 
 async def _read_settings(gate: Gate, given: Json) -> Json:
