@@ -172,6 +172,8 @@ def test_two_gates_on_one_home_of_which_one_is_killed(new_gate, home, provider):
         with gate.client() as http, suppress(httpx.TransportError):
             for number in range(150):
                 post(http, provider, f"{gate.url} {number}")
+                if gate is gates[0] and number == 99:  # only the last may die with the gate
+                    gate.settle().tasks(lambda tasks: f"{gate.url} 99" in str(tasks))
                 if gate is gates[0] and number == 100:
                     gate.process.kill()
 
@@ -186,7 +188,7 @@ def test_two_gates_on_one_home_of_which_one_is_killed(new_gate, home, provider):
     with gates[1].client() as http:
         post(http, provider, "last")
 
-    tasks = gates[1].tasks(lambda tasks: tasks[-1]["taskID"] == "last")
+    tasks = gates[1].settle().tasks(lambda tasks: tasks[-1]["taskID"] == "last")
     stats = json.loads(
         subprocess.check_output([*REEVE, "stats", "--json"], env=bare_environment(home))
     )

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import httpx
 
-from opencode_reeve.config.address import Address
+from opencode_reeve.config.address import token_of
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "addons" / "reeve.py"
@@ -95,7 +95,7 @@ class Gate:
 
     def settle(self):
         """A row is written a moment after its reply has gone out."""
-        secret = {"authorization": f"Bearer {Address.read(self.ledger.parent).key}"}
+        secret = {"authorization": f"Bearer {token_of(self.ledger.parent)}"}
 
         def is_idle():
             health = http.post(f"{self.url}/reeve/health", headers=secret).json()
