@@ -1,7 +1,6 @@
 """`reeve doctor`. It asks no provider anything."""
 
 import os
-import secrets
 import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -18,7 +17,7 @@ from ..config.jsonc import ConfigError
 from ..dialects.jsonio import Json
 from ..opencode.accounts import accounts_in
 from ..opencode.config_files import project_documents
-from ..opencode.launch import ALIASES, LAUNCH_HEADER, PROBE_HOST, Launch
+from ..opencode.launch import ALIASES, PROBE_HOST
 from ..opencode.program import OpencodeError, Program
 from ..providers.builtin import BUILTIN
 from ..providers.registry import OWN_PROVIDER, host_of
@@ -70,12 +69,9 @@ def _findings() -> Iterator[Finding]:
             yield _probe(
                 "With this shell's variables", proxy, os.environ.get("NODE_EXTRA_CA_CERTS")
             )
-        launch = Launch(secrets.token_hex(8))
-        if (
-            not is_wired
-        ):  # `reeve run` pays with this shell's keys, and plain opencode with the gate's
-            stack.enter_context(launcher.lease(link.http, launch))
-        asked = {"hosts": list(map(host_of, urls.values())), "launch": launch.id}
+        # `reeve run` pays with this shell's keys, and plain opencode with the gate's.
+        launch = "" if is_wired else stack.enter_context(launcher.paid_by_this_shell(link.http))
+        asked = {"hosts": list(map(host_of, urls.values())), "launch": launch}
         health = link.http.post("/reeve/health", json=asked).json()
         if proxy and not is_wired and not health["has_upstream"]:
             yield Finding(
@@ -84,8 +80,7 @@ def _findings() -> Iterator[Finding]:
                 "stop it, and use `reeve run`",
             )
         yield from _of_providers(urls, health["tunnelled"], link.url, is_wired)
-        tiers = link.http.get("/v1/models", headers={LAUNCH_HEADER: launch.id}).json()["data"]
-        yield from _of_chains(health, tiers)
+        yield from _of_chains(health, link.http.get("/v1/models").json()["data"])
 
 
 def _of_opencode(is_wired: bool) -> Iterator[Finding]:

@@ -1,7 +1,6 @@
 """`reeve review`."""
 
 import json
-import secrets
 from textwrap import indent
 
 import click
@@ -13,7 +12,6 @@ from ..crew.review.diff import Diff, ReviewError
 from ..crew.review.findings import SEVERITIES, Finding
 from ..crew.review.reviewer import Reviewer, authors
 from ..crew.review.reviewing import Review, review
-from ..opencode.launch import LAUNCH_HEADER, Launch
 from ..proxy import launcher
 from .terminal import printable
 
@@ -54,9 +52,7 @@ def _review(diff: Diff, model: str | None) -> tuple[Review, list[str]]:
         if parts > 1 or not done:
             _say(f"Reviewing {_files(diff)}: {done} of {parts} parts done")
 
-    launch = Launch(secrets.token_hex(8))
-    with launcher.gate(paths.home()) as link, launcher.lease(link.http, launch):
-        link.http.headers[LAUNCH_HEADER] = launch.id
+    with launcher.gate(paths.home()) as link, launcher.paid_by_this_shell(link.http):
         reviewer = Reviewer(link.http, model, authors(paths.ledger_file()))
         found = review(diff, reviewer.ask, on_progress)
     if reviewer.is_the_author:

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from filelock import FileLock
 from ..config.address import Address
 from ..config.files import for_owner, make_private_dir
 from ..config.problem import ReeveError
-from ..opencode.launch import Launch
+from ..opencode.launch import LAUNCH_HEADER, Launch
 
 USUAL_PORT = 8080
 _START_SECONDS = 60
@@ -132,6 +133,15 @@ def lease(http: httpx.Client, launch: Launch | None = None) -> Iterator[None]:
         if reply.headers.get("x-reeve") != "lease":
             raise GateError("the gate has stopped")
         yield
+
+
+@contextmanager
+def paid_by_this_shell(http: httpx.Client) -> Iterator[str]:
+    """Makes the client's requests those of a new launch, and yields its id."""
+    launch = Launch(secrets.token_hex(8))
+    with lease(http, launch):
+        http.headers[LAUNCH_HEADER] = launch.id
+        yield launch.id
 
 
 def wait_for_idle_gate_to_go(home: Path) -> None:
