@@ -216,14 +216,12 @@ def test_full_disk_stops_no_traffic_and_loses_no_row(new_gate, provider):
         gate.wait_for_output("cannot write")
         gate.wait_for_output("cannot use")
         process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
+        gate.wait_for_output("0 rows were lost")
+        post(http, provider, "30")
 
-    def sessions():
-        lines = gate.ledger.read_text().splitlines()[200:]
-        return [row["session"] for row in filter(None, map(as_object, lines))]
-
-    gate.wait_for_output("0 rows were lost")
-    wait_for(lambda: len(sessions()) >= 30, lambda: f"30 rows: {sessions()}")
-    assert sessions() == list(map(str, range(30)))
+    lines = gate.settle().ledger.read_text().splitlines()[200:]
+    whole = filter(None, map(as_object, lines))
+    assert [row["session"] for row in whole] == list(map(str, range(31)))
 
 
 @linux_only

@@ -83,7 +83,7 @@ class Ledger:
             return
         if self._failure:
             logger.warning("Reeve writes %s again; %d rows were lost", self.path, self._lost)
-        self._failure = None
+        self._failure, self._lost = None, 0
 
     def _append(self) -> None:
         # Opened anew each time, so that the user may move the file. One write to a row keeps
