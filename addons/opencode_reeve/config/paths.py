@@ -20,6 +20,10 @@ def opencode_data_dir(env: Mapping[str, str] = os.environ) -> Path:
     return _xdg("XDG_DATA_HOME", ".local/share", env) / "opencode"
 
 
+def opencode_database(env: Mapping[str, str] = os.environ) -> Path:
+    return opencode_data_dir(env) / "opencode.db"
+
+
 def opencode_state_dir() -> Path:
     return _xdg("XDG_STATE_HOME", ".local/state") / "opencode"
 

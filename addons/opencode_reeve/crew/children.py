@@ -5,12 +5,12 @@ import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from cachetools import LRUCache
 
 from ..config.fallback import Limits
 from ..ledger.children import ChildLedger, State, Task, Work, milliseconds
-from ..opencode.launch import Launch
 from ..opencode.subagents import Dispatch
 from .slots import Slots
 
@@ -42,7 +42,8 @@ class Child:
     open_requests: int = 0
     heard_at: float = field(default_factory=time.time)
     connection: str | None = None  # None once the client has closed it
-    launch: Launch | None = None  # the opencode that it runs in, if Reeve started that
+    launch: str | None = None  # the opencode that it runs in, if Reeve started that
+    database: Path | None = None  # that opencode's; the Launch itself would keep its keys alive
     fallback: str | None = None  # a model for when the chain has failed too
     tried_fallback: bool = False
     failure: str | None = None  # of its last request
@@ -156,8 +157,8 @@ class Children:
             if child.connection == connection:
                 child.connection = None
 
-    def launch_ended(self, launch: Launch) -> None:
-        for child in [it for it in self._running.values() if it.launch is launch]:
+    def launch_ended(self, launch: str) -> None:
+        for child in [it for it in self._running.values() if it.launch == launch]:
             self.end(child, "stopped", "opencode has exited", "process")
 
     def sweep(self) -> None:

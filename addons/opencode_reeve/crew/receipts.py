@@ -1,7 +1,7 @@
 """What a child really did, by its traffic."""
 
 import re
-from collections.abc import Mapping
+from pathlib import Path
 
 from ..dialects import ToolUse
 from ..ledger.children import Command, Task, Work
@@ -50,12 +50,12 @@ def repeated_tool(uses: list[ToolUse], unseen: list[ToolUse]) -> str | None:
     return None
 
 
-def add_stored_exits(work: Work, env: Mapping[str, str]) -> None:
+def add_stored_exits(work: Work, database: Path) -> None:
     """v1 tells its models no exit status, but keeps it. Reads the disk."""
     open_ended = [command for command in work.commands if command.ending is None]
     stored: dict[tuple[str, str], list[int | None]] = {}
     for session in {command.session for command in open_ended}:
-        for text, status in work_tools.stored_exits(session, env):
+        for text, status in work_tools.stored_exits(session, database):
             stored.setdefault((session, text[:_KEPT_WIDTH]), []).append(status)
     for command in reversed(open_ended):  # a resumed session also holds its earlier work
         statuses = stored.get((command.session, command.text))

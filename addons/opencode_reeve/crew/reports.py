@@ -1,9 +1,9 @@
 """A child's report as its parent's model gets it: with the cause if it died, and with a receipt."""
 
 import asyncio
-import os
 from dataclasses import dataclass
 
+from ..config import paths
 from ..dialects import Request
 from ..ledger.children import Work
 from ..ledger.store import Shelf
@@ -128,6 +128,6 @@ async def close_work(child: Child, children: Children) -> None:
     receipts.add_to(work, child.unconfirmed)
     child.unconfirmed, work.is_reported = Work(), True
     if any(command.ending is None for command in work.commands):
-        env = child.launch.shell if child.launch else os.environ
-        await asyncio.to_thread(receipts.add_stored_exits, work, env)
+        database = child.database or paths.opencode_database()
+        await asyncio.to_thread(receipts.add_stored_exits, work, database)
     children.save(child)

@@ -93,7 +93,8 @@ class CrewStep:
             return self._closing(child)
         if not child.is_running or child.task.status_uncertain:
             children.revive(child)
-        child.connection, child.launch, child.retry_due = connection, launch, None
+        child.connection, child.retry_due = connection, None
+        child.launch, child.database = (launch.id, launch.database) if launch else (None, None)
         admitted = children.slots.request(child.task.id, child.task.parent, model)
         if admitted and not await self._wait_briefly(child, admitted):
             call = placeholders.placeholder(_QUEUED, "", self.request.tools())

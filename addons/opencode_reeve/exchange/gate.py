@@ -90,7 +90,7 @@ class Gate:
             yield
         finally:
             del self.guests[launch.id]
-            self.children.launch_ended(launch)
+            self.children.launch_ended(launch.id)
 
     def setup_of(self, launch_id: str | None) -> Setup:
         return self.guests[launch_id].setup if launch_id in self.guests else self.setup

@@ -29,8 +29,8 @@ class Account:
 
 
 def account_files(env: Mapping[str, str]) -> list[Path]:
-    data = paths.opencode_data_dir(env)
-    return [*user_files(env), data / "auth.json", data / "opencode.db", data / "opencode.db-wal"]
+    data, database = paths.opencode_data_dir(env), paths.opencode_database(env)
+    return [*user_files(env), data / "auth.json", database, Path(f"{database}-wal")]
 
 
 def read_accounts(env: Mapping[str, str] = os.environ) -> tuple[dict[str, Account], list[str]]:
@@ -48,8 +48,7 @@ def read_accounts(env: Mapping[str, str] = os.environ) -> tuple[dict[str, Accoun
     return accounts, problems
 
 
-def open_database(env: Mapping[str, str] = os.environ) -> sqlite3.Connection:
-    path = paths.opencode_data_dir(env) / "opencode.db"
+def open_database(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
 
 
@@ -87,11 +86,11 @@ def _read_v1_store(accounts: dict[str, Account], env: Mapping[str, str]) -> None
 
 
 def _read_v2_store(accounts: dict[str, Account], env: Mapping[str, str]) -> None:
-    path = paths.opencode_data_dir(env) / "opencode.db"
+    path = paths.opencode_database(env)
     if not path.exists():
         return
     try:
-        with closing(open_database(env)) as db:
+        with closing(open_database(path)) as db:
             if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'credential'").fetchone():
                 query = "SELECT integration_id, value FROM credential ORDER BY active"
                 for name, value in db.execute(query):

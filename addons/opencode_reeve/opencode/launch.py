@@ -4,7 +4,11 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from urllib.parse import urlsplit
+
+from ..config import paths
 
 # All that can bring config to opencode past its usual files.
 CONFIG_VARIABLES = (
@@ -40,6 +44,10 @@ class Launch:
     variables: dict[str, str] = field(default_factory=dict, repr=False)  # its CONFIG_VARIABLES
     hosts: list[str] = field(default_factory=list)  # of the providers in its config
     shell: dict[str, str] = field(default_factory=_own_shell, repr=False)  # whose keys pay
+
+    @cached_property
+    def database(self) -> Path:
+        return paths.opencode_database(self.shell)
 
 
 def with_host_from(names: Mapping[str, str], url: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Mapping
 from contextlib import closing, suppress
+from pathlib import Path
 
 from ..dialects import Call
 from .accounts import open_database
@@ -46,7 +46,7 @@ def last_line(result: str) -> str:
     return _EXIT.sub("", result[-500:]).strip().rpartition("\n")[2]
 
 
-def stored_exits(session: str, env: Mapping[str, str]) -> list[tuple[str, int | None]]:
+def stored_exits(session: str, database: Path) -> list[tuple[str, int | None]]:
     """In order, a v1 session's commands that `ending_of` leaves open, and their exit statuses.
 
     Reads the disk.
@@ -57,7 +57,7 @@ def stored_exits(session: str, env: Mapping[str, str]) -> list[tuple[str, int | 
         "json_extract(data, '$.state.metadata.exit') FROM part "
         "WHERE session_id = ? AND json_extract(data, '$.tool') = 'bash' ORDER BY id"
     )
-    with suppress(sqlite3.Error), closing(open_database(env)) as db:
+    with suppress(sqlite3.Error), closing(open_database(database)) as db:
         return [
             (str(command), status)
             for command, result, status in db.execute(query, (session,))

@@ -33,11 +33,10 @@ async def start(gate: Gate, given: Json) -> Json:
     child = await children.find(it.session) or children.add(
         it.session, None, Dispatch(it.agent or "", "", it.title)
     )
-    child.task.mcp_task, child.fallback = it.task, it.fallback
+    child.task.mcp_task, child.launch, child.fallback = it.task, it.launch, it.fallback
     child.failure, child.tried_fallback = None, False
     children.revive(child)
     if guest := gate.guests.get(it.launch):
-        child.launch = guest.launch
         guest.launch.hosts.extend(set(it.hosts) - set(guest.launch.hosts))
     return {}
 
