@@ -11,9 +11,10 @@ from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.cooldowns import Cooldowns
 from opencode_reeve.fallback.route import Route
 from opencode_reeve.fallback.targets import Outgoing, Target
-from opencode_reeve.fallback.upstream import Network, Upstream
+from opencode_reeve.fallback.upstream import Upstream
 from opencode_reeve.fallback.walk import Job, Walk
 from opencode_reeve.providers.credentials import NO_CREDENTIAL
+from opencode_reeve.providers.network import Network
 from tests.support import wire
 from tests.support.provider import HANG, Reply, error, says
 

@@ -9,8 +9,8 @@ import click
 
 from ..config import paths
 from ..config.address import token_of
+from ..config.variables import assignments, client_variables, users_shell
 from ..proxy import launcher
-from ..proxy.variables import assignments, client_variables, users_shell
 
 
 def env(shell: str | None) -> None:

@@ -42,8 +42,8 @@ class Child:
     open_requests: int = 0
     heard_at: float = field(default_factory=time.time)
     connection: str | None = None  # None once the client has closed it
-    launch: str | None = None  # the opencode that it runs in, if Reeve started that
-    database: Path | None = None  # that opencode's; the Launch itself would keep its keys alive
+    launch: str | None = None  # the opencode that it runs in, if its plugin has said
+    database: Path | None = None  # that opencode's
     fallback: str | None = None  # a model for when the chain has failed too
     tried_fallback: bool = False
     failure: str | None = None  # of its last request

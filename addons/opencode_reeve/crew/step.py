@@ -14,7 +14,6 @@ from ..ledger.children import Work
 from ..ledger.row import Row
 from ..ledger.store import Shelf, Store
 from ..opencode.caller import Caller
-from ..opencode.launch import Launch
 from ..opencode.subagents import Dispatch
 from . import placeholders, receipts, status
 from .children import NO_RESULT, WALL_CLOCK, Child, Children, cause_of
@@ -83,7 +82,7 @@ class CrewStep:
         deadline = self.children.deadline_of(self.child) if self.child else None
         return deadline and deadline - time.time()
 
-    async def admit(self, model: str, connection: str, launch: Launch | None) -> Played | None:
+    async def admit(self, model: str, connection: str) -> Played | None:
         """Wait for the child's turn. A reply means that no model is to be asked now."""
         child, children = self.child, self.children
         if child is None:
@@ -94,7 +93,8 @@ class CrewStep:
         if not child.is_running or child.task.status_uncertain:
             children.revive(child)
         child.connection, child.retry_due = connection, None
-        child.launch, child.database = (launch.id, launch.database) if launch else (None, None)
+        report = self.caller.report
+        child.launch, child.database = (report.run, report.database) if report else (None, None)
         admitted = children.slots.request(child.task.id, child.task.parent, model)
         if admitted and not await self._wait_briefly(child, admitted):
             call = placeholders.placeholder(_QUEUED, "", self.request.tools())

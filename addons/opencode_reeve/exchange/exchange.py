@@ -8,6 +8,7 @@ import asyncio
 import logging
 from dataclasses import replace
 
+from ..crew.powers import overreach
 from ..crew.step import CrewStep
 from ..dialects import Played, Request
 from ..dialects.jsonio import dumps
@@ -15,6 +16,7 @@ from ..fallback.attempt import Attempt, Rewriter
 from ..fallback.client import Client, WholeReply
 from ..fallback.fitness import unseen_modality
 from ..fallback.letters import Letters
+from ..fallback.masking import masked
 from ..fallback.provenance import Provenance
 from ..fallback.route import Route
 from ..fallback.router import NoRouteError, Router
@@ -31,19 +33,23 @@ from .gate import Gate
 from .recognition import Incoming
 from .record import Record
 from .rewriters import Rewriters
+from .setup import Setup
 
 logger = logging.getLogger(__name__)
 
 
 class Exchange:
-    def __init__(self, gate: Gate, incoming: Incoming) -> None:
+    @classmethod
+    async def of(cls, gate: Gate, incoming: Incoming) -> "Exchange":
+        caller = Caller(incoming.sent.headers, incoming.request, incoming.origin)
+        return cls(gate, incoming, caller, await gate.projects.setup_for(caller, gate.setup))
+
+    def __init__(self, gate: Gate, incoming: Incoming, caller: Caller, setup: Setup) -> None:
         self._gate = gate
-        self._setup = gate.setup_of(incoming.launch_id)  # one version, from start to end
-        self._guest = gate.guests.get(incoming.launch_id)
-        self._launch = self._guest.launch if self._guest else None
-        self._chains = self._setup.chains
+        self._setup = setup  # one version, from start to end
+        self._chains = setup.chains
         self._incoming = incoming
-        self._caller = Caller(incoming.sent.headers, incoming.request)
+        self._caller = caller
         self._asked = self._addressee()
         self._router = Router(
             self._chains, gate.free_lane, self._asked, from_opencode=bool(self._caller.session)
@@ -92,16 +98,16 @@ class Exchange:
 
     async def _prepare(self, request: Request, client: Client) -> Job | WholeReply:
         gate, caller, record = self._gate, self._caller, self.record
-        record.agent = await gate.agent_names.of(caller)
+        record.agent = gate.agent_names.of(caller)
         provenance = await Provenance.of(gate.store, request, caller.session, self._asked)
         self._provenance = provenance
         if played := await answer_command(gate, self._setup, caller):
             return self._own_reply(played, request)
         raven = await self._raven_step(request)
         crew = self._crew = await self._crew_step(request, raven)
-        if crew and (
-            played := await crew.admit(self._asked.ref, self._incoming.connection, self._launch)
-        ):
+        if reason := overreach(caller):
+            return self._refusal(424, reason, f"Reeve: {reason}.")
+        if crew and (played := await crew.admit(self._asked.ref, self._incoming.connection)):
             return self._own_reply(played, request)
         if spent := await gate.budgets.spent_limit(
             self._chains.settings.limits, crew.tree if crew else None
@@ -205,7 +211,7 @@ class Exchange:
         gate, sent = self._gate, self._incoming.sent
         session = await gate.raven_memory.session_of(self._caller)
         model = RavenModel(self._setup.raven, self._router, sent, self._ask_raven, gate.is_first)
-        turn = Turn(request, self._caller, self._asked, sent, session, self._launch)
+        turn = Turn(request, self._caller, self._asked, sent, session)
         return RavenStep(turn, self.record.agent, model, gate.raven_memory, gate.kept_results)
 
     async def _crew_step(self, request: Request, raven: RavenStep) -> CrewStep | None:
@@ -223,13 +229,14 @@ class Exchange:
         return await self._walk(replace(job, on_end=lambda it: self._ended(it, job.route, "raven")))
 
     async def _walk(self, job: Job) -> Attempt:
-        gate = self._gate
+        gate, sent, registry = self._gate, self._incoming.sent, self._chains.registry
+        job = replace(job, outgoing_for=masked(job.outgoing_for, self._asked, sent, registry))
         return await Walk(job, gate.upstream, gate.cooldowns, self._chains.settings.policy).run()
 
     def _ended(self, attempt: Attempt, route: Route, kind: Kind) -> None:
         gate, crew, row = self._gate, self._crew, self.record.attempt(attempt, route, kind)
-        if self._guest:
-            self._guest.totals.add(row, is_fallback=attempt.target is not route.targets[0])
+        totals = gate.totals_of(self._caller.report.run if self._caller.report else "")
+        totals.add(row, is_fallback=attempt.target is not route.targets[0])
         if row.cost_usd:
             gate.budgets.spend(row.cost_usd, crew.tree if crew else None)
         if crew:

@@ -3,8 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,18 +13,19 @@ from ..crew.budgets import Budgets
 from ..crew.children import Children
 from ..fallback.cooldowns import Cooldowns
 from ..fallback.free_lane import FreeLane
-from ..fallback.upstream import Network, Upstream
+from ..fallback.upstream import Upstream
 from ..ledger.children import ChildLedger
 from ..ledger.store import Store
+from ..ledger.totals import Totals
 from ..ledger.writer import Ledger
-from ..opencode.launch import ALIASES, Launch
 from ..providers.catalog_source import TTL_SECONDS, CatalogSource
 from ..providers.download import DownloadError
+from ..providers.network import Network
 from ..providers.registry import host_of
 from ..raven.keep import KeptResults
 from ..raven.sessions import Memory
 from .agent_names import AgentNames
-from .guest import Guest
+from .projects import Projects
 from .record import Record
 from .setup import Setup, SetupReader
 from .tiers import tiers_report
@@ -61,13 +60,13 @@ class Gate:
         self.free_lane = FreeLane()
         self.raven_memory = Memory(self.store)
         self.kept_results = KeptResults(home)
-        self.guests: dict[str, Guest] = {}  # by launch
-        self.lent_variables: Mapping[str, str] = {}  # for launches whose shell lacks them
+        self.projects = Projects()
         self.open_records: dict[str, Record] = {}
         self.host_globs: list[str] = []  # more hosts to decrypt
         self.agent_names = AgentNames()
         # By base URL. Only some of a session's requests say what opencode calls their provider.
         self.provider_names: LRUCache[str, str] = LRUCache(100)
+        self._totals: LRUCache[str, Totals] = LRUCache(1000)
         self._reading = asyncio.Lock()
         self._said: LRUCache[str, bool] = LRUCache(1000)
         self._tasks = list(
@@ -81,26 +80,13 @@ class Gate:
                 asyncio.create_task(self._follow_catalog(time.time() + fresh_seconds))
             )
 
-    @asynccontextmanager
-    async def serving(self, launch: Launch) -> AsyncIterator[None]:
-        self.guests[launch.id] = await asyncio.to_thread(
-            Guest, launch, self.lent_variables, self.setup.files
-        )
-        try:
-            yield
-        finally:
-            del self.guests[launch.id]
-            self.children.launch_ended(launch.id)
-
-    def setup_of(self, launch_id: str | None) -> Setup:
-        return self.guests[launch_id].setup if launch_id in self.guests else self.setup
+    def totals_of(self, run: str) -> Totals:
+        """Of one opencode's requests. Those that come without the plugin count under ""."""
+        return self._totals.setdefault(run, Totals())
 
     def is_model_host(self, host: str) -> bool:
-        launched = (it for guest in self.guests.values() for it in guest.launch.hosts)
-        return (
-            any(it.chains.registry.is_model_host(host) for it in self._setups())
-            or host in (*ALIASES.values(), *launched)
-            or any(fnmatchcase(host.lower(), glob.lower()) for glob in self.host_globs)
+        return self.setup.chains.registry.is_model_host(host) or any(
+            fnmatchcase(host.lower(), glob.lower()) for glob in self.host_globs
         )
 
     def is_first(self, topic: str) -> bool:
@@ -114,8 +100,6 @@ class Gate:
         async with self._reading:
             if await asyncio.to_thread(self._reader.has_changed, self._catalog):
                 self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
-            for guest in list(self.guests.values()):
-                await asyncio.to_thread(guest.follow, self.setup.files)
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -124,9 +108,6 @@ class Gate:
         await self.children.ledger.write_view()
         await asyncio.to_thread(self.ledger.close)
         await asyncio.to_thread(self.store.close)
-
-    def _setups(self) -> list[Setup]:
-        return [self.setup, *(it.setup for it in self.guests.values())]
 
     async def _follow_files(self) -> None:
         while True:
@@ -160,8 +141,7 @@ class Gate:
 
     async def _follow_free_models(self) -> None:
         while True:
-            for setup in self._setups():
-                await self.free_lane.refresh(setup.chains, self.upstream.network)
+            await self.free_lane.refresh(self.setup.chains, self.upstream.network)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _follow_catalog(self, due: float) -> None:

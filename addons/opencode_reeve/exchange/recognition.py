@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..dialects import Dialect, Request, dialect_of_path
 from ..dialects.jsonio import as_object
 from ..fallback.targets import Outgoing
+from ..opencode.report import Origin
 
 # Providers take 20 to 50 MB. A larger body passes unread, with no fallback.
 MAX_PARSED_BYTES = 128 << 20
@@ -17,7 +18,7 @@ class Incoming:
     request: Request | None  # None if its body cannot be read
     to_reeve: bool = False  # sent to Reeve's own port, for a tier
     connection: str = ""  # the client's
-    launch_id: str = ""  # as the client names it
+    origin: Origin | None = None  # as the plugin tells it
 
 
 def recognise(path: str, sent: Outgoing, content: bytes, to_reeve: bool) -> Incoming | None:

@@ -12,10 +12,10 @@ from ..config.fallback import FreeSettings
 from ..providers.catalog import Model
 from ..providers.download import DownloadError, download
 from ..providers.free_models import ZEN, Listed, free_models, read_list, source_of
+from ..providers.network import Network
 from ..providers.registry import host_of
 from .chains import Chains, UnusableTargetError
 from .targets import Target
-from .upstream import Network
 from .verdicts import Action, Failure
 
 logger = logging.getLogger(__name__)

@@ -4,18 +4,13 @@ import asyncio
 import io
 import os
 import socket
-import ssl
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from urllib.request import proxy_bypass
 
 import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from ..providers.registry import is_loopback
+from ..providers.network import Network
 from .targets import Outgoing
 
 # Headers about one connection or one encoding of a body, which each leg sets for itself.
@@ -41,21 +36,6 @@ _IDLE_CONNECTION_SECONDS = 50  # under the 60 s at which common load balancers d
 
 class UpstreamError(Exception):
     """The connection failed. The message never holds the URL, which may hold a key."""
-
-
-@dataclass(frozen=True)
-class Network:
-    tls_for: Callable[[str], ssl.SSLContext]
-    proxy: str | None = None
-
-    def proxy_for(self, host: str) -> str | None:
-        """Another machine's proxy cannot reach this one's loopback, nor what NO_PROXY names."""
-        return None if self.proxy is None or _goes_direct(host) else self.proxy
-
-
-@cache
-def _goes_direct(host: str) -> bool:
-    return is_loopback(host) or bool(proxy_bypass(host))
 
 
 class Reply:
@@ -141,7 +121,7 @@ class Upstream:
                 data=io.BytesIO(outgoing.body),
                 allow_redirects=False,  # a redirect must not carry a key to another host
                 ssl=self.network.tls_for(url.host or ""),
-                proxy=self.network.proxy_for(url.host or ""),
+                proxy=self.network.proxy_for(url.host or "", url.scheme),
             )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise UpstreamError(_cause(error)) from error

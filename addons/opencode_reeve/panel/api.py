@@ -14,7 +14,6 @@ from ..config.jsonc import ConfigError
 from ..dialects.jsonio import Json, as_object, dumps
 from ..exchange.gate import Gate
 from ..fallback.client import Client, WholeReply
-from ..ledger.totals import Totals
 from ..opencode.launch import Launch
 from ..raven.command import Command, CommandError
 from . import settings, tasks
@@ -70,7 +69,7 @@ class Api:
 
 async def _health(gate: Gate, given: Json) -> Json:
     hosts = msgspec.convert(given.get("hosts", []), list[str])
-    setup = gate.setup_of(str(given.get("launch")))
+    setup = gate.setup
     return {
         "version": VERSION,
         "problems": [*setup.errors, *setup.warnings, *filter(None, [gate.ledger.problem])],
@@ -79,14 +78,13 @@ async def _health(gate: Gate, given: Json) -> Json:
         "tasks": len(asyncio.all_tasks()),
         "has_catalog": bool(setup.files.catalog.listings),
         "has_fallback": bool(setup.chains.settings.chain_for_model),
-        "has_upstream": gate.upstream.network.proxy is not None,
+        "has_upstream": bool(gate.upstream.network.proxies),
         "tunnelled": [host for host in hosts if not gate.is_model_host(host)],
     }
 
 
 async def _receipt(gate: Gate, given: Json) -> Json:
-    guest = gate.guests.get(str(given.get("launch")))
-    lines = (str(guest.totals if guest else Totals()), gate.ledger.problem)
+    lines = (str(gate.totals_of("")), gate.ledger.problem)
     return {"text": "\n".join(filter(None, lines))}
 
 

@@ -30,7 +30,7 @@ class Leases:
     async def hold(self, launch: Launch | None, client: Client) -> None:
         self._count += 1
         try:
-            async with self._gate.serving(launch) if launch else nullcontext():
+            async with nullcontext():
                 headers = CIMultiDict({"content-type": "text/plain", "x-reeve": "lease"})
                 await client.begin(200, headers)
                 while True:

@@ -36,8 +36,6 @@ async def start(gate: Gate, given: Json) -> Json:
     child.task.mcp_task, child.launch, child.fallback = it.task, it.launch, it.fallback
     child.failure, child.tried_fallback = None, False
     children.revive(child)
-    if guest := gate.guests.get(it.launch):
-        guest.launch.hosts.extend(set(it.hosts) - set(guest.launch.hosts))
     return {}
 
 

@@ -60,10 +60,10 @@ class Registry:
         entries: Mapping[str, ProviderEntry],
         env: Mapping[str, str] = os.environ,
     ) -> None:
-        self._env = env
+        self.env = env
         self.catalog = catalog
         self.providers: dict[str, Provider] = {}
-        self._accounts = dict(accounts)
+        self.accounts = dict(accounts)
         self._entries = entries
         self._add_known()
         for name, account in accounts.items():
@@ -102,9 +102,7 @@ class Registry:
     def _model(self, provider: str, name: str) -> Model | None:
         """What the catalog says of a model, and over that what opencode's config says."""
         model = self.catalog.model(provider, name)
-        described = (
-            self._accounts[provider].models.get(name) if provider in self._accounts else None
-        )
+        described = self.accounts[provider].models.get(name) if provider in self.accounts else None
         if not isinstance(described, dict):
             return model
         model = model or Model()
@@ -129,18 +127,18 @@ class Registry:
         dialects = (
             (dialect_of_package(route.npm or "", route.shape),) if named else provider.dialects
         )
-        return _filled(route.api, self._env) or provider.base_url, dialects
+        return _filled(route.api, self.env) or provider.base_url, dialects
 
     def entry(self, provider: str) -> ProviderEntry:
         return self._entries.get(provider) or _NO_ENTRY
 
     def account(self, provider: str) -> Account:
-        return self._accounts.get(provider) or Account()
+        return self.accounts.get(provider) or Account()
 
     def _keys(self, name: str) -> Keys:
         """The user's own keys for a provider."""
         provider = self.providers[name]
-        keys = find_keys(name, self.entry(name), self._accounts, provider.variables, self._env)
+        keys = find_keys(name, self.entry(name), self.accounts, provider.variables, self.env)
         if keys.usable or keys.problems:
             return keys
         if provider.own_address and not provider.variables:
@@ -165,7 +163,7 @@ class Registry:
         """Providers in opencode's config that it reaches without a proxy."""
         return [
             name
-            for name, account in self._accounts.items()
+            for name, account in self.accounts.items()
             if name != OWN_PROVIDER
             and bypasses_proxy(account.base_url or self.providers[name].base_url or "")
         ]
@@ -193,8 +191,8 @@ class Registry:
                     dialect_of_package(listing.npm or ""),
                     key_variables(listing.env),
                 )
-                provider = Provider(name, _filled(listing.api, self._env), (dialect,), variables)
-                provider.in_use = any(map(self._env.get, variables))
+                provider = Provider(name, _filled(listing.api, self.env), (dialect,), variables)
+                provider.in_use = any(map(self.env.get, variables))
                 self.providers[name] = provider
 
     def _add_account(self, name: str, account: Account) -> None:
@@ -220,10 +218,10 @@ class Registry:
             base = usual or base + provider.dialects[0].version_path
         if dialect:
             provider.dialects, base = (dialect,), dialect.base_of(base)
-        account = self._accounts.get(name)
+        account = self.accounts.get(name)
         if account and account.base_url and host_of(account.base_url) != host_of(base):
             # Those keys belong to the host that opencode's config names.
-            self._accounts[name] = Account(account.base_url, models=account.models)
+            self.accounts[name] = Account(account.base_url, models=account.models)
         self._move(provider, base)
 
     @staticmethod

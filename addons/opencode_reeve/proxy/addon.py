@@ -115,8 +115,7 @@ class Reeve:
         if request.host == PROBE_HOST:
             flow.response = http.Response.make(200, b"Reeve\n")
         elif self._service and self._own_port.is_addressed(flow):
-            setup = self._service.gate.setup_of(self._marks.get(flow.client_conn.id))
-            flow.response = own_port.answer(flow, setup.chains)
+            flow.response = own_port.answer(flow, self._service.gate.setup.chains)
         elif dialect_of_path(request.path) is None:
             request.stream = True
         elif "upgrade" in request.headers and self._is_gated(request):
@@ -139,8 +138,8 @@ class Reeve:
             content = await asyncio.to_thread(request.get_content, strict=False)
         if incoming := recognise(request.path, flows.as_sent(request), content or b"", to_reeve):
             client = flow.client_conn.id
-            incoming = replace(incoming, connection=client, launch_id=self._marks.get(client, ""))
-            exchange = Exchange(service.gate, incoming)
+            incoming = replace(incoming, connection=client)
+            exchange = await Exchange.of(service.gate, incoming)
             self._exchanges[flow.id] = exchange, incoming
             self._relay(service, flow, exchange.serve)
 

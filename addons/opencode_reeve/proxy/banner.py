@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from ..config.variables import assignments, client_variables, users_shell
 from ..exchange.advice import chain_example
 from ..exchange.gate import Gate
 from ..exchange.tiers import tiers_report
-from .variables import assignments, client_variables, users_shell
 
 
 def banner(gate: Gate, url: str, ca_bundle: Path) -> str:

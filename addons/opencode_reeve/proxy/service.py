@@ -4,7 +4,6 @@ import asyncio
 import atexit
 import gc
 import logging
-import os
 from collections.abc import Coroutine
 from contextlib import suppress
 from urllib.parse import quote
@@ -40,8 +39,6 @@ class Service:
         )
         self.gate = Gate(config_file, home, catalog, trust.network_of(options))
         self.gate.host_globs = options.reeve_hosts
-        # A gate that a command started has that one shell's keys, which are not for the others.
-        self.gate.lent_variables = {} if options.reeve_until_idle else os.environ
         self.relay = Relay()
         self.api = Api(self.gate)
         atexit.register(self.gate.ledger.close)  # by then the open exchanges have been cancelled

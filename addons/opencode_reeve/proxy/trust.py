@@ -1,7 +1,6 @@
 """Certificates: whom Reeve trusts upstream, and the bundle that makes clients trust Reeve."""
 
 import logging
-import os
 import ssl
 from collections.abc import Callable
 from functools import cache
@@ -14,8 +13,8 @@ from mitmproxy.certs import CertStore
 from mitmproxy.proxy.mode_specs import ProxyMode, UpstreamMode
 
 from ..config.files import write_private
-from ..fallback.upstream import Network
-from .variables import CA_VARIABLES, certificates_in
+from ..config.variables import BUNDLE_FILE, ROOTS_FILE
+from ..providers.network import Network, certificates_in, tls_context, trusted_roots
 
 logger = logging.getLogger(__name__)
 
@@ -44,15 +43,8 @@ def _write_bundles(home: Path, proxy_ca: Path) -> tuple[Path, Path]:
     """Write the user's own roots, and the same with the proxy's CA. Returns the two files."""
     # A CA that the user supplied comes as one file with its key. Only certificates are copied.
     ours = certificates_in(proxy_ca) or certificates_in(proxy_ca.with_name("mitmproxy-ca.pem"))
-    roots_file, bundle_file = home / "roots.pem", home / "ca-bundle.pem"
-    named = [Path(file) for file in map(os.environ.get, CA_VARIABLES) if file]
-    if bundle_file in named:
-        named.append(roots_file)  # this shell has Reeve's variables, which hide the user's own
-    files = [*named, Path(ssl.get_default_verify_paths().openssl_cafile), Path(certifi.where())]
-    found = [
-        it for file in dict.fromkeys(files) if file != bundle_file for it in certificates_in(file)
-    ]
-    roots = [it for it in dict.fromkeys(found + _windows_roots()) if it not in ours]
+    roots_file, bundle_file = home / ROOTS_FILE, home / BUNDLE_FILE
+    roots = [it for it in trusted_roots() if it not in ours]
     write_private(roots_file, "\n".join([*roots, ""]).encode())
     write_private(bundle_file, "\n".join([*roots, *ours, ""]).encode())
     return roots_file, bundle_file
@@ -60,7 +52,8 @@ def _write_bundles(home: Path, proxy_ca: Path) -> tuple[Path, Path]:
 
 def network_of(settings: options.Options) -> Network:
     """The relay reaches providers as mitmproxy itself would."""
-    return Network(_tls_chooser(settings), _upstream_proxy(settings))
+    proxy = _upstream_proxy(settings)
+    return Network(_tls_chooser(settings), {"http": proxy, "https": proxy} if proxy else {})
 
 
 def _tls_chooser(settings: options.Options) -> Callable[[str], ssl.SSLContext]:
@@ -80,11 +73,8 @@ def _tls_chooser(settings: options.Options) -> Callable[[str], ssl.SSLContext]:
 def _context(
     insecure: bool, roots_file: str | None, roots_folder: str | None, identity: Path | None
 ) -> ssl.SSLContext:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.set_alpn_protocols(["http/1.1"])
-    if insecure:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    else:
+    tls = tls_context(verify=not insecure)
+    if not insecure:
         tls.load_verify_locations(
             roots_file or (None if roots_folder else certifi.where()), roots_folder
         )
@@ -100,11 +90,3 @@ def _upstream_proxy(settings: options.Options) -> str | None:
             login = f"{quote(settings.upstream_auth, safe=':')}@" if settings.upstream_auth else ""
             return f"{mode.scheme}://{login}{f'[{host}]' if ':' in host else host}:{port}"
     return None
-
-
-def _windows_roots() -> list[str]:
-    """Windows keeps its roots in a store, not a file."""
-    if os.name != "nt":
-        return []
-    stored = ssl.create_default_context().get_ca_certs(binary_form=True)
-    return [ssl.DER_cert_to_PEM_cert(it).strip() for it in stored]

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..config import jsonc
+from ..config.variables import CA_VARIABLES, client_variables
 from ..crew import roster
 from ..dialects.jsonio import Json, objects
 from ..fallback.tiers import TIERS
@@ -21,10 +22,10 @@ from ..opencode.launch import ALIASES, CONFIG_VARIABLES, LAUNCH_HEADER, Launch, 
 from ..opencode.program import Program
 from ..opencode.recent_models import last_used_model
 from ..providers.catalog_source import CatalogSource, catalog_location
+from ..providers.network import certificates_in
 from ..providers.registry import OWN_PROVIDER, Registry, bypasses_proxy, host_of
 from ..raven import prompts
 from . import launcher
-from .variables import CA_VARIABLES, certificates_in, client_variables
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 # A chain's models differ. opencode compacts by this, or when a tier says that it must.

@@ -40,7 +40,7 @@ class Redirector:
         if session is None or turn.subagent_tool is None:
             return False
         # Rules in the environment of an opencode that Reeve did not start are out of sight.
-        safe = (*PROJECT_SEARCH_TOOLS, *(SHELL_TOOLS if turn.launch else ()))
+        safe = (*PROJECT_SEARCH_TOOLS, *(SHELL_TOOLS if None else ()))
         is_safe = name.lower() in safe and self.searches.is_named(name)
         return (is_safe and is_offered and session.carries) or (
             name == SEEK and bool(session.child)
@@ -70,7 +70,7 @@ class Redirector:
         if tool is None or SEEK in turn.tools:
             return None
         try:
-            agents, _ = agents_of(turn.caller.directory, turn.launch)
+            agents, _ = agents_of(turn.caller.directory, None)
             self._check_depth(agents, tool)
             # The model could start this agent itself, but one kept from searching is not led to.
             if not all(
@@ -92,7 +92,7 @@ class Redirector:
     async def _direct(self, call: Call) -> Call:
         caller = self.turn.caller
         if caller.session:
-            agents = await asyncio.to_thread(Agents.read, caller.directory, self.turn.launch)
+            agents = await asyncio.to_thread(Agents.read, caller.directory, None)
             await asyncio.to_thread(check_direct, call, agents, caller.system, caller.directory)
         return Call(SEEK, {"query": query_for(call)})
 
@@ -102,7 +102,7 @@ class Redirector:
             return None
 
         def find_child() -> str:
-            agents, directory = agents_of(turn.caller.directory, turn.launch)
+            agents, directory = agents_of(turn.caller.directory, None)
             self._check_depth(agents, tool)
             return child_for(
                 call, agents, turn.caller.system, directory, tool, turn.tools, self.registry

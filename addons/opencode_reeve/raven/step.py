@@ -156,8 +156,6 @@ class RavenStep:
 
     def _has_own_model(self) -> bool:
         with suppress(ConfigError):
-            agent = Agents.read(self.turn.caller.directory, self.turn.launch).by_name.get(
-                self.agent or "raven"
-            )
+            agent = Agents.read(self.turn.caller.directory, None).by_name.get(self.agent or "raven")
             return bool(agent and agent.models)
         return True

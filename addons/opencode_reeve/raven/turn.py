@@ -6,7 +6,6 @@ from functools import cached_property
 from ..dialects import Request
 from ..fallback.targets import Outgoing, Target
 from ..opencode.caller import Caller
-from ..opencode.launch import Launch
 from ..opencode.subagents import SubagentTool, offered_subagent_tool
 from .sessions import Session
 
@@ -20,7 +19,6 @@ class Turn:
     asked: Target
     sent: Outgoing
     session: Session | None  # None for a client other than opencode
-    launch: Launch | None  # None for an opencode that Reeve did not start
 
     def __post_init__(self) -> None:
         self.tools = self.request.tools()  # the client's own

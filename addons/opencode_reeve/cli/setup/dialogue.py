@@ -9,12 +9,12 @@ import click
 
 from ...config import paths
 from ...config.address import Address
+from ...config.variables import USUAL_PORT
 from ...fallback.chains import Chains
 from ...opencode.entries import DOCUMENTATION_SERVERS
 from ...providers.catalog_source import CatalogSource, catalog_location
 from ...providers.download import DownloadError
 from ...providers.registry import host_of
-from ...proxy.launcher import USUAL_PORT
 from ..local import read_setup
 from ..terminal import printable
 from . import changes, proposals

@@ -1,22 +1,20 @@
 """The variables that send a program through Reeve, and how each shell sets them."""
 
 import os
-import re
 import shlex
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 
-from ..opencode.launch import ALIASES
-
+USUAL_PORT = 8080
 CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
+BUNDLE_FILE, ROOTS_FILE = "ca-bundle.pem", "roots.pem"  # with the proxy's CA, and without
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 def client_variables(url: str, ca_bundle: Path) -> list[dict[str, str]]:
     """What a client's environment needs, in groups that read well on one line."""
     own = f"{os.environ.get('no_proxy', '')},{os.environ.get('NO_PROXY', '')}".split(",")
-    direct = ",".join(dict.fromkeys(filter(None, map(str.strip, (*own, *ALIASES)))))
+    direct = ",".join(dict.fromkeys(filter(None, map(str.strip, (*own, *LOOPBACK_NAMES)))))
     # Programs disagree on which case they read, and on which wins.
     return [
         {"HTTPS_PROXY": url, "https_proxy": url},
@@ -27,10 +25,13 @@ def client_variables(url: str, ca_bundle: Path) -> list[dict[str, str]]:
     ]
 
 
-def certificates_in(file: Path) -> list[str]:
-    with suppress(OSError):
-        return _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))
-    return []
+def is_reeves_bundle(file: Path) -> bool:
+    return file.name == BUNDLE_FILE and file.with_name(ROOTS_FILE).exists()
+
+
+def leads_to_a_gate(env: Mapping[str, str]) -> bool:
+    """Whether a shell has Reeve's variables, which hide the user's own proxy and certificates."""
+    return is_reeves_bundle(Path(env.get(CA_VARIABLES[0], "")))
 
 
 def users_shell() -> str:

@@ -1,0 +1,87 @@
+"""How Reeve reaches other hosts: through which proxy, and trusting which certificates."""
+
+import os
+import re
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from urllib.request import getproxies_environment, proxy_bypass
+
+import certifi
+
+from ..config.variables import CA_VARIABLES, ROOTS_FILE, is_reeves_bundle, leads_to_a_gate
+from .registry import is_loopback
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Network:
+    tls_for: Callable[[str], ssl.SSLContext]
+    proxies: dict[str, str] = field(default_factory=dict, repr=False)  # by the scheme of a URL
+
+    def proxy_for(self, host: str, scheme: str = "https") -> str | None:
+        """Another machine's proxy cannot reach this one's loopback, nor what NO_PROXY names."""
+        proxy = self.proxies.get(scheme)
+        return None if proxy is None or _goes_direct(host) else proxy
+
+
+def shell_network() -> Network:
+    """The proxy and the certificates that opencode would use in this shell."""
+    return Network(lambda host: _shell_tls(), shell_proxies())
+
+
+def shell_proxies() -> dict[str, str]:
+    given = {} if leads_to_a_gate(os.environ) else getproxies_environment()
+    for_all = given["all"] if given.get("all", "").startswith("http") else None
+    chosen = {scheme: given.get(scheme) or for_all for scheme in ("http", "https")}
+    return {name: url if "://" in url else f"http://{url}" for name, url in chosen.items() if url}
+
+
+def trusted_roots() -> list[str]:
+    """Those that this shell's variables name, the system's, and certifi's."""
+    named = [Path(file) for file in map(os.environ.get, CA_VARIABLES) if file]
+    files = [it.with_name(ROOTS_FILE) if is_reeves_bundle(it) else it for it in named]
+    files += [Path(ssl.get_default_verify_paths().openssl_cafile), Path(certifi.where())]
+    found = [it for file in dict.fromkeys(files) for it in certificates_in(file)]
+    return list(dict.fromkeys(found + _windows_roots()))
+
+
+def certificates_in(file: Path) -> list[str]:
+    with suppress(OSError):
+        return _CERTIFICATE.findall(file.read_text(encoding="ascii", errors="ignore"))
+    return []
+
+
+def tls_context(*, verify: bool) -> ssl.SSLContext:
+    """Not `create_default_context`, whose strict checks refuse many companies' CAs."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.set_alpn_protocols(["http/1.1"])
+    if not verify:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    return tls
+
+
+@cache
+def _shell_tls() -> ssl.SSLContext:
+    tls = tls_context(verify=os.environ.get("NODE_TLS_REJECT_UNAUTHORIZED") != "0")
+    for root in trusted_roots():
+        with suppress(ssl.SSLError):  # a broken certificate costs only itself
+            tls.load_verify_locations(cadata=root)
+    return tls
+
+
+@cache
+def _goes_direct(host: str) -> bool:
+    return is_loopback(host) or bool(proxy_bypass(host))
+
+
+def _windows_roots() -> list[str]:
+    """Windows keeps its roots in a store, not a file."""
+    if os.name != "nt":
+        return []
+    stored = ssl.create_default_context().get_ca_certs(binary_form=True)
+    return [ssl.DER_cert_to_PEM_cert(it).strip() for it in stored]
