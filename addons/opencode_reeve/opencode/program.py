@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from ..config import paths
 from ..config.files import stamp, write_private
@@ -18,6 +18,12 @@ _TAKE_STANDALONE = ("run", "mini", "models", "api", "stats")
 _OTHER_COMMANDS = (
     "upgrade update uninstall acp debug auth mcp plugin session service reload pair serve"
 )
+_VERSION = re.compile(r"\d+\.\d+\.\d+")
+_NPM_PACKAGE = re.compile(r"opencode-(ai|(linux|darwin|windows)-.+)|@opencode/cli(-.+)?")
+# The line of a .cmd shim that starts a binary. npm writes %dp0% for its folder, and pnpm %~dp0.
+_SHIMMED_EXE = re.compile(r'^@?"%(?:dp0%|~dp0)\\([^"]+\.exe)" +%\*', re.MULTILINE)
+# Each has a `which` command, and keeps its shims in a folder of its name, as in ~/.asdf/shims.
+_VERSION_MANAGERS = ("asdf", "mise", "nodenv", "volta")
 
 
 class OpencodeError(ReeveError):
@@ -63,25 +69,64 @@ class Program:
 def locate() -> str:
     name = os.environ.get("REEVE_OPENCODE") or "opencode"
     if path := shutil.which(name):
-        return path
+        return _past_cmd_shim(path)
     raise OpencodeError(
         f"{name} is not on PATH. Install opencode, or set REEVE_OPENCODE to its path."
     )
 
 
+def _past_cmd_shim(path: str) -> str:
+    """cmd.exe would parse the arguments again, and takes only 8,191 characters of them."""
+    shim = Path(path)
+    if shim.suffix.lower() == ".cmd":
+        with suppress(OSError):
+            found = _SHIMMED_EXE.search(shim.read_text(encoding="utf-8", errors="replace"))
+            if found and (exe := shim.parent.joinpath(*PureWindowsPath(found[1]).parts)).is_file():
+                return os.path.normpath(exe)
+    return path
+
+
 def _version_of(path: str) -> str:
-    """Asking takes half a second, so the answer is kept for as long as the file is the same."""
-    note, identity = paths.cache_dir() / "opencode-version.json", f"{path} {stamp(Path(path))}"
-    with suppress(OSError, ValueError, KeyError):
+    """Asking opencode takes half a second, so that is the last resort."""
+    binary = _binary_behind(Path(path))
+    if binary is None:
+        return _asked_version(path)
+    if version := _package_version(binary):
+        return version
+    note, identity = paths.cache_dir() / "opencode-version.json", f"{binary} {stamp(binary)}"
+    with suppress(OSError, ValueError, KeyError, TypeError):
         return str(json.loads(note.read_bytes())[identity])
-    found = re.search(r"\d+\.\d+\.\d+", _output([path, "--version"]))
-    if found is None:
-        raise OpencodeError(f"{path} --version names no version")
-    # A version manager's shim stays the same when what it runs changes.
+    version = _asked_version(path)
     with suppress(OSError):
-        if "shims" not in Path(path).parts:
-            write_private(note, json.dumps({identity: found[0]}).encode())
-    return found[0]
+        write_private(note, json.dumps({identity: version}).encode())
+    return version
+
+
+def _binary_behind(path: Path) -> Path | None:
+    """A version manager's shim stays the same when what it runs changes. None if it is unknown."""
+    real = path.resolve()
+    if path.parent.name != "shims" and real.stem != "volta-shim":
+        return real
+    name = path.parent.parent.name.lower()
+    if manager := next((shutil.which(it) for it in _VERSION_MANAGERS if it in name), None):
+        with suppress(OpencodeError, OSError):
+            return Path(_output([manager, "which", path.stem]).strip()).resolve(strict=True)
+    return None
+
+
+def _package_version(binary: Path) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        package = json.loads((binary.parent.parent / "package.json").read_bytes())
+        found = _VERSION.match(package["version"])
+        if found and _NPM_PACKAGE.fullmatch(package["name"]):
+            return found[0]
+    return None
+
+
+def _asked_version(path: str) -> str:
+    if found := _VERSION.search(_output([path, "--version"])):
+        return found[0]
+    raise OpencodeError(f"{path} --version names no version")
 
 
 def _output(command: list[str]) -> str:
