@@ -5,6 +5,9 @@ import sys
 
 try:
     from opencode_reeve.proxy.addon import REEVE
+    from opencode_reeve.proxy.private_files import PrivateFiles
+    from opencode_reeve.proxy.redaction import REDACTION
+    from opencode_reeve.proxy.unreachable import Unreachable
 except (ImportError, SyntaxError) as error:
     logging.getLogger(__name__).error(
         "Reeve cannot load in this mitmdump (%s, Python %s): %s.\n"
@@ -16,4 +19,4 @@ except (ImportError, SyntaxError) as error:
         error,
     )
 else:
-    addons = [REEVE]
+    addons = [REEVE, REDACTION, PrivateFiles(), Unreachable()]

@@ -98,9 +98,13 @@ def front_end(name, confdir, port):
 
 def ask_through(home, provider, port):
     wait_for((home / ".reeve" / "address.json").exists, "the gate")
-    provider.script(None, says("The answer is here"))
+    events = CHAT.stream("The answer is here").events
+    provider.script(None, Reply(events, headers={"x-new-token": KEY}))
     with httpx.Client(proxy=f"http://127.0.0.1:{port}", trust_env=False) as http:
-        assert http.post(provider.url + CHAT.config_path, json=CHAT.request("a")).status_code == 200
+        reply = http.post(
+            provider.url + CHAT.config_path, json=CHAT.request("a"), headers={"x-any": KEY}
+        )
+    assert (reply.status_code, reply.headers["x-new-token"]) == (200, KEY)
 
 
 def test_addon_works_in_mitmweb(home, confdir, provider):
@@ -127,6 +131,7 @@ def test_addon_works_in_mitmweb(home, confdir, provider):
                     "the flow",
                 )
                 view = http.get(f"/flows/{flow['id']}/response/content/auto.json").json()
+                wait_for(lambda: KEY not in http.get("/flows").text, "the masked headers")
         finally:
             process.terminate()
 

@@ -8,12 +8,14 @@ import threading
 from itertools import pairwise
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from mitmproxy.net import encoding
 
 from tests.gate.conftest import CLIENT_KEY, read_exactly
 from tests.support import recordings
-from tests.support.provider import Reply, error, json_reply, says
+from tests.support.mitmdump import closed_port
+from tests.support.provider import RESET, Reply, error, json_reply, says
 from tests.support.wire import TOKENS
 
 FIELDS = (
@@ -125,6 +127,13 @@ def test_reply_compressed_against_our_wish_is_still_read(chat, provider):
     assert provider.seen[0].headers["accept-encoding"] == "identity"
     assert reply.content == body
     assert chat.gate.rows(1)[0]["tokens"] == TOKENS
+
+
+def test_reply_that_inflates_in_many_pieces_is_whole(chat, provider):
+    body = chat.api.stream("Hi " * 400_000).body
+    provider.script("a", Reply([gzip.compress(body)], headers={"content-encoding": "gzip"}))
+
+    assert chat.chain().post().content == body
 
 
 def test_plain_bodies_labelled_gzip_pass_untouched(chat, provider):
@@ -243,3 +252,22 @@ def test_other_streams_are_not_buffered(chat, provider):
     with chat.http.stream("GET", f"{provider.url}/events") as reply:
         assert next(reply.iter_raw()) == b"data: 1\n\n"
         go_on.set()
+
+
+@pytest.mark.parametrize("content", [None, b"x"], ids=["GET", "POST"])
+def test_request_that_no_server_answers_fails_as_with_no_proxy(gate, provider, content):
+    provider.script(None, Reply([RESET]))
+    dead = f"127.0.0.1:{closed_port()}"
+
+    for proxy in (None, gate.url):
+        for url in (f"http://{dead}/health", provider.url):
+            with gate.client(proxy=proxy) as http, pytest.raises(httpx.TransportError):
+                http.request("POST" if content else "GET", url, content=content)
+
+    gate.wait_for_output(f"no reply from {dead}")
+
+
+def test_model_at_a_dead_port_gives_an_error_in_its_apis_form(chat):
+    chat.base_url = f"http://127.0.0.1:{closed_port()}"
+
+    assert "cannot connect" in chat.post().json()["error"]["message"]

@@ -13,7 +13,6 @@ from ..opencode.accounts import Account
 from .builtin import SUBSCRIPTION_HOSTS
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-SECRET_HEADERS = (*KEY_HEADERS, "proxy-authorization", "cookie")
 MASK = "REDACTED"
 
 _KEY_IN_QUERY = re.compile(r"(?<=[?&])(key|api[-_]?key|access_token)=([^&]*)", re.IGNORECASE)
@@ -21,9 +20,40 @@ _CLAUDE_LOGIN_PREFIX = "sk-ant-oat"
 _LOGIN_PREFIXES = (_CLAUDE_LOGIN_PREFIX, "ya29.", "gho_", "ghu_")  # Google's and GitHub's OAuth
 _API_KEY_PREFIXES = ("sk-", "xai-", "AIza")
 # The catalog lists a provider's other settings, such as its region, among its key variables.
-_KEY_VARIABLE = re.compile(r"(KEY|TOKEN|PAT)$")
+_KEY_VARIABLE = re.compile(r"(KEY|TOKEN|PAT)$|_BEARER_TOKEN_")
+# It also lists secrets that sign a request (AWS) or are traded for a token (SAP, IBM).
+_NEVER_SENT = re.compile(r"SECRET_ACCESS|PRIVATE_KEY|SIGNING_KEY|SERVICE_KEY|^WATSONX_")
 # Reeve's form, opencode's and a shell's.
 _VARIABLE = re.compile(r"env\.(.+)|\{env:(.+)\}|\$\{?([A-Z_][A-Z0-9_]*)\}?")
+
+# A gateway may take its key in a header or a parameter of any name, so the harmless are listed.
+_PUBLIC_HEADER = re.compile(
+    r"""accept(-encoding|-language|-ranges)? | age | allow | cache-control | connection | date
+    | content-(encoding|language|length|range|type) | expect | expires | host | keep-alive
+    | last-modified | pragma | proxy-connection | range | server | te | transfer-encoding
+    | upgrade | user-agent | vary | via | sec-websocket-(extensions|version)
+    | (x-)?request-id | cf-ray | retry-after(-ms)? | x-should-retry
+    | (x|anthropic)-ratelimit-[\w-]+ | anthropic-(beta|version) | openai-(beta|processing-ms)
+    | x-opencode-(parent-)?session-id | x-reeve-fallback""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PUBLIC_PARAMETERS = ("alt", "api-version", "beta")
+_PARAMETER = re.compile(r"(?<=[?&#])[^&#]+")
+_USERINFO = re.compile(r"^((?:[\w+.-]+:)?//)[^/?#]*@")
+
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|COOKIE)S?(_|$)"
+    r"|(^|_)(AUTH|PASS|PAT|PWD)(_|$)"
+)
+_ABOUT_A_SECRET = re.compile(r"PUBLIC|PUBLISHABLE|_(DIR|ENDPOINT|FILE|NAME|PATH|URI|URL)$")
+_SHORTEST_SECRET = 10
+_PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\]")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{40,}=*")  # one in 64 of AWS's secrets starts with a slash
+_BETWEEN_WORDS = re.compile(r"[-_ ./\\:,=${}<>\[\]]+")
+# A word or a name in code with perhaps a number after it, a number, or a filler such as xxxx.
+_WORD = re.compile(
+    r"([A-Z]{1,20}|[A-Za-z][a-z]{0,19}([A-Z][a-z]{2,19})*)\d{0,4}|\d{0,12}|(.)\3+",
+)
 
 
 @dataclass(frozen=True)
@@ -74,11 +104,38 @@ def key_query(url: str) -> str | None:
 
 
 def masked_url(url: str) -> str:
-    return _KEY_IN_QUERY.sub(rf"\1={MASK}", url)
+    """A URL, or the path of one, without its login and the values in its query."""
+
+    def masked(parameter: re.Match[str]) -> str:
+        name, _, value = parameter[0].partition("=")
+        if name in _PUBLIC_PARAMETERS:
+            return parameter[0]
+        return f"{name}={MASK}" if value.strip("=") else MASK  # with no value, it may be a token
+
+    address = re.split("[?#]", url, maxsplit=1)[0]
+    return _USERINFO.sub(rf"\1{MASK}@", address) + _PARAMETER.sub(masked, url[len(address) :])
+
+
+def is_public_header(name: str) -> bool:
+    return _PUBLIC_HEADER.fullmatch(name) is not None
+
+
+def is_secret_name(name: str) -> bool:
+    """Of a variable or a header."""
+    name = name.upper().replace("-", "_")
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
+
+
+def looks_secret(value: str) -> bool:
+    """False for what code and prose may well hold too: words, paths and placeholders."""
+    if len(value) < _SHORTEST_SECRET or (_PATH.match(value) and not _BASE64.fullmatch(value)):
+        return False
+    return not all(map(_WORD.fullmatch, _BETWEEN_WORDS.split(value)))
 
 
 def key_variables(variables: Iterable[str]) -> list[str]:
-    return [name for name in variables if _KEY_VARIABLE.search(name)]
+    """Those whose value is sent to the provider as it is."""
+    return [it for it in variables if _KEY_VARIABLE.search(it) and not _NEVER_SENT.search(it)]
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from mitmproxy import connection, http
 from multidict import CIMultiDict
 
 from ..fallback.targets import Outgoing
-from ..providers.credentials import MASK, SECRET_HEADERS, masked_url
+from ..providers.credentials import MASK, is_public_header, masked_url
 from .relay import ABSENT, HOST, MADE_UP_HEADERS
 
 _REAL = "reeve_real_request"
 _SHORTEST_KEY = 8  # a shorter one, such as "none", is a word
+_URL_HEADERS = ("location", "origin", "referer")
 
 
 def as_sent(request: http.Request) -> Outgoing:
@@ -77,6 +78,14 @@ class Copier:
 def mask_keys(flow: http.HTTPFlow) -> None:
     """mitmdump prints a flow's URL, and `-w` saves its headers. Only for what is already sent."""
     flow.request.path = masked_url(flow.request.path)
-    for name in SECRET_HEADERS:
-        if name in flow.request.headers:
-            flow.request.headers[name] = MASK
+    flow.request.headers = masked_headers(flow.request.headers)
+    flow.metadata.pop("proxyauth", None)  # where mitmproxy notes the user and the password
+
+
+def masked_headers(headers: http.Headers) -> http.Headers:
+    def masked(name: str, value: bytes) -> bytes:
+        if name.lower() in _URL_HEADERS:
+            return masked_url(value.decode("latin-1")).encode("latin-1")
+        return value if is_public_header(name) else MASK.encode()
+
+    return http.Headers((name, masked(name.decode("latin-1"), it)) for name, it in headers.fields)

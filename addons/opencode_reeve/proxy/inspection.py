@@ -8,6 +8,7 @@ from mitmproxy import contentviews, ctx, http
 from ..dialects import Dialect, Request, dialect_of_path
 from ..dialects.jsonio import as_object
 from ..exchange.anatomy import Anatomist
+from ..exchange.inflating import TooLargeError, inflate
 from ..exchange.record import Record
 from ..exchange.rendering import reply_text, request_text
 from ..opencode.caller import Caller
@@ -16,7 +17,7 @@ from ..providers.registry import OWN_PROVIDER
 logger = logging.getLogger(__name__)
 
 _ANATOMY = "reeve_anatomy"
-_SHOWS_BODIES = 3  # mitmdump's flow_detail
+_SHOWS_HEADERS, _SHOWS_BODIES = 2, 3  # mitmdump's flow_detail
 
 
 def is_watched() -> bool:
@@ -27,6 +28,10 @@ def is_watched() -> bool:
         or ctx.options.hardump
         or getattr(ctx.options, "flow_detail", 0) >= _SHOWS_BODIES
     )
+
+
+def shows_headers() -> bool:
+    return is_watched() or getattr(ctx.options, "flow_detail", 0) >= _SHOWS_HEADERS
 
 
 class Inspector:
@@ -65,9 +70,7 @@ class Inspector:
         if dialect is None or request is None:
             return
         caller = Caller(flow.request.headers, request)
-        reader = dialect.read_reply(
-            (flow.response and flow.response.get_content(strict=False)) or b""
-        )
+        reader = dialect.read_reply(_content(flow.response) if flow.response else b"")
         usage = reader.usage
         tokens = (usage.prompt, usage.cache_read) if usage else None
         session = caller.session if caller.kind != "title" else None
@@ -97,6 +100,15 @@ class Conversation(contentviews.Contentview):
 
 def _read(flow: http.HTTPFlow) -> tuple[Dialect | None, Request | None]:
     dialect = dialect_of_path(flow.request.path)
-    body = as_object(flow.request.get_content(strict=False)) if dialect else None
+    body = as_object(_content(flow.request)) if dialect else None
     request = dialect.request(body, flow.request.path) if dialect and body else None
     return dialect, request if request and request.model else None
+
+
+def _content(message: http.Message) -> bytes:
+    """mitmproxy's own decoding has no limit."""
+    raw = message.raw_content or b""
+    try:
+        return inflate(raw, message.headers.get("content-encoding", ""))
+    except (TooLargeError, ValueError):
+        return raw

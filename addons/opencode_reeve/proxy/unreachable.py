@@ -1,0 +1,20 @@
+"""An addon that makes a request which no server answered fail, as it does with no proxy.
+
+mitmproxy would answer with a 502 page, which curl and many scripts take for a success. A request
+to a model does not come here: the relay answers it, with an error in its API's own form.
+"""
+
+import logging
+
+from mitmproxy import http
+
+logger = logging.getLogger(__name__)
+
+
+class Unreachable:
+    def error(self, flow: http.HTTPFlow) -> None:
+        if flow.error and flow.killable and flow.client_conn.connected and not flow.response:
+            flow.comment = flow.error.msg  # killing it replaces the message
+            request = flow.request
+            logger.info("Reeve: no reply from %s:%d: %s", request.host, request.port, flow.comment)
+            flow.kill()
