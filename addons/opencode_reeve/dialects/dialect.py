@@ -51,6 +51,10 @@ class Dialect(ABC):
         """The protocol headers that `body` needs, given those that the client `sent` with it."""
         return sent
 
+    def is_signed_reasoning(self, part: Json) -> bool:
+        """Whether this object of a body holds text that its provider checks against a signature."""
+        return False
+
     def reply(self, answer: Answer, request: Request) -> tuple[str, bytes]:
         """The content type and body of `answer`, in the form that `request` asks for."""
         writer = self.writer(request, request.model or "")

@@ -41,5 +41,8 @@ class Anthropic(Dialect):
         kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
 
+    def is_signed_reasoning(self, part: Json) -> bool:
+        return part.get("type") == "thinking" and bool(part.get("signature"))
+
     def error_event(self, message: str) -> bytes:
         return event(self.error_body(502, message), "error")

@@ -27,5 +27,8 @@ class Chat(Dialect):
     def error_body(self, status: int, message: str, code: str | None = None) -> Json:
         return error_body(status, message, code)
 
+    def is_signed_reasoning(self, part: Json) -> bool:
+        return part.get("type") == "reasoning.text" and bool(part.get("signature"))
+
     def error_event(self, message: str) -> bytes:
         return event(self.error_body(502, message))
