@@ -1,5 +1,6 @@
 """A conversation changes provider and changes back, between hosts as strict as real ones."""
 
+import hashlib
 import json
 import threading
 from itertools import count
@@ -8,6 +9,7 @@ import httpx
 import pytest
 
 from opencode_reeve.dialects import DIALECTS, Call
+from opencode_reeve.ledger.store import Store
 from tests.gate.conftest import SPARE_KEY
 from tests.support import catalog, recordings, sdks, strict
 from tests.support.conversing import Conversation
@@ -271,3 +273,56 @@ def test_sdks_read_every_recording_translated(across, provider):
                 original.usage.prompt,
                 original.usage.output,
             )
+
+
+@pytest.mark.parametrize("session", ["unrelated", None])
+def test_fallback_does_not_change_another_session_with_the_same_opening(world, provider, session):
+    world.settings(chains={"c": ["groq/gpt-oss"]}, chain_for_model={"deepseek/*": "c"})
+    provider.script("deepseek-v4-pro", error(503), error(400))
+    provider.script("gpt-oss", says("Hi", reads(0)))
+    url, body = "https://api.deepseek.com/chat/completions", CHAT.request("deepseek-v4-pro")
+
+    with world.client() as http:
+        http.post(url, json=body, headers={"x-opencode-session-id": "fell back"}).raise_for_status()
+        body["messages"] += CHAT.tool_use("read", {"path": "a"}, "Text")
+        content = json.dumps(body).replace('"call_', '"' + "long" * 12).encode()
+        headers = {"x-opencode-session-id": session} if session else {}
+        reply = http.post(url, content=content, headers=headers)
+
+    assert (reply.status_code, provider.seen[2].raw) == (400, content)
+
+
+@pytest.mark.parametrize("asked", SETTINGS)
+@pytest.mark.parametrize("other", ["MiniMax-M3", "gpt-oss", "grok-4.7"])
+def test_fork_is_known_by_the_foreign_turn_in_its_history(world, provider, asked, other):
+    first, second = map(strict.hosts().get, (asked, other))
+    world.settings(chains={"c": [second.ref]}, chain_for_model={first.ref: "c"})
+    conversation, number = talk(world, first), next(_openings)
+
+    for step, host in enumerate([second, first]):
+        headers = {"x-opencode-session-id": f"fork {step} of {number}"}
+        take_turns(conversation, provider, first, [host], step, headers=headers)
+
+    assert provider.seen[-1].model == asked
+
+
+def test_notes_of_the_first_release_still_keep_a_foreign_signature_out(new_gate, home, provider):
+    def digest(text):
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+    notes = {"moved": True, f"issuer {digest('c2lnbmVk')}": "minimax::anthropic:"}
+    store = Store(home / ".reeve")
+    for key, value in notes.items():
+        row = digest("Go on"), key, json.dumps(value).encode()
+        store.change("INSERT INTO notes VALUES (?, ?, ?, NULL)", *row)
+    store.close()
+    body = ANTHROPIC.request("a", text="Go on")
+    body["messages"] += ANTHROPIC.tool_use("read", {"path": "a"}, "Text")
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2lnbmVk"}
+    body["messages"][-2]["content"].insert(0, thinking)
+    provider.script("a", says("Hi"))
+
+    with new_gate().start().client(headers={"x-opencode-session-id": "fork"}) as http:
+        http.post("https://api.anthropic.com/v1/messages", json=body).raise_for_status()
+
+    assert b"c2lnbmVk" not in provider.seen[0].raw

@@ -135,14 +135,27 @@ class Request(ABC):
     def wants_events(self) -> bool:
         return self.stream
 
-    @property
-    def size(self) -> int:
-        return len(self._content or b"")
+    def is_larger_than(self, size: int) -> bool:
+        """Both as it came and as edited. The first is known, and mostly settles it."""
+        return len(self._content or b"") > size and self._edited_size > size
+
+    @cached_property
+    def _edited_size(self) -> int:
+        return len(dumps(self.body))
 
     @property
     def pinned_by(self) -> str | None:
         """The field, if any, that points to history kept at the provider."""
         return None
+
+    @property
+    def has_foreign_turn(self) -> bool:
+        """Whether the form of a turn shows that no provider of this API wrote it."""
+        return False
+
+    @abstractmethod
+    def proofs(self) -> Iterator[str]:
+        """The history's signatures, and its unsigned reasoning, as a reader gave them."""
 
     def system(self) -> str:
         return "\n".join(passage.text for passage in self._instructions())

@@ -41,4 +41,6 @@ def unseen_modality(target: Target, request: Request, asked: Target) -> str | No
 def is_too_small(target: Target, request: Request) -> bool:
     window = target.limit.window
     # The size of an attachment says little of its tokens.
-    return bool(window and request.size > window * _MOST_BYTES_A_TOKEN and not request.media)
+    return bool(
+        window and request.is_larger_than(window * _MOST_BYTES_A_TOKEN) and not request.media
+    )

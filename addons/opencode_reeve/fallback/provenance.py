@@ -24,7 +24,9 @@ class Provenance:
     name: str  # the same on every turn
     asked: Target
     # The session's, which outlasts a compaction, and the first message's, which a fork shares.
+    # Any other conversation that opens with the same words shares that one too.
     shelves: list[Shelf]
+    request: Request
 
     @classmethod
     async def of(
@@ -33,11 +35,15 @@ class Provenance:
         first = next(request.passages(), None)
         opening = _digest(first.text[:_OPENING_CHARACTERS] if first else "")
         names = [session, opening] if session else [opening]
-        return cls(names[0], asked, [await store.shelf(name) for name in names])
+        return cls(names[0], asked, [await store.shelf(name) for name in names], request)
 
     @property
     def has_moved(self) -> bool:
-        return self._get("moved") is not None
+        """Whether the history may hold a turn that the asked model did not write."""
+        *of_session, of_opening = self.shelves
+        if any(shelf.get("moved") for shelf in of_session):
+            return True
+        return bool(of_opening.get("moved")) and self._holds_foreign_turn()
 
     def is_own(self, target: Target) -> IsOwn:
         issuer, unnoted = _issuer(target), _issuer(self.asked)
@@ -59,11 +65,15 @@ class Provenance:
         issuer = _issuer(target)
         # A translation shows the client reasoning, and none of the signatures.
         same_api = target.dialect is self.asked.dialect
-        proofs = reader.proofs if same_api else [reader.reasoning.strip()]
+        signatures = reader.proofs if same_api else []
+        proofs = signatures if any(signatures) else [reader.reasoning.strip()]
+        call_ids = [call.id for call in reader.calls] if same_api else [translated_call]
         self.note_foreign_turn()
         for shelf in self.shelves:
             for proof in filter(None, proofs):
                 shelf.put(f"issuer {_digest(proof)}", issuer)
+        for call_id in filter(None, call_ids):
+            self.shelves[-1].put(f"call {_digest(call_id)}", True)
         if translated_call and (thoughts := reader.thoughts):
             key = f"thoughts {issuer} {translated_call}"
             self.shelves[0].put(key, thoughts, days=_THOUGHT_DAYS)
@@ -71,6 +81,15 @@ class Provenance:
     def note_foreign_turn(self) -> None:
         for shelf in self.shelves:
             shelf.put("moved", True)
+
+    def _holds_foreign_turn(self) -> bool:
+        request = self.request
+        call_ids = (str(use.call_id) for use in request.uses if use.call_id)
+        return (
+            request.has_foreign_turn
+            or any(self._get(f"issuer {_digest(it)}") for it in request.proofs() if it)
+            or any(self._get(f"call {_digest(it)}") for it in call_ids)
+        )
 
     def _get(self, key: str) -> Any:
         return next(filter(None, (shelf.get(key) for shelf in self.shelves)), None)

@@ -5,6 +5,7 @@ from ..jsonio import Json, objects
 from ..request import Pairing, Passage, Request, ToolUse, after_last, passages_in, spoken
 from .decode import decode, tools_of
 from .encode import declared
+from .thinking import THINKING_BLOCKS
 
 
 class AnthropicRequest(Request):
@@ -23,6 +24,16 @@ class AnthropicRequest(Request):
 
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
         return spoken(self.body.get("messages"), latest_first)
+
+    def proofs(self) -> Iterator[str]:
+        for message in objects(self.body.get("messages")):
+            blocks = [
+                it for it in objects(message.get("content")) if it.get("type") in THINKING_BLOCKS
+            ]
+            signatures = [
+                str(proof) for it in blocks if (proof := it.get("signature") or it.get("data"))
+            ]
+            yield from signatures or ["".join(str(it.get("thinking")) for it in blocks).strip()]
 
     def tool_uses(self) -> list[ToolUse]:
         pairing = Pairing()

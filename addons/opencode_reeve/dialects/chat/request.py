@@ -5,6 +5,7 @@ from ..jsonio import Json, objects
 from ..request import Pairing, Passage, Request, ToolUse, after_last, leading_instructions, spoken
 from .decode import decode, tools_of
 from .encode import declared
+from .fit import proof_of
 
 
 class ChatRequest(Request):
@@ -27,6 +28,10 @@ class ChatRequest(Request):
 
     def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
         return spoken(self.body.get("messages"), latest_first)
+
+    def proofs(self) -> Iterator[str]:
+        messages = objects(self.body.get("messages"))
+        return (proof_of(it) for it in messages if it.get("role") == "assistant")
 
     def tool_uses(self) -> list[ToolUse]:
         pairing = Pairing()

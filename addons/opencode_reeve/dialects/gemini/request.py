@@ -40,6 +40,23 @@ class GeminiRequest(Request):
     def pinned_by(self) -> str | None:
         return "cachedContent" if self.body.get("cachedContent") else None
 
+    @property
+    def has_foreign_turn(self) -> bool:
+        """Gemini signs a turn's first call. Its id cannot tell, as clients leave that out."""
+        turns = self._model_turns()
+        calls = (next((it for it in parts if field(it, "functionCall")), None) for parts in turns)
+        return any(call and not field(call, "thoughtSignature") for call in calls)
+
+    def proofs(self) -> Iterator[str]:
+        for parts in self._model_turns():
+            signatures = [str(it["thoughtSignature"]) for it in parts if it.get("thoughtSignature")]
+            thoughts = (str(it.get("text")) for it in parts if it.get("thought"))
+            yield from signatures or ["".join(thoughts).strip()]
+
+    def _model_turns(self) -> Iterator[list[Json]]:
+        contents = objects(self.body.get("contents"))
+        return (objects(it.get("parts")) for it in contents if it.get("role") == "model")
+
     def _instructions(self) -> list[Passage]:
         instruction = self.body.get("systemInstruction") or self.body.get("system_instruction")
         return [

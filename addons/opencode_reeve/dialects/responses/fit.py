@@ -30,8 +30,12 @@ def fit_history(body: Json, traits: Traits, is_own: IsOwn) -> None:
     body["input"] = items
 
 
+def is_made_by_reeve(proof: str) -> bool:
+    return MADE_BY_REEVE in proof[:16]
+
+
 def _is_foreign(proof: object, is_own: IsOwn) -> bool:
-    return MADE_BY_REEVE in str(proof)[:16] or not is_own(str(proof))
+    return is_made_by_reeve(str(proof)) or not is_own(str(proof))
 
 
 def fit_settings(body: Json, traits: Traits) -> None:

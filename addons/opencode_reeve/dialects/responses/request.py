@@ -14,6 +14,7 @@ from ..request import (
 )
 from .decode import decode, tools_of
 from .encode import declared
+from .fit import is_made_by_reeve
 
 
 class ResponsesRequest(Request):
@@ -29,6 +30,14 @@ class ResponsesRequest(Request):
                 return key
         kinds = (item.get("type") for item in objects(self.body.get("input")))
         return "item_reference" if "item_reference" in kinds else None
+
+    @property
+    def has_foreign_turn(self) -> bool:
+        return any(map(is_made_by_reeve, self.proofs()))
+
+    def proofs(self) -> Iterator[str]:
+        for item in objects(self.body.get("input")):
+            yield from (str(item[key]) for key in ("id", "encrypted_content") if item.get(key))
 
     def _instructions(self) -> list[Passage]:
         instructions = passages_in("system", self.body, "instructions")
