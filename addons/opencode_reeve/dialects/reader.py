@@ -6,6 +6,7 @@ for call in reader.unsettled():     # watched calls whose arguments are in
 client.write(reader.take())
 """
 
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections import deque
@@ -18,6 +19,8 @@ from .framing import BOM, ArrayFramer, DocumentFramer, Frame, Framer
 from .jsonio import Json, as_object
 from .neutral import Stop, Usage
 from .sse import EventFramer
+
+logger = logging.getLogger(__name__)
 
 # An event with a generated image runs to some megabytes. Past this the body passes unread.
 MAX_FRAME_BYTES = 64 << 20
@@ -50,6 +53,7 @@ class ReplyReader(ABC):
         self._counts: Json = {}
         self._framer: Framer | None = None
         self._opaque = False
+        self._has_faulted = False
         self._start = b""
         self._frames: deque[Frame] = deque()
         self._holds: deque[tuple[Frame, ArrivingCall]] = deque()
@@ -70,7 +74,11 @@ class ReplyReader(ABC):
 
     @property
     def usage(self) -> Usage | None:
-        return self._usage(self._counts) if self._counts else None
+        try:
+            return self._usage(self._counts) if self._counts else None
+        except Exception as fault:
+            self._log_once(fault)
+            return None
 
     @property
     def is_event_stream(self) -> bool:
@@ -165,6 +173,14 @@ class ReplyReader(ABC):
                 self._read_event(payload)
         except (AttributeError, LookupError, TypeError):
             self._misread()
+        except Exception as fault:
+            self._log_once(fault)
+            self._misread()
+
+    def _log_once(self, fault: Exception) -> None:
+        if not self._has_faulted:
+            logger.error("Reeve failed to read a reply, which passes as it came", exc_info=fault)
+        self._has_faulted = True
 
     def _misread(self) -> None:
         # What could not be read may have been part of a held call.

@@ -171,13 +171,18 @@ class Attempt:
             self.first_output_seconds = self.seconds
         for arriving in reader.unsettled():
             call = arriving.whole()
-            replacement = (
-                await self._rewriter.replacement(call) if call and self._rewriter else None
-            )
+            replacement = await self._replacement(call) if call else None
             arriving.settle(replacement)
             if call and replacement:
                 self.rewrites.append((call, replacement))
         self._held += self.outlet.take(with_error=not self._replaces_error())
+
+    async def _replacement(self, call: Call) -> Call | None:
+        try:
+            return await self._rewriter.replacement(call) if self._rewriter else None
+        except Exception:
+            logger.exception("Reeve failed to rewrite a call, which passes as it came")
+            return None
 
     def _must_commit(self) -> bool:
         reader = self.reader

@@ -28,6 +28,8 @@ _OF_ONE_LEG = (
 )
 _ZLIB_ENCODINGS = ("gzip", "x-gzip", "deflate")
 _ANY_ZLIB_HEADER = 47
+_PIECE_BYTES = 1 << 18
+_MAX_INFLATED_BYTES = 128 << 20  # a reply with generated images runs to some tens of megabytes
 _CROWD = 30
 _SECONDS_A_WRITE = 0.001
 _LONGEST_PAUSE_SECONDS = 0.2
@@ -50,6 +52,8 @@ class Reply:
         self._encoding = self.headers.get("content-encoding", "identity").lower()
         self._inflater = zlib.decompressobj(_ANY_ZLIB_HEADER)
         self._inflating = False
+        self._inflated_bytes = 0
+        self._has_more = False  # the inflater has not given all that it can
 
     @property
     def is_open_ended(self) -> bool:
@@ -62,10 +66,13 @@ class Reply:
 
     @property
     def at_end(self) -> bool:
-        return self._response.content.at_eof()
+        return self._response.content.at_eof() and not self._has_more
 
     async def read(self) -> bytes:
-        """All that has arrived, after waiting for some."""
+        """What has arrived, after waiting for some."""
+        if self._has_more:
+            await asyncio.sleep(0)  # other streams get their turn
+            return self._inflate(self._inflater.unconsumed_tail)
         try:
             chunk = await self._response.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
@@ -84,7 +91,7 @@ class Reply:
     def _inflate(self, chunk: bytes) -> bytes:
         """Some providers compress although they were asked not to; some only say that they do."""
         try:
-            chunk = self._inflater.decompress(chunk)
+            chunk = self._inflater.decompress(chunk, _PIECE_BYTES)
         except zlib.error as error:
             if self._inflating:
                 raise UpstreamError("broken compression") from error
@@ -92,6 +99,10 @@ class Reply:
         else:
             self._inflating = True
             self.headers.popall("content-encoding", None)
+            self._has_more = len(chunk) == _PIECE_BYTES and not self._inflater.eof
+            self._inflated_bytes += len(chunk)
+            if self._inflated_bytes > _MAX_INFLATED_BYTES:
+                raise UpstreamError(f"the reply inflates to over {_MAX_INFLATED_BYTES >> 20} MB")
         return chunk
 
 

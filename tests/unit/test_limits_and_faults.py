@@ -1,0 +1,62 @@
+"""Sizes that decide where a request goes, and replies that Reeve fails to read."""
+
+import gzip
+import json
+
+import pytest
+
+from opencode_reeve.dialects import CHAT, DIALECTS
+from opencode_reeve.fallback import upstream
+from opencode_reeve.fallback.fitness import is_too_small
+from opencode_reeve.fallback.targets import Target
+from opencode_reeve.providers.catalog import Limit, Model
+from opencode_reeve.providers.credentials import NO_CREDENTIAL
+from tests.support import wire
+from tests.support.provider import Reply, says
+from tests.unit.test_walk import walk
+
+
+@pytest.mark.parametrize(
+    ("result", "too_small"), [("A digest", False), ("y" * 20_000, True)], ids=["cut", "long"]
+)
+def test_window_is_compared_with_the_edited_body(result, too_small):
+    body = wire.CHAT.request("a")
+    body["messages"] += wire.CHAT.tool_use("grep", {}, "x" * 22_000)
+    request = CHAT.request(body, wire.CHAT.config_path, json.dumps(body).encode())
+    small = Target("p", "b", CHAT, "http://h", NO_CREDENTIAL, Model(limit=Limit(context=3000)))
+
+    request.uses[0].set_result(result)
+
+    assert is_too_small(small, request) is too_small
+
+
+def fail(*arguments):
+    raise ValueError("a fault")
+
+
+def test_fault_in_a_reader_passes_the_reply_and_is_logged_once(provider, monkeypatch, caplog):
+    stream = wire.CHAT.stream("Hello there", [("read", {"path": "a"})])
+    provider.script("a", Reply(stream.events))
+    monkeypatch.setattr(CHAT.reader, "_read_event", fail)
+
+    client = walk(provider, "ab")
+
+    assert (client.status, client.body, provider.models_asked) == (200, stream.body, ["a"])
+    assert caplog.text.count("failed to read a reply") == 1
+
+
+def test_fault_in_counting_tokens_costs_only_the_count(api, monkeypatch):
+    monkeypatch.setattr(DIALECTS[api.name].reader, "_usage", fail)
+
+    reader = DIALECTS[api.name].read_reply(api.stream("Hi").body)
+
+    assert (reader.text, reader.usage) == ("Hi", None)
+
+
+def test_reply_that_inflates_past_the_limit_moves_on(provider, monkeypatch):
+    monkeypatch.setattr(upstream, "_MAX_INFLATED_BYTES", 1 << 20)
+    packed = gzip.compress(b'{"choices": "' + b"x" * (8 << 20) + b'"}')
+    provider.script("a", Reply([packed], headers={"content-encoding": "gzip"}))
+    provider.script("b", says("From b"))
+
+    assert CHAT.read_reply(walk(provider, "ab").body).text == "From b"
