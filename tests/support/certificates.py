@@ -24,12 +24,13 @@ HOSTS = (
 )
 
 
-def make(folder):
+def make(folder, *, critical=True):
     """Returns the files of the authority's certificate, and of the server's with its key."""
     ca_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
     names = [*map(x509.DNSName, HOSTS), x509.IPAddress(ip_address("127.0.0.1"))]
     may_sign = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
-    ca = _certificate("Test CA", ca_key, ca_key, [x509.BasicConstraints(True, None), may_sign])
+    is_ca = x509.BasicConstraints(True, None)
+    ca = _certificate("Test CA", ca_key, ca_key, [is_ca, may_sign], [is_ca] if critical else [])
     server = _certificate("provider", key, ca_key, [x509.SubjectAlternativeName(names)])
     pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
@@ -38,7 +39,7 @@ def make(folder):
     return folder / "ca.pem", folder / "server.pem"
 
 
-def _certificate(name, key, ca_key, extensions):
+def _certificate(name, key, ca_key, extensions, critical=()):
     now = datetime.now(UTC)
     builder = x509.CertificateBuilder(
         issuer_name=x509.Name.from_rfc4514_string("CN=Test CA"),
@@ -53,5 +54,5 @@ def _certificate(name, key, ca_key, extensions):
         x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()),
     ]
     for extension in extensions + identifiers:
-        builder = builder.add_extension(extension, isinstance(extension, x509.BasicConstraints))
+        builder = builder.add_extension(extension, extension in critical)
     return builder.sign(ca_key, hashes.SHA256())

@@ -1,6 +1,8 @@
 """Noticing that a file changed, and writing one for its owner alone."""
 
+import errno
 import os
+import stat
 import tempfile
 from pathlib import Path
 
@@ -28,7 +30,11 @@ def for_owner(path: str, flags: int) -> int:
 def rewrite(path: Path, text: str) -> None:
     """Replace a file of the user's, which may be a link into their dotfiles."""
     real = path.resolve()
-    write_private(real, text.encode(), real.stat().st_mode if real.exists() else None)
+    mode = real.stat().st_mode if real.exists() else None
+    # Replacing a file takes only the right to write to its folder.
+    if mode is not None and not mode & stat.S_IWUSR:
+        raise PermissionError(errno.EACCES, "The file is read-only", str(real))
+    write_private(real, text.encode(), mode)
 
 
 def write_private(path: Path, content: bytes, mode: int | None = None) -> None:

@@ -1,125 +1,73 @@
-"""Changes to the user's files, each of which can be taken back."""
+"""The files that setup works on, and its record of what it has changed in them."""
 
-import time
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from msgspec import Struct
 
-from ...config import editing, jsonc
-from ...config.files import rewrite, write_private
+from ...config import jsonc
+from ...config.files import write_private
 from ...config.jsonc import ConfigError
-
-_MISSING: Any = object()
-
-
-class Change(Struct):
-    file: str
-    keys: list[str | int]  # none for a whole file, whose text is the value
-    value: Any
-    previous: str | None = None  # the text that stood there
-    made_from: int = 0  # the first of the keys that the file did not have
+from .drafts import Change, Draft
 
 
-@dataclass
-class Draft:
-    """One file as it would become. Raises ConfigError if it does not parse."""
+class Changes:
+    """One draft for each file, by whichever name it is reached. Raises ConfigError."""
 
-    path: Path
-    changes: list[Change] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.text = self._original = jsonc.exact_text(self.path)
-        if not isinstance(self.value, dict):
-            raise ConfigError(f"{self.path}:1: must be an object, in {{ }}")
+    def __init__(self, home: Path) -> None:
+        self.backups, self._file = home / "backups", home / "setup.json"
+        self._drafts: dict[Path, Draft] = {}
+        try:
+            text = jsonc.read_text(self._file) or "[]"
+            self._recorded = msgspec.json.decode(text, type=list[Change])
+        except ValueError as error:
+            raise ConfigError(
+                f"{self._file}: {error}. Delete it; only `reeve setup --undo` needs it."
+            ) from error
 
     @property
-    def value(self) -> Any:
-        return jsonc.parse(self.text, self.path).value
+    def recorded_files(self) -> list[Path]:
+        return [Path(it) for it in dict.fromkeys(it.file for it in self._recorded)]
 
-    def at(self, *keys: str | int) -> Any:
-        return _at(self.value, keys, None)
+    @property
+    def drafts(self) -> list[Draft]:
+        return list(self._drafts.values())
 
-    def create(self, text: str) -> None:
-        self.text = text
-        self.changes.append(Change(str(self.path), [], text))
+    def draft(self, path: Path) -> Draft:
+        if (real := path.resolve()) not in self._drafts:
+            recorded = [it for it in self._recorded if Path(it.file).resolve() == real]
+            self._drafts[real] = Draft(path.absolute(), recorded)
+        return self._drafts[real]
 
-    def set(self, keys: tuple[str | int, ...], value: Any) -> None:
-        """Adds a value, or replaces a text."""
-        old = self.value
-        made_from = next(
-            (n for n in range(len(keys)) if _at(old, keys[: n + 1]) is _MISSING), len(keys)
-        )
-        self.changes.append(
-            Change(str(self.path), list(keys), value, _at(old, keys, None), made_from)
-        )
-        self.text = editing.with_value(self.text, keys, value)
+    def readable(self, files: Iterable[Path]) -> tuple[list[Draft], dict[Path, str]]:
+        """The drafts of the files that parse, and what is wrong with each of the others."""
+        drafts, problems = {}, {}
+        for path in files:
+            try:
+                draft = self.draft(path)
+                drafts[draft.path] = draft
+            except ConfigError as error:
+                problems[path] = str(error)
+        return list(drafts.values()), problems
 
-    def write(self, home: Path) -> None:
-        if jsonc.exact_text(self.path) != self._original:
-            raise ConfigError(f"{self.path} has changed meanwhile, and was left as it is.")
-        if self._original:
-            backup = home / "backups" / f"{time.strftime('%Y%m%d-%H%M%S')}-{self.path.name}"
-            if not backup.exists():
-                write_private(backup, self._original.encode())
-        rewrite(self.path, self.text)
+    def save(self, draft: Draft) -> None:
+        """The file and the record change together, or neither does."""
+        real = draft.path.resolve()
+        recorded = [it for it in self._recorded if Path(it.file).resolve() != real] + draft.changes
+        if draft.is_changed:
+            draft.write(self.backups)
+        try:
+            self._record(recorded)
+        except OSError as error:
+            if draft.is_changed:
+                draft.restore()
+            raise ConfigError(f"{self._file} cannot be written: {error.strerror}.") from error
 
-
-def remembered(home: Path) -> list[Change]:
-    file = home / "setup.json"
-    try:
-        return msgspec.json.decode(jsonc.read_text(file) or "[]", type=list[Change])
-    except ValueError as error:
-        raise ConfigError(f"{file}: {error}") from error
-
-
-def remember(home: Path, changes: list[Change]) -> None:
-    write_private(home / "setup.json", msgspec.json.encode(changes))
-
-
-def undo(home: Path) -> tuple[int, list[str]]:
-    """How many changes were taken back, and which were left as the user has edited them."""
-    changes, left = remembered(home), []
-    drafts = {it.file: Draft(Path(it.file)) for it in changes}
-    unmade = set()
-    for change in reversed(changes):
-        draft = drafts[change.file]
-        if not change.keys and draft.text in (change.value, ""):
-            unmade.add(change.file)
-        elif not (change.keys and _take_back(draft, change)):
-            left.append(f"{change.file} {'.'.join(map(str, change.keys))}".strip())
-    for file, draft in drafts.items():
-        if file in unmade or not draft.path.exists():
-            draft.path.unlink(missing_ok=True)
+    def _record(self, changes: list[Change]) -> None:
+        if changes == self._recorded:
+            return
+        if changes:
+            write_private(self._file, msgspec.json.encode(changes))
         else:
-            draft.write(home)
-    (home / "setup.json").unlink(missing_ok=True)
-    return len(changes) - len(left), left
-
-
-def _take_back(draft: Draft, change: Change) -> bool:
-    *above, last = change.keys
-    holder = draft.at(*above)
-    if isinstance(holder, list):
-        last = holder.index(change.value) if change.value in holder else len(holder)
-    keys = (*above, last)
-    if (current := _at(draft.value, keys)) != change.value:
-        return current is _MISSING
-    if change.previous is not None:
-        draft.text = editing.with_value(draft.text, keys, change.previous)
-        return True
-    draft.text = editing.without(draft.text, keys)
-    while len(keys := keys[:-1]) > change.made_from and not draft.at(*keys):
-        draft.text = editing.without(draft.text, keys)
-    return True
-
-
-def _at(value: Any, keys: tuple[str | int, ...], default: Any = _MISSING) -> Any:
-    try:
-        for key in keys:
-            value = value[key]
-    except (LookupError, TypeError):
-        return default
-    return value
+            self._file.unlink()
+        self._recorded = changes

@@ -1,89 +1,141 @@
 """Shows what would change, asks, and writes."""
 
 import asyncio
-import os
-import ssl
-from urllib.request import getproxies
+from collections.abc import Callable
+from itertools import groupby
 
 import click
 
 from ...config import paths
-from ...config.address import Address
-from ...config.variables import USUAL_PORT
+from ...config.jsonc import ConfigError
 from ...fallback.chains import Chains
-from ...opencode.entries import DOCUMENTATION_SERVERS
+from ...opencode.config_files import user_files
 from ...providers.catalog_source import CatalogSource, catalog_location
 from ...providers.download import DownloadError
+from ...providers.network import shell_network
 from ...providers.registry import host_of
 from ..local import read_setup
 from ..terminal import printable
-from . import changes, proposals
-from .changes import Draft
+from . import leftovers, proposals
+from .changes import Changes
+from .drafts import Change, Draft
 
 
 def run(*, yes: bool, with_servers: bool) -> None:
     _fetch_catalog()
-    home, chains = paths.home(), read_setup().chains
+    changes, chains = Changes(paths.home()), read_setup().chains
     missing = proposals.missing_chains(chains)
     mapping = proposals.missing_mapping(chains, missing)
-    chain_files = proposals.chain_files(missing, mapping)
     _say(_about_chains(chains, missing, mapping))
-    drafts = _drafts(chain_files, with_servers)
-    if drafts and not (yes or with_servers):
-        hosts = ", ".join(map(host_of, DOCUMENTATION_SERVERS.values()))
-        if click.confirm(
-            f"Add documentation and web search? The models' queries then go to {hosts}"
-        ):
-            drafts = _drafts(chain_files, with_servers=True)
-    if not drafts:
-        _say("Nothing to change.")
-        return
-    for draft in drafts:
-        names = [".".join(map(str, it.keys[:2])) for it in draft.changes if it.keys]
+    proposals.add_chains(changes, missing, mapping)
+    configs, unread = changes.readable(user_files())
+    _say(*(f"Skipped {problem}" for problem in unread.values()))
+    _take_out_leftovers(configs)
+    for draft in configs:
+        leftovers.take_out_predecessors_provider(draft)
+        _say(*leftovers.advice(draft))
+    if unread:
+        _say("Documentation servers are not added, as a skipped file may have some of that name.")
+    elif (servers := proposals.missing_servers()) and (
+        with_servers or (not yes and _wants(servers))
+    ):
+        proposals.add_servers(changes, servers)
+    if drafts := [it for it in changes.drafts if it.is_changed]:
+        _say(*map(_summary, drafts))
+        if not yes:
+            click.confirm("Go ahead?", abort=True)
+        _save(changes, drafts)
+        backups = f" Backups are in {changes.backups}." * changes.backups.exists()
         _say(
-            f"{'Edit' if draft.path.exists() else 'Create'} {draft.path}"
-            + f": {', '.join(names)}" * bool(names)
+            f"Done. `reeve setup --undo` restores your files.{backups}",
+            "`reeve run` adds the tiers, the crew and /raven. Plain `opencode` has none of them.",
         )
-    if not yes:
-        click.confirm("Go ahead?", abort=True)
-    changes.remember(
-        home, changes.remembered(home) + [it for draft in drafts for it in draft.changes]
-    )
-    for draft in drafts:
-        draft.write(home)
-    backups = f" Backups are in {home / 'backups'}." * (home / "backups").exists()
-    _say(
-        f"Done. `reeve setup --undo` takes this out.{backups}\n"
-        "Plain `opencode` works as before. The tiers and the crew need the gate: use `reeve run`."
-    )
+    else:
+        _say("Nothing to change.")
+    if unread and with_servers:
+        raise click.ClickException("Fix the skipped file, and run this again.")
 
 
 def undo() -> None:
-    count, left = changes.undo(paths.home())
-    for name in left:
-        _say(f"Left, as you have edited it: {name}")
-    _say("Reeve's entries are taken out." if count else "Nothing to undo.")
+    changes = Changes(paths.home())
+    recorded = changes.recorded_files
+    drafts, unread = changes.readable([*recorded, *user_files()])
+    _say(*(f"Skipped {problem}" for problem in unread.values()))
+    # The latest first: this release's changes were made after those of 0.1, and files before both.
+    _take_back(drafts, lambda change: bool(change.keys) and not leftovers.is_leftover(change))
+    _take_out_leftovers(drafts)
+    _take_back(drafts, lambda change: not change.keys)
+    for draft in drafts:
+        draft.changes.clear()
+    _save(changes, drafts)
+    if unread.keys() & recorded:
+        raise click.ClickException("Fix the skipped file, and run this again.")
+    is_changed = any(it.is_changed for it in drafts)
+    _say("Reeve's changes are undone." if is_changed else "Nothing to undo.")
 
 
-def _drafts(chain_files: list[Draft], with_servers: bool) -> list[Draft]:
-    address = Address.read(paths.home())
-    usual = f"http://127.0.0.1:{os.environ.get('REEVE_PORT') or USUAL_PORT}"
-    url = f"http://{address.url.removeprefix('http://').rpartition('@')[2]}" if address else usual
-    return [
-        it
-        for it in chain_files + proposals.opencode_files(url, with_servers=with_servers)
-        if it.changes
-    ]
+def _take_back(drafts: list[Draft], is_due: Callable[[Change], bool]) -> None:
+    for draft in drafts:
+        for change in list(filter(is_due, reversed(draft.changes))):
+            if draft.is_edited(change):
+                _say(f"Left, as you have edited it: {draft.path} {change.name}".rstrip())
+            else:
+                draft.take_back(change)
+
+
+def _take_out_leftovers(drafts: list[Draft]) -> None:
+    documents = [it.value for it in drafts]
+    for draft in drafts:
+        _say(*leftovers.take_out(draft, documents))
+
+
+def _wants(servers: dict[str, str]) -> bool:
+    hosts = ", ".join(map(host_of, servers.values()))
+    return click.confirm(
+        f"Add documentation and web search? The models' queries then go to {hosts}"
+    )
+
+
+def _summary(draft: Draft) -> str:
+    edits = "; ".join(
+        f"{verb} {', '.join(it.name for it in steps)}"
+        for verb, steps in groupby(draft.steps, lambda it: it.verb)
+    )
+    return f"{'Edit' if draft.path.exists() else 'Create'} {draft.path}" + f": {edits}" * bool(
+        edits
+    )
+
+
+def _save(changes: Changes, drafts: list[Draft]) -> None:
+    """A file that cannot be written does not hold up the others."""
+    unsaved = []
+    for draft in drafts:
+        try:
+            changes.save(draft)
+        except ConfigError as error:
+            unsaved.append(str(draft.path))
+            _say(str(error))
+            if draft.steps:
+                _say(f"To do it by hand, in {draft.path} or in what that is made from:")
+                _say(*(f"  {it.verb} {it.name} {it.text}".rstrip() for it in draft.steps))
+    if unsaved:
+        raise ConfigError(
+            f"Not changed: {', '.join(unsaved)}. All else is done. "
+            "Fix the cause above and run this again, or make the changes by hand."
+        )
 
 
 def _about_chains(chains: Chains, missing: dict[str, list[str]], mapping: dict[str, str]) -> str:
     registry, lines = chains.registry, []
     if chains.settings.chains:
         lines.append(f"Your chains in {paths.fallback_file()} stay as they are.")
+    elif not registry.catalog.listings:
+        return "No chains can be proposed without the model catalog."
     elif not missing:
-        has_catalog = registry.catalog.listings
-        why = "no API key was found" if has_catalog else "the catalog could not be fetched"
-        return f"No chains can be proposed, as {why}. Run this again after `opencode auth login`."
+        return (
+            "No chains can be proposed, as no API key was found for a provider in the catalog. "
+            f"Add one with `opencode auth login`, or write chains in {paths.fallback_file()}."
+        )
     if missing:
         lines.append("Chains for the tiers, from the catalog and your API keys:")
         lines += (f"  {name}: {', '.join(refs)}" for name, refs in missing.items())
@@ -100,11 +152,17 @@ def _about_chains(chains: Chains, missing: dict[str, list[str]], mapping: dict[s
 def _fetch_catalog() -> None:
     source = CatalogSource(catalog_location())
     if source.is_remote and source.last_good()[1] <= 0:
+        network, host = shell_network(), host_of(source.location)
         try:
-            asyncio.run(source.fetch(ssl.create_default_context(), getproxies().get("https")))
+            asyncio.run(source.fetch(network.tls_for(host), network.proxy_for(host)))
         except DownloadError as error:
-            _say(f"The model catalog cannot be fetched: {error}")
+            _say(
+                f"The model catalog cannot be fetched from {host}: {error}",
+                "Behind a company's proxy, set HTTPS_PROXY and NODE_EXTRA_CA_CERTS. "
+                "With no network, set REEVE_CATALOG to a copy of the catalog.",
+            )
 
 
-def _say(text: str) -> None:
-    click.echo(printable(text))
+def _say(*lines: str) -> None:
+    for line in lines:
+        click.echo(printable(line))

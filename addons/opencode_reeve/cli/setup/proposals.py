@@ -5,17 +5,14 @@ from pathlib import Path
 
 from ...config import paths
 from ...config.schemas import schema_text
-from ...crew.roster import SKILLS
 from ...dialects import CHAT
 from ...fallback.chains import Chains
 from ...fallback.tiers import TIERS, derived_chains
 from ...opencode.config_files import user_documents
-from ...opencode.entries import additions
-from ...providers.registry import OWN_PROVIDER
-from ...proxy.wiring import config_entries
-from .changes import Draft
+from ...opencode.entries import DOCUMENTATION_SERVERS, names_in
+from .changes import Changes
+from .drafts import Step
 
-_PLUGINS_PORT = ":18080"
 _TEMPLATE = """\
 // Reeve's chains. An edit takes effect within two seconds.
 {{
@@ -59,18 +56,15 @@ def missing_mapping(chains: Chains, missing: dict[str, list[str]]) -> dict[str, 
     return mapping | {f"{name}/*": "standard" for name in chains.registry.with_credentials()}
 
 
-def chain_files(targets: dict[str, list[str]], mapping: dict[str, str]) -> list[Draft]:
+def add_chains(changes: Changes, targets: dict[str, list[str]], mapping: dict[str, str]) -> None:
     if not (targets or mapping):
-        return []
-    draft, schema = (
-        Draft(paths.fallback_file()),
-        Draft(paths.fallback_file().with_name("fallback.schema.json")),
-    )
+        return
+    draft = changes.draft(paths.fallback_file())
     if draft.path.exists():
         for section, entries in (("chains", targets), ("chain_for_model", mapping)):
             for name in (it for it in entries if draft.at(section, it) is None):
-                draft.set((section, name), entries[name])
-        return [draft]
+                draft.add((section, name), entries[name])
+        return
     tiers = {chain: tier for tier, chain in TIERS.items()}
     listed = [
         line
@@ -82,43 +76,25 @@ def chain_files(targets: dict[str, list[str]], mapping: dict[str, str]) -> list[
         )
     ]
     mapped = [f'{json.dumps(ref)}: "{name}",' for ref, name in mapping.items()]
-    draft.create(_TEMPLATE.format(chains=_indented(listed), mapping=_indented(mapped)))
-    schema.create(schema_text("fallback"))
-    return [draft, schema]
+    text = _TEMPLATE.format(chains=_indented(listed), mapping=_indented(mapped))
+    draft.create(text, Step("add", "the chains", f"\n{text}"))
+    changes.draft(draft.path.with_name("fallback.schema.json")).create(schema_text("fallback"))
 
 
 def _indented(lines: list[str]) -> str:
     return "\n".join(f"    {line}" for line in lines)
 
 
-def opencode_files(url: str, *, with_servers: bool) -> list[Draft]:
-    """The one that gets our entries comes first."""
+def missing_servers() -> dict[str, str]:
+    taken = names_in(user_documents(), "mcp")
+    return {name: url for name, url in DOCUMENTATION_SERVERS.items() if name not in taken}
+
+
+def add_servers(changes: Changes, servers: dict[str, str]) -> None:
     folder = paths.opencode_config_dir()
-    files = [
-        it
-        for name in ("opencode.jsonc", "opencode.json", "config.json")
-        if (it := folder / name).exists()
-    ]
-    drafts = list(map(Draft, files or [folder / "opencode.json"]))
-    draft, documents = drafts[0], user_documents()
+    files = (folder / name for name in ("opencode.jsonc", "opencode.json", "config.json"))
+    draft = changes.draft(next(filter(Path.exists, files), folder / "opencode.json"))
     if not draft.path.exists():
         draft.create('{\n  "$schema": "https://opencode.ai/config.json"\n}\n')
-    for keys, entry in additions(
-        config_entries(url, documents, with_servers=with_servers), documents
-    ):
-        draft.set(keys, entry)
-    _add_skills(draft, SKILLS)
-    for each in drafts:
-        for keys in (
-            ("provider", OWN_PROVIDER, "options", "baseURL"),
-            ("providers", OWN_PROVIDER, "settings", "baseURL"),
-        ):
-            if _PLUGINS_PORT in str(each.at(*keys)):
-                each.set(keys, f"{url}/v1")
-    return drafts
-
-
-def _add_skills(draft: Draft, folder: Path) -> None:
-    keys = ("skills",) if isinstance(draft.at("skills"), list) else ("skills", "paths")
-    if str(folder) not in (folders := draft.at(*keys) or []):
-        draft.set((*keys, len(folders)), str(folder))
+    for name, url in servers.items():
+        draft.add(("mcp", name), {"type": "remote", "url": url})
