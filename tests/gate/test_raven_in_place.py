@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from opencode_reeve.raven.condenser import MAX_BYTES
 from tests.support import catalog
 from tests.support.conversing import HISTORY_KEYS
 from tests.support.provider import Reply, error, says
@@ -96,6 +97,22 @@ def test_result_that_the_model_has_seen_raw_never_changes(world, provider, setti
     assert session.ran(RG, LONG) == session.send() == [LONG]
     assert session.ran(("grep", {"pattern": "x"}), "Short") == [LONG, "Short"]
     assert session.ran(RG, LONG)[0] == session.send()[0] == LONG
+
+
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        (("google_docs_append_text", {"text": "a"}), LONG),
+        (("bash", {"command": "rg needle"}), LONG),
+        (RG, f"{LONG}a line of something else"),
+        (("grep", {"pattern": "needle"}), LONG),
+        (RG, f"{LONG}src/last.py:1:{'x' * MAX_BYTES}"),
+    ],
+    ids=["may act", "open form", "stray line", "not opencode's grep", "too long"],
+)
+def test_result_in_doubt_passes_raw_with_no_model_call(session, provider, call, result):
+    assert session.ran(call, result) == [result]
+    assert provider.models_asked == ["one"]
 
 
 def test_digests_outlast_a_restart_and_reach_a_flattened_compaction(

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from opencode_reeve.config.raven import RavenSettings
 from opencode_reeve.dialects import DIALECTS, Call
-from opencode_reeve.opencode.search_tools import Match, read_listing
+from opencode_reeve.opencode.search_results import Match, read_glob, read_grep
 from opencode_reeve.opencode.subagents import SUBAGENT_TOOLS
 from opencode_reeve.raven import digest, history, page_digest, shell_output
 from opencode_reeve.raven.envelopes import Parcel, original_of_carried, prompt_for
 from opencode_reeve.raven.keep import KeptResults
 from opencode_reeve.raven.searches import Searches
+from opencode_reeve.raven.shell import judge
 
 GREP = Call("grep", {"pattern": "x"})
 RESULT = (
@@ -77,42 +78,71 @@ def test_history_shows_the_models_own_call(api, tmp_path, result, seen):
     assert api.history(request.body).results == ["Kept", seen]
 
 
+def read_shell(command, output):
+    form = judge(command).form
+    return form and shell_output.read(form, output)
+
+
 @given(
     st.lists(
         st.tuples(
-            st.sampled_from(["/p/a.py", "/p/b c/d:e", "C:\\p\\f.cs"]),
+            st.sampled_from(["/p/a.py", "/p/b c/d:e", "/p/a.py:1:", "C:\\p\\f.cs"]),
             st.integers(1, 999),
             st.text().filter(lambda it: "\n" not in it),
-        )
+        ),
+        min_size=1,
+        unique_by=lambda it: it[:2],
     )
 )
 def test_every_match_is_read_and_located(found):
-    listing = read_listing(
-        "\n".join(f"{path}:\n  Line {line}: {text}" for path, line, text in found)
-    )
+    lines = (f"{path}:\n  Line {line}: {text}\n" for path, line, text in found)
+
+    listing = read_grep("\n".join([f"Found {len(found)} matches", *lines]))
 
     assert listing.matches == [Match(*it) for it in found]
-    located = digest.with_findings("Note.", listing).splitlines()[3:-1]
-    assert sum(line.count(",") + 1 for line in located) == len(found)
+    assert sum(line.count(",") + 1 for line in digest.locations(listing)[1:]) == len(found)
 
 
 @pytest.mark.parametrize(
-    "ending",
+    ("read", "result"),
     [
-        "Killed by SIGKILL",
-        "Command exceeded timeout of 300 ms.\nTimed out before completion",
-        "<shell_metadata>\nterminated after exceeding timeout 300 ms.\n</shell_metadata>",
+        (read_grep, "/p/a.py:3:x\n/p/b.py:4:x"),
+        (read_grep, "Found 2 matches\n/p/a.py:\n  Line 3: x"),
+        (read_grep, "Found 1 matches\n/p/a.py:\n  Line 3: x\nmore of it"),
+        (read_grep, "Found 2 matches\n/p/a.py:\n  Line 3: x\n\n/p/new\nline.py:\n  Line 4: x"),
+        (read_glob, "/p/a.py\n/p/new\nline.py"),
+        (read_glob, "No files found"),
     ],
 )
-def test_search_that_was_cut_short_says_so(ending):
-    listing = shell_output.read_files(f"a.py\nb.py\n\n{ending}")
+def test_built_in_result_with_a_line_out_of_place_is_not_read(read, result):
+    assert read(result) is None
 
-    assert listing.files == ["a.py", "b.py"]
-    assert ending in digest.by_code_alone(listing)
+
+@pytest.mark.parametrize(
+    ("result", "paths"),
+    [
+        ("a\nb\nc\n\nExited with code 1", "abc"),
+        ("...output truncated...\n\nFull output saved to: /t/1\n\na\nb\nc\n", "abc"),
+        ("a\nb\nc\n\n\n[showing lines 7-9 of 9; full output saved to /t/1]", "bc"),
+        ("a\nb\nc\nKilled by SIGKILL", "ab"),
+        ("a\nb\nc\n\nCommand exceeded timeout of 300 ms.\nTimed out before completion", "ab"),
+        (
+            "a\nb\nc\n\n<shell_metadata>\n"
+            "shell tool terminated command after exceeding timeout 300 ms.\n</shell_metadata>",
+            "ab",
+        ),
+    ],
+)
+def test_search_that_was_cut_says_so_and_counts_only_whole_lines(result, paths):
+    listing = read_shell("find .", result)
+
+    assert listing.files == list(paths)
+    shown = digest.regrouped(listing).replace("Not counted, as it may be cut:", "").splitlines()
+    assert set(result.splitlines()) - {""} <= set(map(str.strip, shown))
 
 
 def test_total_of_a_result_that_opencode_cut_is_kept():
-    listing = read_listing("Found 100 matches\n/p/a.py:\n  Line 3: x\n\n...99 lines truncated...")
+    listing = read_grep("Found 100 matches\n/p/a.py:\n  Line 3: x\n\n...99 lines truncated...")
 
     assert "Found 100 matches\n...99 lines truncated..." in digest.by_code_alone(listing)
 
@@ -131,7 +161,7 @@ def test_total_of_a_result_that_opencode_cut_is_kept():
     ],
 )
 def test_citation_must_be_borne_out(statement, holds):
-    text = digest.with_findings(f"Finding.\n{statement}", read_listing(RESULT))
+    text = digest.with_findings(f"Finding.\n{statement}", read_grep(RESULT))
 
     assert (statement in text) == holds
     assert ("does not bear out" in text) != holds
@@ -142,36 +172,66 @@ def test_citation_must_be_borne_out(statement, holds):
 
 
 @pytest.mark.parametrize(
-    ("output", "located"),
+    ("command", "output", "located"),
     [
-        ("src/a.py:3:x = 1\nsrc/a.py:9:y:2:z\nsrc/b-1-c.py:4:x", ["a.py: 3,9", "b-1-c.py: 4"]),
-        ("a.py-2-at 12:30:00\na.py:3:x\n--\nMakefile:7:x\r\n", ["a.py: 3", "Makefile: 7"]),
-        ("C:\\app\\a b.cs:3:x\nC:\\app\\c.cs:4:x", ["a b.cs: 3", "c.cs: 4"]),
-        ("2-before\n3:x\n10:y", ["the file: 3,10"]),
-        ("./a.py:x\n./a.py:y\n./b.py:else: z", ["a.py: 2", "b.py: 1"]),
-        ("a.py:1:x\na.py:2:x\nb.py: Permission denied", ["a.py: 1,2", "b.py: Permission denied"]),
-        ("12:30:01 ERROR a\n12:30:02 ERROR b", None),
-        ("2026/01/02 10:30:01 a\n2026/01/02 10:31:02 b", None),
-        ("import os\nelse: pass\nkey: value", None),
+        (
+            "git grep -n x feature/login",
+            "feature/login:a.py:3:x\nfeature/login:b.py:4:x",
+            "2 matches in 2 files at feature/login (file: lines)\na.py: 3\nb.py: 4",
+        ),
+        (
+            "grep -rn x app",
+            "app/(admin)/[id].tsx:3:x\napp/a:b.py:4:else: x",
+            "2 matches in 2 files under app/ (file: lines)\n(admin)/[id].tsx: 3\na:b.py: 4",
+        ),
+        (
+            "grep -rn -B1 x",
+            "a.py-2-at 12:30:00\na.py:3:x\n--\nb-1-c-6-\nb-1-c:7:x",
+            "2 matches in 2 files (file: lines)\na.py: 3\nb-1-c: 7",
+        ),
+        (
+            "findstr /s /n x *.cs",
+            "C:\\app\\a b.cs:3:x\r\nC:\\app\\c.cs:4:x\r\n",
+            "2 matches in 2 files under C:\\app\\ (file: lines)\na b.cs: 3\nc.cs: 4",
+        ),
+        (
+            "grep -n x logs/app.log",
+            "3:12:30:01 x\n10:12:30:02 output truncated x",
+            "2 matches in 1 files under logs/ (file: lines)\napp.log: 3,10",
+        ),
+        (
+            "grep -rn x",
+            "a.py:1:x\ngrep: b.py: Permission denied",
+            "1 matches in 1 files (file: lines)\na.py: 1\ngrep: b.py: Permission denied",
+        ),
     ],
 )
-def test_output_of_a_shells_search_is_located(output, located):
-    listing = shell_output.read_matches(output)
-
-    assert (listing and digest.with_findings("Note.", listing).splitlines()[3:-1]) == located
+def test_output_of_a_shells_search_is_located(command, output, located):
+    assert "\n".join(digest.locations(read_shell(command, output))) == located
 
 
-@given(st.lists(st.text("a./:-1 ", max_size=12), max_size=8))
-def test_no_line_of_a_shells_output_is_dropped(lines):
-    listing = shell_output.read_matches("\n".join(lines))
-
-    kept = [line for line in lines if line.strip("- ")]
-    assert listing is None or len(listing.matches) + len(listing.notes) == len(kept)
-
-
-@pytest.mark.parametrize("output", ["src:\na.py\n\nsrc/b:\nc.py", ".\n├── a\n└── b", "  12 a.py"])
-def test_listing_that_is_more_than_paths_is_not_regrouped(output):
-    assert shell_output.read_files(output) is None
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("grep -r x logs", "logs/a.log:09:00:07 x\nlogs/a.log:10:00:07 x"),
+        ("grep -rn x logs", "logs/10:15:00.log:3:x"),
+        ("grep -n x *.log", "3:at:12:x\n4:at:13:x"),
+        ("grep -rn x . .", "./a:1:x\n./a:1:x"),
+        ("grep -rn x", "a.py:1:x\nBinary file b:2:c matches"),
+        ("grep -rn x", "a.py:1:x\nbash: warning: setlocale: cannot change locale"),
+        ("grep -rn x", "src/agrep: b: Permission denied\n.py:1:x"),
+        ("rg -n x", "\x1b[35ma.py\x1b[0m:1:x"),
+        ("rg -n x", "a.py\n1:x\n\nb.py\n2:x"),
+        ("rg -n x", "a.py:1:5:x"),
+        ("git grep -n x", '"caf\\303\\251.py":1:x'),
+        ("git grep -n x main dev", "main:a.py:1:x\ndev:a.py:1:x"),
+        ("echo old; grep -rn x", "old\na.py:1:x"),
+        ("echo '=== old'; grep -rl a; echo '=== new'; grep -rl b", "=== old\na\n=== new\nb"),
+        ("find .", "./a\nfind: a warning"),
+    ],
+)
+def test_output_in_any_doubt_is_not_read(command, output):
+    assert read_shell(command, output) is None
 
 
 PAGE = (
@@ -202,34 +262,47 @@ def test_digest_of_a_page_keeps_only_exact_quotes(statement, holds):
     [
         ("exa_crawling_exa", {}, {}, "page"),
         ("grep_app_searchGitHub", {}, {}, "page"),
-        ("github_search_code", {}, {}, "page"),
-        ("github_create_issue", {}, {}, None),
-        ("ide_search_and_replace", {}, {}, None),
+        ("github_search_code", {}, {}, None),
+        ("github_search_code", {}, {"routeTools": ["github_search_code"]}, "page"),
+        ("google_docs_append_text", {}, {}, None),
+        ("google_docs_share", {}, {}, None),
+        ("queue_fetch_next", {}, {}, None),
+        ("exa_deep_researcher_start", {}, {}, None),
         ("db_query", {}, {}, None),
         ("db_query", {}, {"routeToolKeywords": ["QUERY"]}, "page"),
-        ("github_search_code", {}, {"excludeTools": ["github_search_code"]}, None),
-        ("shell", {"command": "rg x"}, {}, "shell matches"),
+        ("exa_crawling_exa", {}, {"excludeTools": ["exa_crawling_exa"]}, None),
+        ("shell", {"command": "rg x"}, {}, judge("rg x")),
         ("shell", {"command": "rg x"}, {"excludeTools": ["bash"]}, None),
         ("shell", {"command": "rg x", "background": True}, {}, None),
         ("bash", {"command": ["rg"]}, {}, None),
         ("grep", {"pattern": "x"}, {"routeTools": ["webfetch"]}, None),
-        (
-            "execute",
-            {"code": 'return await tools.context7["query-docs"]({q: "tools"})'},
-            {},
-            "page",
-        ),
-        (
-            "execute",
-            {"code": "return tools.exa.web_fetch_exa({}), tools.web.fetch({})"},
-            {},
-            "page",
-        ),
-        ("execute", {"code": "await tools.exa.crawling_exa({}); tools.git.push({})"}, {}, None),
-        ("execute", {"code": "await tools.exa.crawling_exa({}); await fetch(u)"}, {}, None),
-        ("execute", {"code": "tools.exa.crawling_exa({}); const t = tools; t.a.b()"}, {}, None),
-        ("execute", {"code": "return 1 + 1"}, {}, None),
     ],
 )
 def test_which_calls_are_searches(name, arguments, settings, output):
     assert Searches(RavenSettings(**settings)).output_of(Call(name, arguments)) == output
+
+
+@pytest.mark.parametrize(
+    ("code", "is_search"),
+    [
+        ('return await tools.context7["query-docs"]({q: "tools.a.b()"})', True),
+        ("// it's both\nreturn Promise.all([SEARCH, tools.exa.web_fetch_exa({u: `a/b`})])", True),
+        ("const r = (await SEARCH).map((it) => it.text); console.log(r.join('\\n'))", True),
+        ("return 1 + 1", False),
+        ("await SEARCH; tools.google_docs.append_text({})", False),
+        ("await SEARCH; await tools.queue.fetch_next()", False),
+        ("await SEARCH; await fetch(u)", False),
+        ("await SEARCH; const send = fetch; send(u)", False),
+        ("await SEARCH; globalThis['fetch'](u)", False),
+        ("await SEARCH; fetch?.(u)", False),
+        ("await SEARCH; urls.map(fetch)", False),
+        ("await SEARCH; const t = tools; t.a.b()", False),
+        ("await SEARCH; `${fetch(u)}`", False),
+        ("await SEARCH; /* ' */ fetch(u) /* ' */", False),
+        ("await SEARCH; fetch // now\n(u)", False),
+    ],
+)
+def test_script_is_a_search_only_if_it_calls_nothing_else(code, is_search):
+    call = Call("execute", {"code": code.replace("SEARCH", "tools.exa.crawling_exa({})")})
+
+    assert Searches(RavenSettings()).output_of(call) == ("page" if is_search else None)

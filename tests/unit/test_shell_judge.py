@@ -90,6 +90,7 @@ grep -rl x . | xargs
 grep -rl x . | xargs sh -c 'grep a "$0"'
 grep -rl x . | xargs -I{} sort -o {} {}
 grep -rl x . | xargs sed -n 1p
+grep -rl x . | xargs -I{} env sh -c 'grep a {}'
 rg --pre ./unpack x
 rg --pre=./unpack x
 git grep -O x
@@ -157,18 +158,84 @@ def test_anything_else_passes(command):
     assert judge(command) is None
 
 
+PATHS = r"""
+rg -l x
+rg --files | rg x | sort
+grep -rL x . | head -n 5
+git grep --name-only x
+find . -name '*.py' -print
+find . -exec grep -l x {} \;
+fd -e py
+cmd /c dir /s/b *.cs
+"""
+MATCHES = r"""
+grep -rn -e -l .
+grep --color=auto -rn x --include=*.py . 2>/dev/null | grep -v test | tail -n +2
+cd a && timeout 5 rg -nL x -g '*.py' | sort -t: -k2 -n || echo "no matches"
+bash -lc 'git -C a --no-pager grep -n x'
+find . -print | xargs -n 9 grep -n x
+find . -exec grep -Hn x {} +
+findstr /s /n /c:"a/b c" *.txt
+rg -n x | Select-Object -First 3
+"""
+OPEN = r"""
+grep -r x .
+rg x
+rg -rn x y
+rg -n --column x
+rg -n --heading x
+rg -nU x
+rg -n --json x
+rg -n --passthru x
+grep -rno x .
+grep -rnh x .
+grep -rnb x .
+grep -rnc x .
+grep -rlZ x .
+git grep -np x
+git grep -nW x
+rg -n x | cut -d: -f2-
+rg -n x | sed s/a/b/
+rg -n x | uniq -c
+rg -n x | head -c 9000
+rg -n x | grep -n y
+rg -n x | grep -o y
+rg -n x | grep y other.txt
+rg -n x | cat - other.txt
+rg -n -A1 x | sort
+rg -n -A1 x | grep y
+rg -l x | xargs wc -l
+rg -n a; rg -n b
+rg -l a || echo none
+echo a.py:1:x; rg -n a
+echo -n a; rg -n a
+pwd; find .
+cd -; find .
+find . -ls
+find . -printf '%s/%p\n'
+find . -print -exec grep -l x {} +
+fd -l
+ls -R
+tree
+dir /s
+findstr /s /o /n x *.txt
+cmd /c find "x" a.txt
+gci -r | sls x
+"""
+
+
 @pytest.mark.parametrize(
-    ("command", "lists_files"),
+    ("command", "lists_paths"),
     [
-        ("rg -l x", True),
-        ("rg --files | rg x", True),
-        ("find . | xargs grep -n x", False),
-        ("find . -exec grep -Hn x {} +", False),
-        ("grep -rn -e -l .", False),
+        (command, lists_paths)
+        for commands, lists_paths in ((PATHS, True), (MATCHES, False), (OPEN, None))
+        for command in commands.strip().splitlines()
     ],
 )
-def test_names_are_told_from_matches(command, lists_files):
-    assert judge(command).lists_files == lists_files
+def test_command_settles_the_form_of_its_output_or_leaves_it_open(command, lists_paths):
+    form = judge(command).form
+
+    assert (form and form.lists_paths) == lists_paths
 
 
 @pytest.mark.skipif(not CORPUS.exists(), reason="no corpus beside the project")

@@ -30,7 +30,7 @@ async def play(
         return None
     if errand:  # after a restart it is gone, and the child's own address serves as well
         model = replace(model, router=replace(model.router, asked=errand.caller), sent=errand.sent)
-    output = Searches(model.settings).output_of(call) or "listing"
+    output = Searches(model.settings).output_of(call)
     condensed = await condense(call, output, result, errand.goal if errand else "", model)
     text = condensed.text
     parcel = Parcel(

@@ -2,12 +2,12 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
 
 from ..dialects import Call
 from ..dialects.jsonio import dumps
-from ..opencode.search_tools import Listing, Match
+from ..opencode.search_results import Listing, Match
 
 INSTRUCTIONS = """\
 A coding agent ran a search and will read your note in place of the result.
@@ -37,13 +37,13 @@ def size(text: str) -> int:
 
 
 def regrouped(listing: Listing) -> str:
-    """A list of files with each folder named once. Nothing is left out."""
+    """A list of paths with each folder named once. Nothing is left out."""
     root = _root(listing.files)
     folders = defaultdict(list)
     for path in listing.files:
         folder, name = _split(path.removeprefix(root))
         folders[folder].append(name)
-    lines = [f"{len(listing.files)} files under {root or './'}"]
+    lines = [f"{len(listing.files)} paths{_where(listing, root)}"]
     for folder, names in folders.items():
         lines += [f"{folder or './'}:", *(f"  {name}" for name in names)]
     return "\n".join(lines + listing.notes)
@@ -62,7 +62,7 @@ def lean(listing: Listing) -> str:
         if match.path != path:
             path = match.path
             lines.append(path.removeprefix(root))
-        lines.append(f" {match.line or ''}: {match.text.strip()[:_WIDEST_LINE]}")
+        lines.append(f" {match.line}: {match.text.strip()[:_WIDEST_LINE]}")
     return "\n".join(lines)
 
 
@@ -70,48 +70,42 @@ def with_findings(findings: str, listing: Listing, asked: str = "") -> str | Non
     """A digest of a model's note, which may quote what was `asked`. None if no line holds."""
     lines = findings.strip().splitlines()
     shown = squeezed("\n".join(f"{it.path}:{it.line}: {it.text}" for it in listing.matches) + asked)
-    held = [it for it in lines if _is_borne_out(it, listing.matches) and quotes_hold(it, shown)]
+    numbers = _numbers_by_path(listing.matches)
+    held = [it for it in lines if _is_borne_out(it, numbers) and quotes_hold(it, shown)]
     if not any(map(str.strip, held)):
         return None
     left_out = "the text of the matching lines"
     if len(held) < len(lines):
         left_out += ", and statements whose citation or quote the result does not bear out"
-    return "\n".join([*held, "", *_locations(listing), ENDING.format(left_out)])
+    return "\n".join([*held, "", *locations(listing), ENDING.format(left_out)])
 
 
 def by_code_alone(listing: Listing) -> str:
     root, room = _root(listing.files), _SAMPLE_BYTES
-    first_in_file = {
-        match.path: match for match in reversed(listing.matches) if not match.is_context
-    }
+    first_in_file: dict[str, Match] = {}
+    for match in listing.matches:
+        if not match.is_context and match.line < first_in_file.setdefault(match.path, match).line:
+            first_in_file[match.path] = match
     sample = []
-    for match in reversed(first_in_file.values()):
+    for match in first_in_file.values():
         text = match.text.strip()
         cut = text if len(text) <= _SAMPLE_WIDTH else f"{text[:_SAMPLE_WIDTH]}..."
-        place = filter(None, (match.path.removeprefix(root), str(match.line or "")))
-        line = f"{':'.join(place)}: {cut}"
+        line = f"{match.path.removeprefix(root)}:{match.line}: {cut}"
         if (room := room - size(line)) < 0:
             break
         sample.append(line)
     heading = f"The first match in {len(sample)} of the files:"
     ending = ENDING.format("the text of the other matching lines")
-    return "\n".join([*_locations(listing), heading, *sample, ending])
+    return "\n".join([*locations(listing), heading, *sample, ending])
 
 
-def _locations(listing: Listing) -> list[str]:
+def locations(listing: Listing) -> list[str]:
     root = _root(listing.files)
     matches = [match for match in listing.matches if not match.is_context]
-    numbers = defaultdict(list)
-    for match in matches:
-        numbers[match.path.removeprefix(root)].append(match.line)
-    numbered = all(match.line for match in matches)
-    key = "file: lines" if numbered else "file: how many"
+    numbers = _numbers_by_path(matches)
     return [
-        f"{len(matches)} matches in {len(numbers)} files under {root or './'} ({key})",
-        *(
-            f"{path or 'the file'}: {','.join(map(str, lines)) if numbered else len(lines)}"
-            for path, lines in numbers.items()
-        ),
+        f"{len(matches)} matches in {len(numbers)} files{_where(listing, root)} (file: lines)",
+        *(f"{path.removeprefix(root)}: {','.join(map(str, it))}" for path, it in numbers.items()),
         *listing.notes,
     ]
 
@@ -133,17 +127,23 @@ def citations(line: str) -> list[tuple[str, list[str]]]:
     return [(it["path"], re.findall(r"\d+", it["lines"])) for it in found]
 
 
-def _is_borne_out(line: str, matches: list[Match]) -> bool:
+def _numbers_by_path(matches: list[Match]) -> dict[str, list[int]]:
+    numbers = defaultdict(list)
+    for match in matches:
+        numbers[match.path].append(match.line)
+    return {path: sorted(lines) for path, lines in numbers.items()}
+
+
+def _is_borne_out(line: str, numbers: dict[str, list[int]]) -> bool:
     for citation in _CITATION.finditer(line):
-        path = citation["path"].replace("\\", "/").removeprefix("./")
-        named = [it for it in matches if not it.path or _ends_in(it.path, path)]
-        if not any(it.path for it in named) and not _LOOKS_LIKE_A_FILE.search(path):
+        cited = citation["path"].replace("\\", "/").removeprefix("./")
+        named = [lines for path, lines in numbers.items() if _ends_in(path, cited)]
+        if not named and not _LOOKS_LIKE_A_FILE.search(cited):
             continue  # "port:8080", "at line 3": no file is named
         for span in citation["lines"].split(","):
-            first, _, last = span.partition("-")
-            if not any(
-                int(first) <= it.line <= int(last.rpartition("-")[2] or first) for it in named
-            ):
+            ends = span.split("-")
+            first, last = int(ends[0]), int(ends[-1])
+            if not any(bisect_left(it, first) < bisect_left(it, last + 1) for it in named):
                 return False
     return True
 
@@ -154,12 +154,21 @@ def _ends_in(path: str, cited: str) -> bool:
     return path.endswith(cited) and not path.removesuffix(cited)[-1:].isalnum()
 
 
-def _root(paths: Iterable[str]) -> str:
+def _where(listing: Listing, root: str) -> str:
+    return f" under {root}" * bool(root) + f" at {listing.revision}" * bool(listing.revision)
+
+
+def _root(paths: list[str]) -> str:
     # By characters, as commonpath knows only this system's separator.
-    return _split(os.path.commonprefix(list(paths)))[0]  # noqa: RUF071
+    common = os.path.commonprefix([_split(path)[0] for path in paths])  # noqa: RUF071
+    return common[: _name_start(common)]
 
 
 def _split(path: str) -> tuple[str, str]:
-    """The folder, with its last separator, and the name; on any system's paths."""
-    cut = max(path.rfind("/"), path.rfind("\\")) + 1
+    """The folder, with its last separator, and the name, which may end in one."""
+    cut = _name_start(path[:-1])
     return path[:cut], path[cut:]
+
+
+def _name_start(path: str) -> int:
+    return max(path.rfind("/"), path.rfind("\\")) + 1

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ..dialects import Call, ToolUse
 from ..ledger.row import Redirect
-from .condenser import condense
+from .condenser import condense, left_as_it_is
 from .digest import size
 from .envelopes import SEEK
 from .history import History
@@ -52,8 +52,8 @@ class InPlace:
     async def condense(self, unseen: list[ToolUse], goal: str, model: RavenModel) -> None:
         todo: dict[str, tuple[ToolUse, Call, Output]] = {}
         for use in unseen:
-            is_long = size(use.result or "") > self.searches.settings.verbatim_bytes
-            call = use.call if is_long and id(use) not in self.history.spared else None
+            is_left = left_as_it_is(use.result or "", self.searches.settings)
+            call = None if is_left or id(use) in self.history.spared else use.call
             if (
                 call
                 and not self.session.wants_raw(call)

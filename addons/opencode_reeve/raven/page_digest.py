@@ -2,7 +2,7 @@
 
 import re
 
-from ..opencode.search_tools import truncation_notes
+from ..opencode.search_results import Printed
 from .digest import ENDING, citations, quotes_hold, size, squeezed
 
 INSTRUCTIONS = """\
@@ -39,7 +39,7 @@ def with_findings(findings: str, result: str, asked: str, *, lists_links: bool) 
         left_out += ", and statements whose code, numbers or links it does not bear out"
     links = list(dict.fromkeys(_URL.findall(result))) if lists_links else []
     named = [f"Links in the result ({min(len(links), _MOST_LINKS)} of {len(links)}):"] * bool(links)
-    ending = [*truncation_notes(result), ENDING.format(left_out)]
+    ending = [*Printed.of(result).notes, ENDING.format(left_out)]
     return "\n".join([*held, "", *named, *links[:_MOST_LINKS], *ending])
 
 

@@ -1,20 +1,20 @@
-"""Which calls are searches."""
+"""Which calls are searches. A digest invites the same call again, so none of them may act."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from ..config.raven import RavenSettings
 from ..dialects import Call
-from ..opencode.search_tools import CODE_TOOL, SEARCH_TOOLS, SHELL_TOOLS, mcp_tools_in, subject_of
+from ..opencode.code_tool import mcp_tools_in
+from ..opencode.search_tools import CODE_TOOL, SEARCH_TOOLS, SHELL_TOOLS, subject_of
 from .envelopes import SEEK
-from .shell import judge
+from .shell import ShellSearch, judge
 
-type Output = Literal["listing", "shell matches", "shell files", "page"]
+type Output = Literal["matches", "files", "page"] | ShellSearch
 
 _EXA_TOOLS = (
     "web_search_exa web_fetch_exa web_search_advanced_exa company_research_exa crawling_exa "
-    "people_search_exa linkedin_search_exa get_code_context_exa deep_researcher_start "
+    "people_search_exa linkedin_search_exa get_code_context_exa "
     "deep_researcher_check deep_search_exa"
 )
 _MCP_SEARCHES = frozenset(
@@ -26,13 +26,6 @@ _MCP_SEARCHES = frozenset(
         *(f"exa_{name}" for name in _EXA_TOOLS.split()),
     )
 )
-# Another MCP tool is taken at its name. A digest invites the same call again, so it must not act.
-_WORD = re.compile(r"[A-Z]?[a-z]+")
-_LOOKS = {"search", "grep", "find", "lookup", "docs", "documentation", "fetch", "crawl", "scrape"}
-_ACTS = {
-    *("add", "create", "write", "edit", "update", "replace", "set", "save", "delete", "remove"),
-    *("post", "send", "start", "run", "execute", "index", "upload", "move", "click", "and"),
-}
 
 
 @dataclass(frozen=True)
@@ -49,31 +42,22 @@ class Searches:
         return _canonical(name) in map(_canonical, usual) or name in _MCP_SEARCHES or by_keyword
 
     def may_be_one(self, name: str) -> bool:
-        return self.is_named(name) or self._sounds_like_one(name) or name == CODE_TOOL
+        return self.is_named(name) or name == CODE_TOOL
 
     def output_of(self, call: Call) -> Output | None:
         """What kind of result a search gives. None if `call` is no search, or is malformed."""
         name = call.name.lower()
         if name == CODE_TOOL:
             called = mcp_tools_in(str(call.arguments.get("code")))
-            searches = called and all(
-                self.is_named(it) or self._sounds_like_one(it) for it in called
-            )
-            return "page" if searches and not self._is_excluded(name) else None
-        if not self.may_be_one(call.name):
+            only_searches = called and all(map(self.is_named, called))
+            return "page" if only_searches and not self._is_excluded(name) else None
+        if not self.is_named(name):
             return None
         if name in SHELL_TOOLS:
-            found = None if call.arguments.get("background") else judge(subject_of(call))
-            if found is None:
-                return None
-            return "shell files" if found.lists_files else "shell matches"
+            return None if call.arguments.get("background") else judge(subject_of(call))
         if name in SEARCH_TOOLS and not subject_of(call):
             return None  # the tool's own complaint tells the model most
-        return "listing" if name in ("grep", "glob") else "page"
-
-    def _sounds_like_one(self, name: str) -> bool:
-        words = {word.lower() for word in _WORD.findall(name.partition("_")[2])}
-        return bool(words & _LOOKS) and not words & _ACTS and not self._is_excluded(name)
+        return "matches" if name == "grep" else "files" if name == "glob" else "page"
 
     def _is_excluded(self, name: str) -> bool:
         return _canonical(name) in map(_canonical, self.settings.exclude_tools)

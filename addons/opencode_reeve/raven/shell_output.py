@@ -1,62 +1,121 @@
-"""Takes the output of a shell's search apart. What it cannot place, it keeps as a note."""
+"""Reads a shell search's output in the form that its command gives it.
+
+A line counts only if it can be read in one way. `a:1:b:2:c` is line 1 of `a` or line 2 of
+`a:1:b`, and the text cannot tell which, so an output with such a line is not read at all.
+"""
 
 import re
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, islice
 
-from ..opencode.search_tools import Listing, Match, truncation_notes
+from ..opencode.search_results import Listing, Match, Printed
+from .shell.forms import Form
 
-_NUMBERED = re.compile(r"(?P<path>(?:[A-Za-z]:)?[^:\t]{1,400}):(?P<line>\d{1,9}):(?P<text>.*)")
-_UNNUMBERED = re.compile(r"(?P<path>(?:[A-Za-z]:)?[^:\s]{1,400}):(?P<line>)(?P<text>.*)")
-_OF_ONE_FILE = re.compile(r"(?P<path>)(?P<line>\d{1,9}):(?P<text>.*)")
-_CONTEXT = re.compile(r"(?:^|-)(?=(\d{1,9})-)")
-# Tells a path from the start of a line of code or of a log, such as `else` or `2026-01-02 10`.
-_FILE = re.compile(r"(?![\d/.-]+(\s|T|$))[^=(){}\"'#<>|]*([/\\][^/\\]+|\.[A-Za-z]\w*|file)")
-
-
-def read_matches(result: str) -> Listing | None:
-    """None if most of it is in no form of grep's."""
-    lines = [line for line in result.replace("\r\n", "\n").split("\n") if line.strip("- ")]
-    for form in (_NUMBERED, _OF_ONE_FILE, _UNNUMBERED):
-        listing = _read(lines, form)
-        numbers = [match.line for match in listing.matches]
-        # A log's lines start with digits and a colon too, but those do not keep rising.
-        rises = form is not _OF_ONE_FILE or all(a < b for a, b in pairwise(numbers))
-        if len(listing.matches) > len(listing.notes) and rises:
-            return listing
-    return None
+_LONGEST_PATH = 4096  # PATH_MAX on Linux; macOS has less
+_NUMBER = re.compile(r":(?=(?P<number>[1-9]\d{0,9}):)", re.ASCII)
+_NUMBER_IN_GROUP = re.compile(r"([:-])(?=(?P<number>[1-9]\d{0,9})\1)", re.ASCII)
+_PATHLESS = re.compile(r"(?P<number>[1-9]\d{0,9})(?P<mark>[:-])(?P<text>.*)", re.ASCII)
+_NOTICE = re.compile(
+    r"""(grep|rg|find):\ .+:\ (Permission\ denied|No\ such\ file\ or\ directory|Is\ a\ directory
+        |binary\ file\ matches)(\ \(os\ error\ \d+\))?
+      | Binary\ file\ .+\ matches
+      | .+:\ (binary\ file\ matches|WARNING:\ stopped\ searching\ binary\ file\ after\ match)
+        \ \(found\ "\\0"\ byte\ around\ offset\ \d+\)""",
+    re.VERBOSE,
+)
 
 
-def read_files(result: str) -> Listing | None:
-    """None unless each line is a path: `tree` and `ls -R` are grouped already."""
-    notes = truncation_notes(result)
-    files = [line for line in result.splitlines() if line and line not in notes]
-    is_plain = all(not re.search(r"^\s|\s\s|[:\t\0]\s|:$|^\d+ |[│├└]|-- ", line) for line in files)
-    return Listing([], files, notes) if files and is_plain else None
+def read(form: Form, result: str) -> Listing | None:
+    """None unless each line is a path or a match beyond doubt, or a notice that is kept whole."""
+    printed = _without_cut_lines(Printed.of(result))
+    lines: list[str] = []
+    notices: list[str] = []
+    for line in printed.lines:
+        (notices if _NOTICE.fullmatch(line) else lines).append(line)
+    could_be_a_match = any(any(_numbers(form, it)) or _PATHLESS.match(it) for it in notices)
+    is_coloured = "\x1b" in result
+    if could_be_a_match or is_coloured:
+        return None
+    if form.lists_paths:
+        listing = Listing([], lines, notices + printed.notes)
+    elif (matches := _matches(form, lines)) and not all(it.is_context for it in matches):
+        listing = Listing.of(matches, notices + printed.notes)
+    else:
+        return None
+    return _at_revision(listing, form) if listing.is_plausible else None
 
 
-def _read(lines: list[str], form: re.Pattern[str]) -> Listing:
-    found = list(map(form.match, lines))
-    paths = {it["path"] for it in found if it}
-    paths = {it for it in paths if not it or (_FILE.fullmatch(it) and not _near(it, paths))}
-    listing = Listing([], [], [])
-    for line, parts in zip(lines, found, strict=True):
-        if parts and parts["path"] in paths and not _is_complaint(parts["text"]):
-            listing.matches.append(Match(parts["path"], int(parts["line"] or 0), parts["text"]))
-        elif context := _near(line, paths):
-            listing.matches.append(context)
+def _without_cut_lines(printed: Printed) -> Printed:
+    lines, notes = list(printed.lines), []
+    for may_be_cut, at in ((printed.may_start_mid_line, 0), (printed.may_end_mid_line, -1)):
+        if may_be_cut and lines:
+            notes.append(f"Not counted, as it may be cut: {lines.pop(at)}")
+    return Printed(lines, notes + printed.notes)
+
+
+def _matches(form: Form, lines: list[str]) -> list[Match] | None:
+    if matches := _of_one_file(form, lines):
+        return matches
+    if any(found["mark"] == ":" for found in map(_PATHLESS.match, lines) if found):
+        return None  # grep leaves the path out when a glob or xargs gives it one file
+    groups = _groups(lines) if form.has_context else [[line] for line in lines]
+    matches = []
+    for at, group in enumerate(groups):
+        readings = _readings(form, group)
+        if 0 < at < len(groups) - 1:  # `head` or `tail` may have cut the match off the others
+            readings = (it for it in readings if not all(match.is_context for match in it))
+        found = list(islice(readings, 2))
+        if len(found) != 1:
+            return None
+        matches += found[0]
+    return matches
+
+
+def _of_one_file(form: Form, lines: list[str]) -> list[Match] | None:
+    file, matches = form.only_operand, []
+    for line in lines:
+        if form.has_context and line == "--":
+            continue
+        found = _PATHLESS.match(line)
+        if not file or not found or line.startswith(file.rstrip("/")):
+            return None
+        matches.append(Match(file, int(found["number"]), found["text"], found["mark"] == "-"))
+    return matches
+
+
+def _groups(lines: list[str]) -> list[list[str]]:
+    return [list(group) for is_gap, group in groupby(lines, "--".__eq__) if not is_gap]
+
+
+def _numbers(form: Form, line: str) -> Iterator[re.Match[str]]:
+    """Each place where the path could end and the line's number begin."""
+    return (_NUMBER_IN_GROUP if form.has_context else _NUMBER).finditer(line, 1, _LONGEST_PATH)
+
+
+def _readings(form: Form, group: list[str]) -> Iterator[list[Match]]:
+    """Each way to read these lines as consecutive lines of one file."""
+    first = group[0]
+    for found in _numbers(form, first):
+        path, matches = first[: found.start()], []
+        for number, line in enumerate(group, int(found["number"])):
+            mark = line[len(path) : len(path) + 1]
+            start = f"{path}{mark}{number}{mark}"
+            if mark not in (":", "-") or not line.startswith(start):
+                break
+            matches.append(Match(path, number, line[len(start) :], is_context=mark == "-"))
         else:
-            listing.notes.append(line)
-    listing.files.extend(dict.fromkeys(match.path for match in listing.matches))
+            yield matches
+
+
+def _at_revision(listing: Listing, form: Form) -> Listing | None:
+    """git starts each path with the revision that it was given. None if there are several."""
+    for revision in form.revisions:
+        start = f"{revision}:"
+        if any(path.startswith(start) for path in listing.files):
+            if not all(path.startswith(start) for path in listing.files):
+                return None
+            matches = [replace(it, path=it.path.removeprefix(start)) for it in listing.matches]
+            files = [path.removeprefix(start) for path in listing.files]
+            return Listing(matches, files, listing.notes, revision)
     return listing
-
-
-def _near(line: str, paths: set[str]) -> Match | None:
-    """The line, if it is one that grep shows for context: `path-12-text`."""
-    for found in _CONTEXT.finditer(line, 0, 400):
-        if (path := line[: found.start()]) in paths:
-            return Match(path, int(found[1]), line[found.end(1) + 1 :], is_context=True)
-    return None
-
-
-def _is_complaint(text: str) -> bool:
-    return text.startswith((" No such file", " Permission denied", " binary file matches"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from . import bash, windows
+from .forms import Form, form_of
 from .programs import Pipelines, Role, role_of_script
 
 # Searches run to a line or two. A longer command is a script.
@@ -12,8 +13,8 @@ MAX_CHARACTERS = 4000
 
 @dataclass(frozen=True)
 class ShellSearch:
-    lists_files: bool  # its output is names, not matching lines
     words: tuple[str, ...]
+    form: Form | None  # of its output; None if the command does not settle that
 
 
 @lru_cache(maxsize=4096)
@@ -27,7 +28,7 @@ def judge(command: str) -> ShellSearch | None:
 
 
 def _search_in(pipelines: Pipelines | None) -> ShellSearch | None:
-    if (role := role_of_script(pipelines)) is Role.OTHER:
+    if pipelines is None or role_of_script(pipelines) is Role.OTHER:
         return None
-    words = tuple(word for pipeline in pipelines or () for stage in pipeline for word in stage[1:])
-    return ShellSearch(role is Role.FILES, words)
+    words = tuple(word for pipeline in pipelines for stage in pipeline for word in stage[1:])
+    return ShellSearch(words, form_of(pipelines))

@@ -3,12 +3,21 @@
 import re
 from collections.abc import Callable
 from enum import Enum, auto
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from . import windows
 from .windows import Pipelines
 
-__all__ = ["UNKNOWN_PATH", "Pipelines", "Role", "role_of", "role_of_script"]
+__all__ = [
+    "UNKNOWN_PATH",
+    "Pipelines",
+    "Role",
+    "program_in",
+    "role_of",
+    "role_of_script",
+    "run_by_xargs",
+    "script_in",
+]
 
 UNKNOWN_PATH = "/unknown"
 
@@ -36,6 +45,14 @@ _DESCRIBERS = "wc stat du file basename dirname realpath"
 _SETTING = re.compile(
     r"(LANG|LC_[A-Z]+|TZ|TERM|NO_COLOR|GREP_COLORS?|COLUMNS)=.*|(GIT_)?PAGER=(cat)?"
 )
+# Programs that only run the command which follows their own words.
+_WRAPPERS = {
+    "env": _SETTING,
+    "command": re.compile("--"),
+    "time": re.compile("--"),
+    "nice": re.compile(r"-n|-?\d+"),
+    "timeout": re.compile(r"-k|-s|KILL|TERM|[\d.]+[smh]?"),
+}
 _NOT_SEARCHING = "--help --version --type-list --generate --quiet"
 _SED_ADDRESS = r"(?:\d+|\$|/(?:\\.|[^/\\])*/I?)"
 _SED_SCRIPT = re.compile(
@@ -67,10 +84,23 @@ def _name(word: str) -> str:
     return name.lower().removesuffix(".exe") if is_installed else ""
 
 
+def program_in(words: list[str]) -> tuple[str, list[str]]:
+    """The name and arguments of the program that does the work, past any such as `timeout 5`."""
+    name, arguments = _name(words[0]) if words else "", words[1:]
+    if own := _WRAPPERS.get(name):
+        return program_in(list(dropwhile(own.fullmatch, arguments)))
+    return name, arguments
+
+
+def script_in(name: str, arguments: list[str]) -> Pipelines | None:
+    """What the program is told to run, if it is a shell."""
+    return _SHELLS[name](arguments) if name in _SHELLS else None
+
+
 def _role(words: list[str]) -> Role:
-    if not words:
-        return Role.OTHER
-    name, arguments = _name(words[0]), words[1:]
+    name, arguments = program_in(words)
+    if name in _SHELLS:
+        return role_of_script(script_in(name, arguments))
     if name in _JUDGES:
         return _JUDGES[name](arguments)
     if _has_block(arguments):
@@ -135,7 +165,7 @@ def _on_each_file(command: list[str]) -> Role:
     if command and _name(command[0]) in ("ls", "echo"):
         return Role.FILES
     # A shell would run a file's name as code, and `cat` is reading, not searching.
-    if role is Role.DESCRIBES or (role in _SEARCHES and _name(command[0]) not in _SHELLS):
+    if role is Role.DESCRIBES or (role in _SEARCHES and program_in(command)[0] not in _SHELLS):
         return Role.MATCHES if role is Role.MATCHES else Role.FILES
     return Role.OTHER
 
@@ -159,14 +189,14 @@ def _fd(arguments: list[str]) -> Role:
     return _on_each_file(command) if len(own) < len(arguments) else Role.FILES
 
 
-def _xargs(arguments: list[str]) -> Role:
+def run_by_xargs(arguments: list[str]) -> list[str]:
     while arguments and arguments[0].startswith("-"):
         if not re.fullmatch(
             r"-[0rtx]*([InLPsd].*)?|--(null|no-run-if-empty|[a-z-]+=.*)", arguments[0]
         ):
-            return Role.OTHER
+            return []
         arguments = arguments[2 if re.fullmatch(r"-[0rtx]*[InLPsd]", arguments[0]) else 1 :]
-    return _on_each_file(arguments)
+    return arguments
 
 
 def _listing(arguments: list[str]) -> Role:
@@ -229,16 +259,6 @@ def _unless(is_ruled_out: object, role: Role) -> Role:
     return Role.OTHER if is_ruled_out else role
 
 
-def _after(own: str) -> Callable[[list[str]], Role]:
-    """A program that only runs the command which follows its own words."""
-
-    def judge(arguments: list[str]) -> Role:
-        skipped = list(takewhile(lambda it: re.fullmatch(own, it), arguments))
-        return _role(arguments[len(skipped) :])
-
-    return judge
-
-
 def role_of_script(pipelines: Pipelines | None) -> Role:
     roles = {role_of(it) for it in pipelines or ()} - {Role.NEUTRAL}
     if not roles or Role.OTHER in roles:
@@ -246,25 +266,25 @@ def role_of_script(pipelines: Pipelines | None) -> Role:
     return Role.FILES if Role.FILES in roles else Role.MATCHES
 
 
-def _posix_shell(arguments: list[str]) -> Role:
+def _posix_shell(arguments: list[str]) -> Pipelines | None:
     from .bash import pipelines  # noqa: PLC0415 - a script holds commands, and a command a script
 
     options, script = arguments[:-1], arguments[-1:]
     runs = options and re.fullmatch(r"(-[leu]+ )*-[leu]*c[leu]*", " ".join(options))
-    return role_of_script(pipelines(script[0])) if runs else Role.OTHER
+    return pipelines(script[0]) if runs else None
 
 
-def _windows_shell(arguments: list[str]) -> Role:
+def _windows_shell(arguments: list[str]) -> Pipelines | None:
     own = r"-(noprofile|nop|noninteractive|nologo|executionpolicy)|bypass|/[dsq]"
     rest = arguments[
         len(list(takewhile(lambda it: re.fullmatch(own, it, re.IGNORECASE), arguments))) :
     ]
     if not rest or rest[0].lower() not in ("-command", "-c", "/c", "//c"):
-        return Role.OTHER
-    return role_of_script(windows.pipelines(" ".join(rest[1:]), surely_windows=True))
+        return None
+    return windows.pipelines(" ".join(rest[1:]), surely_windows=True)
 
 
-_SHELLS: dict[str, Callable[[list[str]], Role]] = dict.fromkeys(
+_SHELLS: dict[str, Callable[[list[str]], Pipelines | None]] = dict.fromkeys(
     ("sh", "bash", "zsh", "dash"), _posix_shell
 )
 _SHELLS |= dict.fromkeys(("cmd", "powershell", "pwsh"), _windows_shell)
@@ -283,16 +303,12 @@ _BY_NAMES: dict[str, Callable[[list[str]], Role]] = {
     "select-string sls findstr": _select_string,
     "where-object where ?": _where,
     "foreach-object %": _each_object,
-    "xargs": _xargs,
+    "xargs": lambda it: _on_each_file(run_by_xargs(it)),
     "printf": lambda it: _unless(_has(it[:1], "v"), Role.NEUTRAL),
     "sed": _sed,
     "awk gawk": _awk,
     "sort": _sort,
     "tail": lambda it: _unless(_has(it, "fF", "--follow", "nc"), Role.FILTER),
     "uniq": lambda it: _unless(any(not word.startswith("-") for word in it), Role.FILTER),
-    "env": _after(_SETTING.pattern),
-    "command time": _after("--"),
-    "nice": _after(r"-n|-?\d+"),
-    "timeout": _after(r"-k|-s|KILL|TERM|[\d.]+[smh]?"),
 }
-_JUDGES = _SHELLS | {name: judge for names, judge in _BY_NAMES.items() for name in names.split()}
+_JUDGES = {name: judge for names, judge in _BY_NAMES.items() for name in names.split()}

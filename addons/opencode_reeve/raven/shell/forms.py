@@ -1,0 +1,177 @@
+"""The form of a search's output, as its command settles it. An unknown option leaves it open."""
+
+import re
+from dataclasses import dataclass, replace
+from getopt import GetoptError, gnu_getopt
+from itertools import takewhile
+
+from .programs import UNKNOWN_PATH, Pipelines, program_in, run_by_xargs, script_in
+
+
+@dataclass(frozen=True)
+class Form:
+    """A path on each line, or `path:number:text`."""
+
+    lists_paths: bool = False
+    has_context: bool = False  # also `path-number-text`, in groups set apart by `--`
+    only_operand: str | None = None  # if this turns out to be a file, the lines leave it out
+    revisions: tuple[str, ...] = ()  # the words that git may put before each path
+
+
+@dataclass(frozen=True)
+class _Options:
+    """A program's options whose effect on its output is known, spelled as for getopt."""
+
+    short: str
+    long: str
+
+    def parse(self, arguments: list[str]) -> tuple[set[str], list[str]] | None:
+        # getopt knows no optional value. Colour, if it comes, shows in the output.
+        arguments = [re.sub(r"^--colou?r(=\w+)?$", "--color=auto", it) for it in arguments]
+        try:
+            given, operands = gnu_getopt(arguments, self.short, ["color=", *self.long.split()])
+        except GetoptError:
+            return None
+        return {name for name, _ in given}, operands
+
+
+_OF_ANY_GREP = (
+    "line-number files-with-matches files-without-match regexp= file= max-count= ignore-case "
+    "fixed-strings word-regexp invert-match text after-context= before-context= context= "
+)
+_GREP = _Options(
+    "EFGHILPRailnrsvwxA:B:C:d:e:f:m:",
+    _OF_ANY_GREP + "extended-regexp perl-regexp line-regexp recursive dereference-recursive "
+    "with-filename no-messages line-buffered include= exclude= exclude-dir= binary-files=",
+)
+_RIPGREP = _Options(
+    ".FHLPSailnsuvwxA:B:C:M:T:d:e:f:g:j:m:t:",
+    _OF_ANY_GREP + "files pcre2 line-regexp smart-case case-sensitive with-filename no-heading "
+    "no-messages no-config hidden follow no-ignore no-ignore-vcs glob= iglob= type= type-not= "
+    "type-add= max-depth= max-filesize= max-columns= max-columns-preview sort= threads=",
+)
+_GIT_GREP = _Options(
+    "EFGHILPailnrvwA:B:C:e:f:m:",
+    _OF_ANY_GREP + "name-only extended-regexp perl-regexp cached untracked no-index full-name "
+    "recurse-submodules no-color and or not all-match max-depth=",
+)
+_FD = _Options(
+    "FHILagipsuE:S:d:e:t:",
+    "hidden no-ignore follow absolute-path glob fixed-strings ignore-case full-path "
+    "exclude= size= max-depth= extension= type= changed-within=",
+)
+_GREP_AS_FILTER = _Options(
+    "EFPivwxe:m:", "extended-regexp fixed-strings ignore-case invert-match word-regexp regexp="
+)
+_GREPS = ("grep", "egrep", "fgrep", "ggrep")
+_LISTS_PATHS = {"-l", "--files", "--files-with-matches", "--files-without-match", "--name-only"}
+_CONTEXT = {"-A", "-B", "-C", "--after-context", "--before-context", "--context"}
+
+# By their arguments: the stages that keep one run of whole lines, and those that keep any.
+_COUNT = r"((-n ?|--lines[= ]|-)[+-]?\d+)?"
+_SLICES = {
+    "head": _COUNT,
+    "tail": _COUNT,
+    "cat": "",
+    "sed": r"-n \d+,\d+p",
+    "select-object": r"(?i)-(first|last) \d+",
+}
+_SELECTIONS = _SLICES | {"sort": r"((-[dfnruV]+|-t ?\S|-k ?\d[\w,.]*)( |$))*", "uniq": ""}
+_CHANGES_FOLDER = ("cd", "chdir", "set-location", "sl")
+
+
+def form_of(pipelines: Pipelines) -> Form | None:
+    """None unless one search prints it all: nothing tells where another's lines would start."""
+    printing = [it for it in pipelines if not _is_silent(*program_in(it[0]))]
+    searches = [it for it in printing if not _says_words(*program_in(it[0]))]
+    if len(searches) != 1:
+        return None
+    first, *stages = searches[0]
+    form = _form_of_program(*program_in(first))
+    for stage in stages:
+        form = form and _form_after(form, *program_in(stage))
+    # Words, as from `|| echo none`, cannot pass for a match. They can for a path.
+    return None if form and form.lists_paths and printing != searches else form
+
+
+def _is_silent(name: str, arguments: list[str]) -> bool:
+    return name in ("true", ":") or (name in _CHANGES_FOLDER and arguments not in ([], ["-"]))
+
+
+def _says_words(name: str, arguments: list[str]) -> bool:
+    return name == "echo" and bool(re.fullmatch(r"\w[\w .,'!]*", " ".join(arguments)))
+
+
+def _form_of_program(name: str, arguments: list[str]) -> Form | None:
+    if script := script_in(name, arguments):
+        return form_of(script)
+    if name in _GREPS:
+        return _grep(_GREP, arguments)
+    if name in ("rg", "ripgrep"):
+        return _grep(_RIPGREP, arguments)
+    if name == "git":
+        return _grep(_GIT_GREP, arguments[arguments.index("grep") + 1 :])
+    if name in ("find", "gfind"):
+        return _find(arguments)
+    if name in ("fd", "fdfind"):
+        return Form(lists_paths=True) if _FD.parse(arguments) else None
+    return _of_cmd(name, arguments)
+
+
+def _grep(options: _Options, arguments: list[str]) -> Form | None:
+    if (parsed := options.parse(arguments)) is None:
+        return None
+    given, operands = parsed
+    if not given & {"-e", "-f", "--regexp", "--file"}:
+        operands = operands[1:]
+    revisions = tuple(operands) if options is _GIT_GREP else ()
+    if given & _LISTS_PATHS or ("-L" in given and options is not _RIPGREP):
+        return Form(lists_paths=True, revisions=revisions)
+    # Without a number, nothing tells a colon in a name from the one that ends it.
+    if not given & {"-n", "--line-number"}:
+        return None
+    is_one = len(operands) == 1 and not revisions and _is_literal(operands[0])
+    return Form(False, bool(given & _CONTEXT), operands[0] if is_one else None, revisions)
+
+
+def _is_literal(operand: str) -> bool:
+    return not re.search(r"^[\[-]|[*?{]", operand) and UNKNOWN_PATH not in operand
+
+
+def _find(arguments: list[str]) -> Form | None:
+    if len(arguments) > 1 and not any(it.startswith("-") for it in arguments):
+        return None  # cmd's `find "text" file` prints lines
+    actions = [it for it in arguments if re.fullmatch(r"-(print[0f]?|ls|exec(dir)?|D)", it)]
+    if actions in ([], ["-print"]):
+        return Form(lists_paths=True)
+    if actions != ["-exec"]:
+        return None
+    command = takewhile(lambda it: it not in (";", "+"), arguments[arguments.index("-exec") + 1 :])
+    return _on_each_file(list(command))
+
+
+def _on_each_file(command: list[str]) -> Form | None:
+    form = _form_of_program(*program_in(command))
+    # No `--` sets the groups of one run apart from those of the next.
+    return replace(form, only_operand=None) if form and not form.has_context else None
+
+
+def _of_cmd(name: str, arguments: list[str]) -> Form | None:
+    words = [it.lower() for it in arguments if it.startswith("/")]
+    switches = {it for word in words for it in re.sub(r"^/c:.*", "", word).split("/") if it}
+    if name == "dir" and {"b", "s"} <= switches <= {"b", "s", "a-d", "ad"}:
+        return Form(lists_paths=True)
+    if name == "findstr" and "n" in switches and switches <= set("nsirlpbex"):
+        return Form()
+    return None
+
+
+def _form_after(form: Form, name: str, arguments: list[str]) -> Form | None:
+    """The form of what a later stage makes of lines in `form`."""
+    if name == "xargs":
+        return _on_each_file(run_by_xargs(arguments)) if form.lists_paths else None
+    if name in (*_GREPS, "rg") and not form.has_context:
+        given, operands = _GREP_AS_FILTER.parse(arguments) or (set(), [])
+        return form if len(operands) == (0 if given & {"-e", "--regexp"} else 1) else None
+    known = (_SLICES if form.has_context else _SELECTIONS).get(name)
+    return form if known is not None and re.fullmatch(known, " ".join(arguments)) else None
