@@ -222,6 +222,7 @@ def test_output_of_a_shells_search_is_located(command, output, located):
         ("grep -rn x", "src/agrep: b: Permission denied\n.py:1:x"),
         ("rg -n x", "\x1b[35ma.py\x1b[0m:1:x"),
         ("rg -n x", "a.py\n1:x\n\nb.py\n2:x"),
+        ("grep -rn x", "a.py:1:x grep: b: binary file matches\nat 12:30:45"),
         ("rg -n x", "a.py:1:5:x"),
         ("git grep -n x", '"caf\\303\\251.py":1:x'),
         ("git grep -n x main dev", "main:a.py:1:x\ndev:a.py:1:x"),

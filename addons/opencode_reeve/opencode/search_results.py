@@ -11,7 +11,8 @@ _NOTE = re.compile(
       | Use\ (Grep\ to\ search\ the\ full\ content|the\ Task\ tool\ to\ have\ explore\ agent)\ .+
       | \(Results\ (are\ )?truncated.*\)
       | </?shell_metadata> | Exited\ with\ code\ \d+
-      | (?P<tail>\[showing\ lines\ (?!1-)\d+-\d+\ of\ \d+;\ .+\]) | \[showing\ .+\ of\ \d+;\ .+\]
+      | (?P<tail>\[showing\ lines\ (?!1-)\d+-\d+\ of\ \d+;\ .+\])
+      | \[showing\ (lines\ 1-\d+|0\ lines)\ of\ \d+;\ .+\]
       | (?P<stopped>Killed\ by\ \w+ | Timed\ out\ before\ completion | User\ aborted\ the\ command
         | (Command\ exceeded|\w+\ tool\ terminated\ command\ after\ exceeding)\ timeout\ .+)""",
     re.VERBOSE,

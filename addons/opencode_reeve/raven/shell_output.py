@@ -16,9 +16,11 @@ _LONGEST_PATH = 4096  # PATH_MAX on Linux; macOS has less
 _NUMBER = re.compile(r":(?=(?P<number>[1-9]\d{0,9}):)", re.ASCII)
 _NUMBER_IN_GROUP = re.compile(r"([:-])(?=(?P<number>[1-9]\d{0,9})\1)", re.ASCII)
 _PATHLESS = re.compile(r"(?P<number>[1-9]\d{0,9})(?P<mark>[:-])(?P<text>.*)", re.ASCII)
+_REASON = re.compile(
+    r": (Permission denied|No such file or directory|Is a directory|binary file matches)"
+)
 _NOTICE = re.compile(
-    r"""(grep|rg|find):\ .+:\ (Permission\ denied|No\ such\ file\ or\ directory|Is\ a\ directory
-        |binary\ file\ matches)(\ \(os\ error\ \d+\))?
+    rf"""(grep|rg|find):\ .+(?-x:{_REASON.pattern})(\ \(os\ error\ \d+\))?
       | Binary\ file\ .+\ matches
       | .+:\ (binary\ file\ matches|WARNING:\ stopped\ searching\ binary\ file\ after\ match)
         \ \(found\ "\\0"\ byte\ around\ offset\ \d+\)""",
@@ -34,8 +36,10 @@ def read(form: Form, result: str) -> Listing | None:
     for line in printed.lines:
         (notices if _NOTICE.fullmatch(line) else lines).append(line)
     could_be_a_match = any(any(_numbers(form, it)) or _PATHLESS.match(it) for it in notices)
+    # Errors and output share one stream, so a notice may land in the middle of a line.
+    is_garbled = any(map(_REASON.search, lines))
     is_coloured = "\x1b" in result
-    if could_be_a_match or is_coloured:
+    if could_be_a_match or is_garbled or is_coloured:
         return None
     if form.lists_paths:
         listing = Listing([], lines, notices + printed.notes)
