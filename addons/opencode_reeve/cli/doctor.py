@@ -1,10 +1,13 @@
 """`reeve doctor`. It asks no provider anything."""
 
 import os
+import secrets
 import ssl
-from collections.abc import Iterator
-from contextlib import ExitStack
+import subprocess
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Literal, NamedTuple
 from urllib.request import proxy_bypass
 
@@ -12,17 +15,19 @@ import click
 import httpx
 
 from ..config import paths
-from ..config.address import Address
-from ..config.jsonc import ConfigError
+from ..config.files import for_owner, make_private_dir
+from ..config.terminal import printable
+from ..config.variables import LOOPBACK_NAMES, PROBE_HOST, USUAL_PORT, leads_to_a_gate
 from ..dialects.jsonio import Json
+from ..launch import environment
+from ..launch.command_gate import CommandGate
+from ..launch.link import GateError, Link, users_gate
 from ..opencode.accounts import accounts_in
 from ..opencode.config_files import project_documents
-from ..opencode.launch import ALIASES, PROBE_HOST
 from ..opencode.program import OpencodeError, Program
+from ..opencode.recent_models import last_used_model
 from ..providers.builtin import BUILTIN
 from ..providers.registry import OWN_PROVIDER, host_of
-from ..proxy import launcher
-from .terminal import printable
 
 _USE_RUN = "start opencode with `reeve run`"
 _SET_AGAIN = f'run eval "$(reeve env)", or {_USE_RUN}'
@@ -44,46 +49,69 @@ def run() -> int:
 
 
 def _findings() -> Iterator[Finding]:
+    home, documents = paths.home(), project_documents(Path.cwd())
     proxy = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY") or ""
-    # With `reeve run` in use instead, whatever a plain opencode would meet is only worth a note.
-    address, trusted = Address.read(paths.home()), os.environ.get("NODE_EXTRA_CA_CERTS", "")
-    gates = (address.url if address else None, f"http://127.0.0.1:{launcher.USUAL_PORT}")
-    is_wired = proxy.rstrip("/") in gates or trusted.endswith("ca-bundle.pem")
-    yield from _of_opencode(is_wired)
-    try:
-        accounts = accounts_in(project_documents(Path.cwd()))
-    except ConfigError as error:
-        accounts = {}
-        yield Finding("FAULT", f"opencode's config: {error}", "mend that file")
-    urls = {name: it.base_url for name, it in accounts.items() if it.base_url}
+    link = users_gate(home)
+    gates = (link.address.url if link else None, f"http://127.0.0.1:{USUAL_PORT}")
+    is_wired = proxy.rstrip("/") in gates or leads_to_a_gate(os.environ)
+    program = yield from _of_opencode(is_wired)
+    yield from _of_home()
     with ExitStack() as stack:
-        was_running = stack.enter_context(launcher.running(paths.home()))
-        try:
-            link = was_running or stack.enter_context(launcher.gate(paths.home()))
-        except launcher.GateError as error:
-            yield Finding("FAULT", f"The gate does not start: {error}", "mend that, and ask again")
-            return
-        yield Finding("ok", f"The gate {'runs' if was_running else 'starts'} at {link.url}")
-        yield _probe("With `reeve run`", link.address.url, link.address.ca_bundle)
-        if is_wired:
-            yield _probe(
-                "With this shell's variables", proxy, os.environ.get("NODE_EXTRA_CA_CERTS")
-            )
-        # `reeve run` pays with this shell's keys, and plain opencode with the gate's.
-        launch = "" if is_wired else stack.enter_context(launcher.paid_by_this_shell(link.http))
-        asked = {"hosts": list(map(host_of, urls.values())), "launch": launch}
-        health = link.http.post("/reeve/health", json=asked).json()
-        if proxy and not is_wired and not health["has_upstream"]:
-            yield Finding(
-                "FAULT",
-                "The gate does not go through this shell's proxy",
-                "stop it, and use `reeve run`",
-            )
-        yield from _of_providers(urls, health["tunnelled"], link.url, is_wired)
-        yield from _of_chains(health, link.http.get("/v1/models").json()["data"])
+        if link:
+            yield Finding("ok", f"Your gate runs at {link.url}, and its keys pay")
+        else:
+            try:
+                link = stack.enter_context(closing(CommandGate(home, "reeve doctor"))).wait()
+            except GateError as error:
+                fix = "fix this error and run `reeve doctor` again"
+                yield Finding("FAULT", f"The gate does not start: {error}", fix)
+                return
+            yield Finding("ok", "A gate starts, with this shell's keys")
+        if program and environment.loads_plugins(program, []):
+            yield _of_plugin(program, link)
+        urls = {name: it.base_url for name, it in accounts_in(documents).items() if it.base_url}
+        named = [it["model"] for it in documents if isinstance(it.get("model"), str)]
+        models = list(filter(None, named[-1:] or [last_used_model()]))
+        health = link.ask("health", {"hosts": list(map(host_of, urls.values())), "models": models})
+    if is_wired:
+        yield _probe(proxy, os.environ.get("NODE_EXTRA_CA_CERTS"))
+    elif proxy and not health["has_upstream"]:
+        text = "Your gate does not go through this shell's proxy"
+        yield Finding("FAULT", text, "stop it, and use `reeve run`")
+    if is_wired and not environment.has_plugin():
+        text = "This shell's variables do not load the plugin, so there is no crew and no redirect"
+        yield Finding("note", text, _SET_AGAIN)
+        yield from _of_providers(urls, health["tunnelled"])
+    yield from _of_chains(health)
 
 
-def _of_opencode(is_wired: bool) -> Iterator[Finding]:
+def _of_home() -> Iterator[Finding]:
+    ledger = paths.ledger_file()
+    try:
+        make_private_dir(ledger.parent)
+        with (
+            TemporaryFile(dir=ledger.parent, buffering=0) as file,
+            open(ledger, "ab", opener=for_owner),
+        ):
+            file.write(b"\n")
+    except OSError as error:
+        fix = "make room there, or set REEVE_HOME to another folder"
+        yield Finding("FAULT", f"Reeve cannot write {ledger}: {error.strerror}", fix)
+
+
+def _of_plugin(program: Program, link: Link) -> Finding:
+    run = secrets.token_hex(8)
+    env = environment.with_plugin(program, link, run, toasts=False)
+    with suppress(OSError, subprocess.TimeoutExpired):  # then there is no greeting either
+        command = program.command(["models"])
+        subprocess.run(command, env=env, input=b"", capture_output=True, timeout=60, check=False)
+    if link.ask("run-end", {"run": run})["greeted"]:
+        return Finding("ok", "With `reeve run`, opencode loads the plugin and reaches the gate")
+    fix = "see whether `opencode models` works, and whether a policy forbids plugins"
+    return Finding("FAULT", "With `reeve run`, opencode does not load the plugin", fix)
+
+
+def _of_opencode(is_wired: bool) -> Generator[Finding, None, Program | None]:
     try:
         program = Program.find()
         yield Finding("ok", f"opencode {program.version} is at {program.path}")
@@ -92,9 +120,12 @@ def _of_opencode(is_wired: bool) -> Iterator[Finding]:
             yield Finding("FAULT" if is_wired else "note", text, f"add --standalone, or {_USE_RUN}")
     except OpencodeError as error:
         yield Finding("FAULT", str(error), "see https://opencode.ai")
+        return None
+    return program
 
 
-def _probe(how: str, proxy: str, ca_file: str | None) -> Finding:
+def _probe(proxy: str, ca_file: str | None) -> Finding:
+    how = "With this shell's variables"
     try:
         tls = ssl.create_default_context(cafile=ca_file)
         with httpx.Client(proxy=proxy, verify=tls, trust_env=False, timeout=10) as http:
@@ -110,34 +141,25 @@ def _probe(how: str, proxy: str, ca_file: str | None) -> Finding:
     return Finding("ok", f"{how}, HTTPS goes through the gate and its CA is trusted")
 
 
-def _of_providers(
-    urls: dict[str, str], tunnelled: list[str], gate_url: str, is_wired: bool
-) -> Iterator[Finding]:
-    level: Literal["FAULT", "note"] = "FAULT" if is_wired else "note"
+def _of_providers(urls: dict[str, str], tunnelled: list[str]) -> Iterator[Finding]:
+    """Those that the proxy variables alone do not lead to the gate."""
     for name, url in ({name: it.base_url for name, it in BUILTIN.items()} | urls).items():
         host = host_of(url)
         if name == OWN_PROVIDER:
-            if not url.replace("localhost", "127.0.0.1").startswith(f"{gate_url}/"):
-                yield Finding(
-                    level,
-                    f"opencode looks for the tiers at {url}",
-                    f"run `reeve setup`, or {_USE_RUN}",
-                )
-        elif host in ALIASES:
-            yield Finding(
-                level, f"{name} is on localhost, where plain opencode bypasses Reeve", _USE_RUN
-            )
+            continue
+        if host in LOOPBACK_NAMES:
+            yield Finding("FAULT", f"{name} is on localhost, and bypasses Reeve", _SET_AGAIN)
         elif host in tunnelled:
-            yield Finding(
-                level, f"{name} is tunnelled unread", f"add --set reeve_hosts={host}, or {_USE_RUN}"
-            )
+            fix = f"add --set reeve_hosts={host}, or {_SET_AGAIN}"
+            yield Finding("FAULT", f"{name} is tunnelled unread", fix)
         elif (os.environ.get("no_proxy") or os.environ.get("NO_PROXY")) and proxy_bypass(host):
             yield Finding("FAULT", f"NO_PROXY lets {name} bypass Reeve", f"take {host} out of it")
 
 
-def _of_chains(health: Json, tiers: list[Json]) -> Iterator[Finding]:
-    for problem in health["problems"]:
-        yield Finding("note" if "ignored" in problem else "FAULT", problem)
+def _of_chains(health: Json) -> Iterator[Finding]:
+    yield from (Finding("FAULT", it) for it in health["faults"])
+    yield from (Finding("note", it) for it in health["notes"])
+    tiers = health["tiers"]
     if not health["has_catalog"]:
         yield Finding(
             "note",
@@ -150,7 +172,7 @@ def _of_chains(health: Json, tiers: list[Json]) -> Iterator[Finding]:
             f"No chain serves {', '.join(missing)}, which the crew uses",
             "run `reeve setup`",
         )
-    elif not health["problems"]:
+    elif not health["faults"]:
         yield Finding("ok", "The tiers have chains, and their targets have keys")
     if not health["has_fallback"]:
         yield Finding(

@@ -17,7 +17,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on that
         except (ReeveError, OSError) as error:
-            from .terminal import printable
+            from ..config.terminal import printable
 
             raise click.ClickException(printable(error)) from error
 
@@ -122,17 +122,17 @@ def serve(arguments: tuple[str, ...]) -> None:
 @main.command()
 def addon() -> None:
     """Print the addon's path, for mitmproxy -s or mitmweb -s."""
-    from ..proxy.launcher import script
+    from ..config.paths import addon_script
 
-    click.echo(script())
+    click.echo(addon_script())
 
 
 @main.command()
 @click.option("--yes", is_flag=True, help="Do not ask.")
-@click.option("--undo", is_flag=True, help="Take Reeve's entries out again.")
+@click.option("--undo", is_flag=True, help="Restore the files that setup changed.")
 @click.option("--with-servers", is_flag=True, help="Add Context7, Exa and Grep.app too.")
 def setup(yes: bool, undo: bool, with_servers: bool) -> None:
-    """Propose chains, and add the tiers, agents and commands to opencode's config."""
+    """Propose chains, and offer documentation servers."""
     from .setup import dialogue
 
     dialogue.undo() if undo else dialogue.run(yes=yes, with_servers=with_servers)
@@ -158,7 +158,7 @@ def env(shell: str | None) -> None:
 @main.command()
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 def panel(no_browser: bool) -> None:
-    """Open the panel, and keep the gate up for it."""
+    """Open the panel, which shows all of this home's gates."""
     from .running import panel
 
     panel(opens_browser=not no_browser)

@@ -14,10 +14,10 @@ from ..config.jsonc import ConfigError, KeyPath
 from ..config.loading import load, nearest
 from ..config.saving import save_values
 from ..config.task_server import TaskServerSettings
+from ..config.terminal import printable
 from ..fallback.tiers import TIERS
 from ..opencode.program import Program
 from ..opencode.recent_models import last_used_model
-from .terminal import printable
 
 logger = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from itertools import groupby
 import click
 
 from ..config import paths
+from ..config.terminal import one_line, printable, table
 from ..dialects.jsonio import Json, objects
 from ..ledger import lookup
 from ..ledger.report import Grouping, Report, start_of_days
-from .terminal import one_line, printable, table
 
 _MOST_SESSIONS = 50
 _HEADINGS = ("attempts", "errors", "cost $", "cache hit", "p50 s", "p95 s", "Raven saved $")

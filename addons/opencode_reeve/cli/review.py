@@ -1,19 +1,22 @@
 """`reeve review`."""
 
 import json
+from contextlib import closing
 from textwrap import indent
 
 import click
+import httpx
 import msgspec
 
 from ..config import paths
+from ..config.terminal import printable
 from ..crew.review import diff as diffs
 from ..crew.review.diff import Diff, ReviewError
 from ..crew.review.findings import SEVERITIES, Finding
 from ..crew.review.reviewer import Reviewer, authors
 from ..crew.review.reviewing import Review, review
-from ..proxy import launcher
-from .terminal import printable
+from ..launch.command_gate import CommandGate
+from ..launch.link import GateError
 
 FOUND, FAILED = 1, 2
 
@@ -25,7 +28,7 @@ def run(revisions: str | None, model: str | None, fail_on: str | None, *, as_jso
         diff = diffs.read(revisions)
         if diff.files:
             found, served = _review(diff, model)
-    except (ReviewError, launcher.GateError) as error:
+    except (ReviewError, GateError) as error:
         found.failures.append(str(error))
     status = "incomplete" if found.failures else "complete" if diff.files else "empty"
     if as_json:
@@ -52,9 +55,14 @@ def _review(diff: Diff, model: str | None) -> tuple[Review, list[str]]:
         if parts > 1 or not done:
             _say(f"Reviewing {_files(diff)}: {done} of {parts} parts done")
 
-    with launcher.gate(paths.home()) as link, launcher.paid_by_this_shell(link.http):
-        reviewer = Reviewer(link.http, model, authors(paths.ledger_file()))
-        found = review(diff, reviewer.ask, on_progress)
+    with closing(CommandGate(paths.home(), "reeve review")) as gate:
+        written_by, link = authors(paths.ledger_file()), gate.wait()
+        # There is no TLS, and loading the roots is slow.
+        with httpx.Client(
+            base_url=link.url, headers=link.headers, trust_env=False, verify=False
+        ) as http:
+            reviewer = Reviewer(http, model, written_by)
+            found = review(diff, reviewer.ask, on_progress)
     if reviewer.is_the_author:
         _say("The reviewer is a model that also made the last edits. --model names another.")
     return found, sorted(reviewer.served)

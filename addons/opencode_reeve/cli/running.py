@@ -1,6 +1,6 @@
 """`reeve env` and `reeve panel`."""
 
-import time
+import asyncio
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -9,25 +9,35 @@ import click
 
 from ..config import paths
 from ..config.address import token_of
-from ..config.variables import assignments, client_variables, users_shell
-from ..proxy import launcher
+from ..config.variables import assignments, users_shell
+from ..launch.command_gate import listen
+from ..launch.environment import shell_variables
+from ..launch.link import users_gate
 
 
 def env(shell: str | None) -> None:
-    with launcher.running(paths.home()) as link:
-        if link is None:
-            raise click.ClickException(
-                "no gate is running. Start one with `reeve serve`, or use `reeve run`."
-            )
-        for group in client_variables(link.address.url, Path(link.address.ca_bundle)):
-            click.echo(assignments(group, shell or users_shell()))
+    home = paths.home()
+    if (link := users_gate(home)) is None:
+        raise click.ClickException(
+            "no gate is running. Start one with `reeve serve`, or use `reeve run`."
+        )
+    for group in shell_variables(link.address.url, Path(link.address.ca_bundle), home):
+        click.echo(assignments(group, shell or users_shell()))
 
 
 def panel(*, opens_browser: bool) -> None:
-    with suppress(KeyboardInterrupt), launcher.gate(paths.home()) as link:
-        url = f"{link.url}/#token={token_of(paths.home())}"
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_serve_panel(opens_browser))
+
+
+async def _serve_panel(opens_browser: bool) -> None:
+    from ..control.server import serving  # noqa: PLC0415 - slow, and `env` has no need of it
+
+    home, listener = paths.home(), listen()
+    token = token_of(home)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}/#token={token}"
+    async with serving(listener, home, token, "reeve panel"):
         click.echo(f"The panel is at {url}\nCtrl-C ends.")
         if opens_browser:
-            webbrowser.open(url)
-        while True:
-            time.sleep(3600)
+            await asyncio.to_thread(webbrowser.open, url)
+        await asyncio.Event().wait()

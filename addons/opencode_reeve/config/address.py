@@ -1,4 +1,4 @@
-"""Where the gate of a home is running, for the commands that use it."""
+"""Where the gate that the user started is running, for the commands that use it."""
 
 import secrets
 from contextlib import suppress
@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from .files import write_private
+from .paths import token_file
 
 _FILE = "address.json"
 
@@ -32,7 +33,7 @@ class Address(msgspec.Struct):
 
 def token_of(home: Path) -> str:
     """The panel's, made on first use. If it cannot be kept, no page can get in."""
-    file = home / "token"
+    file = token_file(home)
     with suppress(OSError, ValueError):
         if kept := file.read_text(encoding="utf-8-sig").strip():
             return kept

@@ -54,6 +54,16 @@ def home(option: str = "") -> Path:
     return _chosen(option or os.environ.get("REEVE_HOME") or "~/.reeve")
 
 
+def token_file(home: Path) -> Path:
+    return home / "token"
+
+
+def addon_script() -> Path:
+    package = Path(__file__).parents[1]
+    installed = package / "addon" / "reeve.py"
+    return installed if installed.exists() else package.parent / "reeve.py"
+
+
 def ledger_file() -> Path:
     return home() / "gate.jsonl"
 

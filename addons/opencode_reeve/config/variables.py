@@ -6,7 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 USUAL_PORT = 8080
-CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+PROBE_HOST = "probe.reeve.invalid"  # the gate answers for it, to prove the path
+CA_VARIABLES = (
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+)
 BUNDLE_FILE, ROOTS_FILE = "ca-bundle.pem", "roots.pem"  # with the proxy's CA, and without
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 

@@ -1,19 +1,56 @@
-"""The crew as entries for opencode's config, from the Markdown files beside this one."""
+"""The crew as entries for opencode's config. Its prompts are the Markdown files in agents/."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..dialects.jsonio import Json
-from ..opencode.config_files import agent_in
 from ..opencode.entries import read_only_rules
 
-FOREMAN = "foreman"
-SKILLS = Path(__file__).with_name("skills")
+FOREMAN, _EXECUTOR = "foreman", "executor"
 
-_AGENTS = Path(__file__).with_name("agents")
-# No request names its agent, so each prompt starts by doing that.
+_SUBAGENTS = {
+    "advisor": (
+        "reeve/pro",
+        "Tests the assumptions behind an approach, and offers a better one if there is. Read-only.",
+    ),
+    "critic": (
+        "reeve/pro",
+        "Judges a plan before work starts, and ends in PASS or REJECT. Read-only.",
+    ),
+    _EXECUTOR: (
+        "reeve/standard",
+        "Makes a change and runs its checks. The only member of the crew who writes.",
+    ),
+    "librarian": ("reeve/flash", "Looks up outside documentation, and cites URLs. Read-only."),
+    "looker": (
+        "reeve/multimodal",
+        "Reads an image or PDF on disk and answers a question about it. Read-only.",
+    ),
+    "planner": (
+        "reeve/pro",
+        "Writes a plan that an executor can follow without the conversation. Read-only.",
+    ),
+    "reviewer": (
+        "reeve/standard",
+        "Finds the faults in a change. Give it the diff, as it has no shell. Read-only.",
+    ),
+    "scout": (
+        "reeve/flash",
+        "Finds where things are in this code, and cites path:line. Read-only.",
+    ),
+}
+# It tells a member of the crew from the user's own agent of the same name.
 _OPENING = "You are the {} of Reeve's crew."
 _OPENED_BY = re.compile(_OPENING.format(r"(\w+)"))
+
+# Read now: the files are gone for a moment while Reeve is installed again.
+_PROMPTS = {
+    path.stem: f"{_OPENING.format(path.stem)}\n{path.read_text(encoding='utf-8').strip()}"
+    for path in Path(__file__).with_name("agents").glob("*.md")
+}
+_SKILL_FILE = Path(__file__).with_name("skills") / "reeve-review" / "SKILL.md"
+_, _SKILL_HEAD, _SKILL_TEXT = _SKILL_FILE.read_text(encoding="utf-8").split("---\n", 2)
 
 
 def member_named_in(system: str) -> str | None:
@@ -21,12 +58,29 @@ def member_named_in(system: str) -> str | None:
     return found[1] if found else None
 
 
-def config_entries(documents: list[Json]) -> Json:
-    """For opencode's config, given the user's own."""
-    agents = {}
-    for path in sorted(_AGENTS.glob("*.md")):
-        agent = agents[path.stem] = agent_in(path.read_text(encoding="utf-8"), path)
-        agent["prompt"] = f"{_OPENING.format(path.stem)}\n{agent['prompt']}"
-        if agent.pop("read_only", False):
-            agent["permission"] = read_only_rules(documents)
-    return {"agent": agents}
+def agents(servers: Iterable[str]) -> Json:
+    """`servers` are the user's MCP servers."""
+    foreman = {
+        "description": "Leads the crew: splits the work, dispatches it, and checks what comes back.",
+        "mode": "primary",
+        "prompt": _PROMPTS[FOREMAN],
+    }
+    read_only = read_only_rules(servers)
+    return {FOREMAN: foreman} | {
+        name: {
+            "description": description,
+            "mode": "subagent",
+            "hidden": True,
+            "model": model,
+            "prompt": _PROMPTS[name],
+            "permission": {"task": "deny"} if name == _EXECUTOR else read_only,
+        }
+        for name, (model, description) in _SUBAGENTS.items()
+    }
+
+
+def review_skill() -> Json:
+    """v1 takes the folder, and v2 the rest."""
+    head = dict(line.split(": ", 1) for line in _SKILL_HEAD.splitlines())
+    where = {"folder": str(_SKILL_FILE.parent), "path": str(_SKILL_FILE)}
+    return head | where | {"id": head["name"], "content": _SKILL_TEXT}

@@ -21,7 +21,9 @@ class Incoming:
     origin: Origin | None = None  # as the plugin tells it
 
 
-def recognise(path: str, sent: Outgoing, content: bytes, to_reeve: bool) -> Incoming | None:
+def recognise(
+    path: str, sent: Outgoing, content: bytes, to_reeve: bool, origin: Origin | None = None
+) -> Incoming | None:
     """`content` is the body, decompressed.
 
     None for the rest of what an agent's shell sends, such as a POST to its app's /messages.
@@ -32,10 +34,14 @@ def recognise(path: str, sent: Outgoing, content: bytes, to_reeve: bool) -> Inco
     body = as_object(content) if len(content) <= MAX_PARSED_BYTES else None
     request = dialect.request(body, path, content) if body is not None else None
     has_model = request is not None and request.model is not None
-    if to_reeve or "x-opencode-session-id" in sent.headers:
+    if to_reeve or origin or "x-opencode-session-id" in sent.headers:
         to_model = True
     elif dialect.sure_path_end.search(path.partition("?")[0]):
         to_model = request is None or has_model or any(request.passages())
     else:
         to_model = request is not None and has_model and any(request.passages())
-    return Incoming(dialect, sent, request if has_model else None, to_reeve) if to_model else None
+    return (
+        Incoming(dialect, sent, request if has_model else None, to_reeve, origin=origin)
+        if to_model
+        else None
+    )

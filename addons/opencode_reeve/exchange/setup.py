@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,38 +15,27 @@ from ..config.raven import RavenFile, RavenSettings, merged
 from ..fallback.chains import Chains
 from ..fallback.problems import problems
 from ..opencode.accounts import Account, account_files, read_accounts
+from ..opencode.config_files import user_documents
+from ..opencode.policies import ProviderPolicy
+from ..providers import claude_plan
 from ..providers.catalog import Catalog
-from ..providers.registry import Registry
+from ..providers.registry import Registry, Scope
 from ..raven.model import model_problem
 
 _ACCOUNT_POLL_SECONDS = 5  # opencode's database changes with every message, and its keys seldom
 
 
 @dataclass(frozen=True)
-class Files:
-    """The part of a setup that is the same whoever pays."""
-
-    fallback: FallbackSettings
-    document: Document  # of the fallback settings
-    catalog: Catalog
-    raven: RavenSettings
-    warnings: list[str]
-    errors: list[str]  # files whose last good settings stand
-
-
-@dataclass(frozen=True)
 class Setup:
-    files: Files
     chains: Chains
-    warnings: list[str]
+    raven: RavenSettings
+    errors: list[str]  # files whose last good settings stand
+    faults: list[str]  # settings that cannot work
+    notes: list[str]  # keys that set nothing, and files of opencode's that are left out
 
     @property
-    def raven(self) -> RavenSettings:
-        return self.files.raven
-
-    @property
-    def errors(self) -> list[str]:
-        return self.files.errors
+    def warnings(self) -> list[str]:
+        return self.notes + self.faults
 
 
 class SettingsFile[S: Section]:
@@ -73,35 +61,33 @@ class SettingsFile[S: Section]:
         return True
 
 
-class Payer:
-    """The keys and accounts that one environment leads to."""
+class _Accounts:
+    """The providers that the user has set up in opencode, and those that they have disabled."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._unread: list[str] = []
-        self._env = env
-        self._accounts: dict[str, Account] = {}
+    def __init__(self) -> None:
+        self.by_name: dict[str, Account] = {}
+        self.unread: list[str] = []
+        self.policy = ProviderPolicy()
+        self.has_claude_plan = False
         self._stamps: list[Stamp] | None = None
         self._due = 0.0
 
     def refresh(self) -> bool:
-        """Read opencode's accounts again if they may have changed, and tell whether they had."""
+        """Read them again if they may have changed, and tell whether they had."""
         if time.monotonic() < self._due:
             return False
         self._due = time.monotonic() + _ACCOUNT_POLL_SECONDS
-        stamps = [stamp(path) for path in account_files(self._env)]
+        stamps = list(map(stamp, account_files(os.environ) + claude_plan.login_files()))
         if stamps == self._stamps:
             return False
-        self._stamps, previous = stamps, (self._accounts, self._unread)
-        self._accounts, self._unread = read_accounts(self._env)
-        return previous != (self._accounts, self._unread)
+        self._stamps, previous = stamps, self._state()
+        self.by_name, self.unread = read_accounts()
+        self.policy = ProviderPolicy.of(user_documents())
+        self.has_claude_plan = claude_plan.is_in_use(self.by_name.get("anthropic"))
+        return previous != self._state()
 
-    def setup(self, files: Files) -> Setup:
-        registry = Registry(files.catalog, self._accounts, files.fallback.providers, self._env)
-        chains, model = Chains(files.fallback, registry), files.raven.model
-        warnings = [*files.warnings, *problems(chains, files.document), *self._unread]
-        if model and (problem := model_problem(model, chains)):
-            warnings.append(f"Raven's model {model} {problem}, so the default one serves")
-        return Setup(files, chains, warnings)
+    def _state(self) -> tuple[object, ...]:
+        return self.by_name, self.unread, self.policy, self.has_claude_plan
 
 
 class SetupReader:
@@ -112,22 +98,29 @@ class SetupReader:
             for path in (paths.predecessors_raven_file(), paths.raven_file())
         ]
         self._files: list[SettingsFile[Any]] = [self._fallback, *self._ravens]
-        self._payer = Payer(os.environ)
+        self._accounts = _Accounts()
         self._catalog: Catalog | None = None
 
     def has_changed(self, catalog: Catalog) -> bool:
-        changes = [*(it.refresh() for it in self._files), self._payer.refresh()]
+        changes = [*(it.refresh() for it in self._files), self._accounts.refresh()]
         previous, self._catalog = self._catalog, catalog
         return any(changes) or previous is not catalog
 
     def read(self, catalog: Catalog) -> Setup:
         self.has_changed(catalog)
-        files = Files(
-            self._fallback.settings,
-            self._fallback.document,
+        fallback, accounts = self._fallback, self._accounts
+        registry = Registry(
             catalog,
-            merged(*(file.settings for file in self._ravens)),
-            [warning for file in self._files for warning in file.warnings],
-            [file.error for file in self._files if file.error],
+            accounts.by_name,
+            fallback.settings.providers,
+            scope=Scope(accounts.policy),
+            has_claude_plan=accounts.has_claude_plan,
         )
-        return self._payer.setup(files)
+        chains = Chains(fallback.settings, registry)
+        raven = merged(*(file.settings for file in self._ravens))
+        faults = problems(chains, fallback.document)
+        if raven.model and (problem := model_problem(raven.model, chains)):
+            faults.append(f"Raven's model {raven.model} {problem}, so the default one serves")
+        errors = [file.error for file in self._files if file.error]
+        notes = [warning for file in self._files for warning in file.warnings] + accounts.unread
+        return Setup(chains, raven, errors, faults, notes)

@@ -56,6 +56,8 @@ class Chains:
             raise UnusableTargetError('it must be "provider/model"' + self._offer_ref(ref))
         if name == OWN_PROVIDER:
             raise UnusableTargetError("a chain cannot hold a tier")
+        if not self.registry.is_enabled(name):
+            raise UnusableTargetError(f"opencode's config disables {name}")
         entry = self.registry.entry(name)
         shares_key = name == asked.provider and not (entry.key or entry.auth)
         if shares_key and (target := self.on_clients_account(model, asked, listed)):

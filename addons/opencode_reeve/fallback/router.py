@@ -100,7 +100,10 @@ class Router:
         if example == FREE_LANE:
             advice += ". Free models may train on your prompts, so Reeve never adds them unasked"
         elif not self.chains.settings.chains:
-            advice = f"Reeve found no API key for a provider in the catalog. Set one, or {advice}"
+            advice = (
+                "Reeve found no API key for a provider that you use in opencode. "
+                f"Set one, run `reeve setup`, or {advice}"
+            )
         return f"Reeve: {self.asked.ref} has no chain: {advice}."
 
     def _for_images(self, route: Route) -> Route:

@@ -12,8 +12,7 @@ from typing import Any
 from ..config import jsonc, paths
 from ..config.jsonc import ConfigError
 from ..dialects.jsonio import Json, as_object
-from .config_files import user_documents, user_files
-from .launch import REAL_HOSTS, with_host_from
+from .config_files import unreadable, user_documents, user_files
 
 _PLACEHOLDER = re.compile(r"\{(env|file):([^}]+)\}")
 
@@ -25,6 +24,8 @@ class Account:
     config_key: str | None = field(default=None, repr=False)
     stored_key: str | None = field(default=None, repr=False)  # never a subscription's token
     has_login: bool = False
+    login_tokens: list[str] = field(default_factory=list, repr=False)  # only ever to be masked
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
     models: Json = field(default_factory=dict)
 
 
@@ -39,13 +40,13 @@ def read_accounts(env: Mapping[str, str] = os.environ) -> tuple[dict[str, Accoun
     A project's own config is left out: a cloned repository must not say where keys go.
     """
     accounts: dict[str, Account] = {}
-    problems = []
+    problems = unreadable(user_files(env))
     for read in (_read_config, _read_v1_store, _read_v2_store):
         try:
             read(accounts, env)
         except ConfigError as error:
-            problems.append(f"{error} (Reeve goes on without this file of opencode's)")
-    return accounts, problems
+            problems.append(str(error))
+    return accounts, [f"{it} (Reeve goes on without this file of opencode's)" for it in problems]
 
 
 def open_database(path: Path) -> sqlite3.Connection:
@@ -65,12 +66,13 @@ def accounts_in(documents: list[Json], env: Mapping[str, str] = os.environ) -> d
             account = accounts.setdefault(name, Account())
             options = _section(entry, "options") | _section(entry, "settings")
             if url := _fill(options.get("baseURL") or entry.get("api"), env):
-                # A command that opencode runs inherits the aliases of `reeve run`.
-                account.base_url = with_host_from(REAL_HOSTS, url)
+                account.base_url = url
             account.package = (
                 _fill(entry.get("npm") or entry.get("package"), env) or account.package
             )
             account.config_key = _fill(options.get("apiKey"), env) or account.config_key
+            headers = _section(entry, "headers") | _section(options, "headers")
+            account.headers |= {name: _fill(it, env) or "" for name, it in headers.items()}
             account.models |= _section(entry, "models")
     return accounts
 
@@ -104,7 +106,9 @@ def _store(accounts: dict[str, Account], name: str, entry: Any) -> None:
     is_key = isinstance(entry, dict) and entry.get("type") in ("api", "key", None)
     if is_key and isinstance(entry.get("key"), str):
         account.stored_key = entry["key"]
-    account.has_login |= isinstance(entry, dict) and entry.get("type") == "oauth"
+    if isinstance(entry, dict) and entry.get("type") == "oauth":
+        account.has_login = True
+        account.login_tokens += [str(entry[it]) for it in ("access", "refresh") if entry.get(it)]
 
 
 def _section(holder: Json, key: str) -> Json:

@@ -20,7 +20,8 @@ _COMPACTION_ORDERS = (
     "You MUST summarize the conversation above",
     "Update the existing checkpoint in the conversation above",
 )
-EXPLORE_PROMPT = "You are a file search specialist"
+_EXPLORE_PROMPT = "You are a file search specialist"
+RAVEN_PROMPT = "You are Raven. You find things out for another agent, and change nothing."
 _STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGNORECASE)
 _PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
 _BUILD_REMINDER = re.compile(r"<system-reminder>\s*(You are NO LONGER in Plan|Your operational m)")
@@ -56,8 +57,19 @@ class Caller:
         last = self._request.new_passages()[-1:]
         return "compaction" if last and last[0].text.startswith(_COMPACTION_ORDERS) else "turn"
 
+    @property
+    def is_ravens_agent(self) -> bool:
+        return self.system.startswith(RAVEN_PROMPT)
+
+    @property
+    def has_new_prompt(self) -> bool:
+        """False while the model goes on from the results of its calls."""
+        return self._request is not None and self.kind == "turn" and not self._request.unseen()
+
     @cached_property
     def directory(self) -> Path | None:
+        if self.report:
+            return self.report.directory
         # Instructions that quote an <env> block make it unclear which one is opencode's.
         found = set(_DIRECTORY.findall(self.system))
         return Path(found.pop()) if len(found) == 1 else None
@@ -65,6 +77,8 @@ class Caller:
     @cached_property
     def provider(self) -> str | None:
         """opencode's own name for the provider."""
+        if self.origin:
+            return self.origin.sessions[0].provider
         found = _PROVIDER.search(self.system)
         return found[1] or found[2] if found else None
 
@@ -96,7 +110,7 @@ class Caller:
         """Which of opencode's own agents this is, by its prompt. No header says."""
         if self.kind != "turn":
             return self.kind
-        if self.system.startswith(EXPLORE_PROMPT):
+        if self.system.startswith(_EXPLORE_PROMPT):
             return "explore"
         if self._request is None or self.parent or not _STOCK_PROMPT.match(self.system):
             return None

@@ -1,12 +1,13 @@
-"""Reeve's entries for opencode's config. They are in v1's form, which v2 reads too."""
+"""Reeve's entries for opencode's config. They are written in v1's form."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 
-from ..config.jsonc import KeyPath
 from ..dialects.jsonio import Json, objects
 
 # An agent's own rules win over the user's, so ours only ever deny.
 _WRITING_TOOLS = ("edit", "bash", "experimental_image_generate")
+_V2_ACTIONS = {"bash": "shell", "task": "subagent"}
 _SAME_SECTION = {
     "agent": ("agent", "agents", "mode"),
     "command": ("command", "commands"),
@@ -20,10 +21,11 @@ DOCUMENTATION_SERVERS = {
 }
 
 
-def read_only_rules(documents: list[Json]) -> Json:
+def read_only_rules(servers: Iterable[str]) -> Json:
     """The user's other MCP servers may write, so a read-only agent gets none of them."""
-    others = sorted(names_in(documents, "mcp") - DOCUMENTATION_SERVERS.keys())
-    denied = (*_WRITING_TOOLS, "task", "todowrite", *(f"{name}_*" for name in others))
+    others = sorted(set(servers) - DOCUMENTATION_SERVERS.keys())
+    prefixes = (re.sub(r"[^a-zA-Z0-9_-]", "_", name) for name in others)  # as in their tools' names
+    denied = (*_WRITING_TOOLS, "task", "todowrite", *(f"{it}_*" for it in prefixes))
     return dict.fromkeys(denied, "deny")
 
 
@@ -36,17 +38,36 @@ def names_in(documents: list[Json], section: str) -> set[str]:
     return {name for entries in held for name in entries}
 
 
-def additions(ours: Json, documents: list[Json]) -> Iterator[tuple[KeyPath, Json]]:
-    """Each entry of ours that the user has none of the same name for."""
-    for section, entries in ours.items():
-        taken = names_in(documents, section)
-        yield from (
-            ((section, name), entry) for name, entry in entries.items() if name not in taken
-        )
+def in_v2_form(entries: Json) -> Json:
+    """As v2's plugins hand over agents and providers."""
+    return entries | {
+        "agent": {name: _v2_agent(it) for name, it in entries["agent"].items()},
+        "provider": {name: _v2_provider(it) for name, it in entries["provider"].items()},
+    }
 
 
-def as_config(entries: Iterator[tuple[KeyPath, Json]]) -> Json:
-    config: Json = {}
-    for (section, name), entry in entries:
-        config.setdefault(str(section), {})[name] = entry
-    return config
+def _v2_agent(agent: Json) -> Json:
+    rules = [
+        {"action": _V2_ACTIONS.get(action, action), "resource": "*", "effect": effect}
+        for action, effect in agent.get("permission", {}).items()
+    ]
+    provider, _, model = agent.get("model", "").partition("/")
+    return {
+        **{key: agent[key] for key in ("description", "mode", "hidden") if key in agent},
+        **({"model": {"providerID": provider, "id": model}} if model else {}),
+        "system": agent["prompt"],
+        "permissions": rules,
+    }
+
+
+def _v2_provider(provider: Json) -> Json:
+    return {
+        "name": provider["name"],
+        "activation": "enabled",
+        "package": "@opencode/ai/providers/openai-compatible",
+        "settings": provider["options"],
+        "models": {
+            name: {"capabilities": {"tools": True, **it["modalities"]}, "limit": it["limit"]}
+            for name, it in provider["models"].items()
+        },
+    }

@@ -1,91 +1,74 @@
-"""opencode's permission rules, in the forms of both versions.
+"""opencode's permission rules, judged as opencode judges them: the last one that matches wins."""
 
-Within one list the last rule that matches wins. How several lists merge differs by version and
-by key order, so where more than one has a say, Reeve takes only a unanimous "allow" as certain.
-"""
-
+import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
-from ..dialects.jsonio import Json
+from ..dialects.jsonio import objects
 
-# v2 reads v1's names as its own.
-_SAME_ACTION = {"task": "subagent", "subagent": "task", "bash": "shell", "shell": "bash"}
+_STRICTNESS = {"allow": 0, "ask": 1}  # anything else denies
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
-    action: str
+class Rule(NamedTuple):
+    action: str  # a wildcard, as is the resource
     resource: str
-    allows: bool  # False for "ask", "deny" and anything not understood
-
-    def covers(self, action: str) -> bool:
-        return matches(self.action, action) or self.action == _SAME_ACTION.get(action)
+    effect: str
 
 
 type Rules = list[Rule]
 
-_NOT_UNDERSTOOD = Rule("*", "*", allows=False)
+
+def rules_in(reported: object) -> Rules:
+    """From v1's form or v2's, in which `action` means different things."""
+    return [
+        Rule(str(it["permission"]), str(it.get("pattern")), str(it.get("action")))
+        if "permission" in it
+        else Rule(str(it.get("action")), str(it.get("resource")), str(it.get("effect")))
+        for it in objects(reported)
+    ]
 
 
 def matches(wildcard: str, text: str) -> bool:
-    if "{env:" in wildcard or "{file:" in wildcard:
-        return True  # filled in from what Reeve cannot see
+    return _pattern(wildcard).fullmatch(text.replace("\\", "/")) is not None
+
+
+def deciding_rule(rules: Rules, action: str, resource: str) -> Rule:
+    found = (
+        it
+        for it in reversed(rules)
+        if matches(it.action, action) and matches(it.resource, resource)
+    )
+    return next(found, Rule(action, "*", "ask"))
+
+
+def allows(rules: Rules, action: str, resource: str) -> bool:
+    """Whether this runs unasked."""
+    return deciding_rule(rules, action, resource).effect == "allow"
+
+
+def allows_all(rules: Rules, action: str) -> bool:
+    """Whether this action runs unasked, whatever its resource."""
+    for rule in reversed(rules):
+        if matches(rule.action, action) and (rule.effect != "allow" or rule.resource == "*"):
+            return rule.effect == "allow"
+    return False
+
+
+def widenings(rules: Rules, than: Rules) -> Iterator[Rule]:
+    """The restrictions in `than` that `rules` lack. Each rule's own wildcards serve as a case."""
+    every = than + rules
+    for action in dict.fromkeys(it.action for it in every):
+        for resource in dict.fromkeys(it.resource for it in every if matches(it.action, action)):
+            own, others = (deciding_rule(it, action, resource).effect for it in (rules, than))
+            if _STRICTNESS.get(own, 2) < _STRICTNESS.get(others, 2):
+                yield Rule(action, resource, others)
+
+
+@lru_cache(maxsize=4096)
+def _pattern(wildcard: str) -> re.Pattern[str]:
     pattern = re.escape(wildcard.replace("\\", "/")).replace(r"\*", ".*").replace(r"\?", ".")
     if pattern.endswith(r"\ .*"):
         pattern = pattern.removesuffix(r"\ .*") + "( .*)?"
-    return re.fullmatch(pattern, text.replace("\\", "/"), re.DOTALL) is not None
-
-
-def rule_lists(section: Json) -> list[Rules]:
-    """The rules of a config's top level, or of one agent."""
-    forms = (("tools", _switches), ("permission", _table), ("permissions", _list))
-    return [read(section[key]) for key, read in forms if section.get(key) is not None]
-
-
-def verdict(lists: Iterable[Rules], action: str, resource: str) -> bool | None:
-    """Whether the rules certainly allow this, unasked. None if they say nothing of it."""
-    matching = [
-        [rule for rule in rules if rule.covers(action) and matches(rule.resource, resource)]
-        for rules in lists
-    ]
-    speaking = [rules for rules in matching if rules]
-    if len(speaking) == 1 and _is_certain(speaking[0][-1], action):
-        return speaking[0][-1].allows
-    return all(rule.allows for rules in speaking for rule in rules) if speaking else None
-
-
-def mentions(lists: Iterable[Rules], action: str) -> bool:
-    return any(rule.covers(action) for rules in lists for rule in rules)
-
-
-def _is_certain(rule: Rule, action: str) -> bool:
-    """A rule that only may apply cannot be trusted to overrule an earlier one."""
-    return matches(rule.action, action) and not re.search(
-        "{(env|file):", rule.action + rule.resource
-    )
-
-
-def _switches(value: Any) -> Rules:
-    if not isinstance(value, dict):
-        return [_NOT_UNDERSTOOD]
-    return [Rule(tool, "*", on is True) for tool, on in value.items()]
-
-
-def _table(value: Any) -> Rules:
-    rules = []
-    for action, entry in (value if isinstance(value, dict) else {"*": value}).items():
-        effects = entry if isinstance(entry, dict) else {"*": entry}
-        rules += [Rule(str(action), str(it), effect == "allow") for it, effect in effects.items()]
-    return rules
-
-
-def _list(value: Any) -> Rules:
-    return [
-        Rule(str(it.get("action", "*")), str(it.get("resource", "*")), it.get("effect") == "allow")
-        if isinstance(it, dict)
-        else _NOT_UNDERSTOOD
-        for it in (value if isinstance(value, list) else [value])
-    ]
+    return re.compile(pattern, re.DOTALL | (re.IGNORECASE if os.name == "nt" else re.NOFLAG))

@@ -5,21 +5,27 @@ from dataclasses import dataclass
 from ..dialects.jsonio import Json, objects
 from .permissions import matches
 
+type _Rules = tuple[tuple[str, bool], ...]  # a wildcard, and whether it allows; the last one wins
+
 
 @dataclass(frozen=True)
 class ProviderPolicy:
-    rules: tuple[tuple[str, bool], ...] = ()  # a wildcard, and whether it allows; the last wins
+    # v1 and v2 merge their files differently, so a provider must pass each of them.
+    lists: tuple[_Rules, ...] = ()
+    allowed: frozenset[str] = frozenset()  # by opencode's own word, whatever the lists say
 
     @classmethod
     def of(cls, documents: list[Json]) -> "ProviderPolicy":
-        return cls(tuple(rule for document in documents for rule in _rules_in(document)))
+        return cls(tuple(filter(None, map(_rules_in, documents))))
 
     def allows(self, provider: str) -> bool:
-        said = (allows for name, allows in reversed(self.rules) if matches(name, provider))
-        return next(said, True)
+        return provider in self.allowed or all(
+            next((allows for name, allows in reversed(rules) if matches(name, provider)), True)
+            for rules in self.lists
+        )
 
 
-def _rules_in(document: Json) -> list[tuple[str, bool]]:
+def _rules_in(document: Json) -> _Rules:
     rules = []
     if isinstance(enabled := document.get("enabled_providers"), list):
         rules += [("*", False), *((str(name), True) for name in enabled)]
@@ -29,6 +35,6 @@ def _rules_in(document: Json) -> list[tuple[str, bool]]:
         rules += [
             (str(it.get("resource")), it.get("effect") == "allow")
             for it in objects(section.get("policies"))
-            if it.get("action") in ("provider.use", "integration.use")
+            if it.get("action") == "provider.use"
         ]
-    return rules
+    return tuple(rules)

@@ -6,32 +6,30 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ..dialects import Call
+from .permissions import Rule, Rules, widenings
 
 
 @dataclass(frozen=True)
 class SubagentTool:
     name: str
     agent_key: str
-    list_heading: str
 
     def call(self, agent: str, description: str, prompt: str) -> Call:
         return Call(
             self.name, {"description": description, "prompt": prompt, self.agent_key: agent}
         )
 
-    def listed_agents(self, tools: Mapping[str, str]) -> list[str]:
-        """The agents that the tool's description offers. Hidden ones can be called too."""
-        listing = tools[self.name].partition(self.list_heading)[2]
-        return re.findall(r"^- ([^:\n]+):", listing, re.MULTILINE)
-
 
 SUBAGENT_TOOLS = {
     tool.name: tool
     for tool in (
-        SubagentTool("task", "subagent_type", "Available agent types"),
-        SubagentTool("subagent", "agent", "Available subagents:"),
+        SubagentTool("task", "subagent_type"),
+        SubagentTool("subagent", "agent"),
     )
 }
+
+# Actions that touch nothing outside the session.
+_BOOKKEEPING = ("todowrite", "question", "plan_enter", "plan_exit", "doom_loop")
 
 # What opencode puts in place of a result that was stopped by the user, or pruned for its age.
 _PLACEHOLDER = re.compile(
@@ -79,6 +77,12 @@ def report_in(result: str) -> Report:
 
 def offered_subagent_tool(tools: Mapping[str, str]) -> SubagentTool | None:
     return next((tool for name, tool in SUBAGENT_TOOLS.items() if name in tools), None)
+
+
+def wider_power(child: Rules, parent: Rules) -> Rule | None:
+    """A restriction of the parent's that would not bind the child, if there is one."""
+    found = (it for it in widenings(child, parent) if it.action not in _BOOKKEEPING)
+    return next(found, None)
 
 
 class Dispatch(NamedTuple):

@@ -30,7 +30,8 @@ def lineups(registry: Registry) -> list[Lineup]:
     """One for each API key of the user's, the main providers first."""
     found: dict[str | None, Lineup] = {}
     for name, provider in registry.providers.items():
-        keys = registry.keys(name).usable if provider.in_use and provider.base_url else []
+        is_open = provider.in_use and provider.base_url and registry.is_chosen(name)
+        keys = registry.keys(name).usable if is_open else []
         # A variable such as GITHUB_TOKEN or HF_TOKEN was not set to send prompts there.
         if not keys or (name not in BUILTIN and _is_general_token(keys[0].name or "")):
             continue

@@ -1,5 +1,6 @@
 """The providers: built in, then the catalog's, then opencode's config, then fallback.jsonc."""
 
+import copy
 import os
 import re
 from collections.abc import Mapping
@@ -14,9 +15,12 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ..config.fallback import ProviderEntry
+from ..config.variables import LOOPBACK_NAMES
 from ..dialects import CHAT, Dialect, dialect_of_package, dialect_of_path
 from ..opencode.accounts import Account
-from ..opencode.launch import ALIASES
+from ..opencode.policies import ProviderPolicy
+from ..opencode.report import Report
+from . import claude_plan
 from .builtin import BUILTIN, HOST_GLOBS
 from .catalog import Catalog, Model, Rates
 from .credentials import NO_CREDENTIAL, Keys, find_keys, key_variables
@@ -40,6 +44,16 @@ class Provider:
     in_use: bool = False  # a main provider, or one that the user has a credential or config for
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What one project, or one opencode, adds to what the user's own files say of providers."""
+
+    policy: ProviderPolicy = field(default_factory=ProviderPolicy)
+    report: Report | None = None
+    # If set, a derived chain takes only these, and the providers that the user set up in opencode.
+    chosen: frozenset[str] | None = None
+
+
 def host_of(url: str) -> str:
     with suppress(ValueError):
         return urlsplit(url).hostname or ""
@@ -59,7 +73,12 @@ class Registry:
         accounts: Mapping[str, Account],
         entries: Mapping[str, ProviderEntry],
         env: Mapping[str, str] = os.environ,
+        scope: Scope | None = None,
+        *,
+        has_claude_plan: bool = False,
     ) -> None:
+        self.scope = scope or Scope()
+        self._has_claude_plan = has_claude_plan
         self.env = env
         self.catalog = catalog
         self.providers: dict[str, Provider] = {}
@@ -78,7 +97,24 @@ class Registry:
             for url in filter(None, (provider.base_url, *provider.other_urls)):
                 self._by_host.setdefault(host_of(url), []).append((url, provider))
 
+    def within(self, scope: Scope) -> "Registry":
+        scoped = copy.copy(self)
+        scoped.scope = scope
+        return scoped
+
+    def is_enabled(self, provider: str) -> bool:
+        return self.scope.policy.allows(provider)
+
+    def is_chosen(self, provider: str) -> bool:
+        """Whether Reeve may put it in a chain by itself."""
+        chosen = self.scope.chosen
+        is_users = chosen is None or provider in (*chosen, *self.accounts, *self._entries)
+        return is_users and self.is_enabled(provider)
+
     def is_model_host(self, host: str) -> bool:
+        """Whether a proxy is to decrypt it."""
+        if host.lower() == claude_plan.HOST and self._has_claude_plan:
+            return False
         return any(provider.in_use for _, provider in self._at_host(host.lower()))
 
     def _identify(self, url: str, called: str | None) -> str:
@@ -151,7 +187,7 @@ class Registry:
         in_use = (
             name
             for name, provider in self.providers.items()
-            if provider.in_use and name != OWN_PROVIDER
+            if provider.in_use and name != OWN_PROVIDER and self.is_enabled(name)
         )
         return [
             it
@@ -245,7 +281,7 @@ def is_plan(provider: str) -> bool:
 
 
 def bypasses_proxy(url: str) -> bool:
-    return host_of(url) in ALIASES
+    return host_of(url) in LOOPBACK_NAMES
 
 
 def _filled(url: str | None, env: Mapping[str, str]) -> str | None:

@@ -1,22 +1,22 @@
 """The addon: mitmproxy's hooks, each a few lines that hand over to the gate."""
 
-import asyncio
 import logging
-from dataclasses import replace
-from functools import partial
 
 from mitmproxy import connection, contentviews, ctx, exceptions, hooks, http, tls
 from mitmproxy.addonmanager import Loader
 from mitmproxy.proxy import layer
 
 from ..config.jsonc import ConfigError
+from ..config.variables import PROBE_HOST
+from ..control.endpoint import Serve
+from ..control.plugins import Ticket
 from ..dialects import dialect_of_path
 from ..exchange.exchange import Exchange
-from ..exchange.recognition import Incoming, recognise
-from ..opencode.launch import PROBE_HOST
-from . import flows, inspection, launched, listening, own_port, trust
+from ..exchange.recognition import Incoming
+from ..fallback.client import WholeReply
+from ..launch.orders import DOES_NOT_START, Orders
+from . import flows, inspection, listening, own_port, trust
 from .options import add_options, adjust_mitmproxy
-from .relay import Serve
 from .service import Service
 from .terminal import prepare_logging
 
@@ -34,11 +34,12 @@ _NETWORK_OPTIONS = {
 
 class Reeve:
     def __init__(self) -> None:
+        self.orders: Orders | None = None  # of the command whose gate this is, if any
         self._service: Service | None = None
         self._retired: Service | None = None
         self._own_port = own_port.OwnPort()
         self._inspector = inspection.Inspector()
-        self._marks: dict[str, str] = {}  # by client connection
+        self._tickets: dict[str, Ticket] = {}  # by flow
         self._exchanges: dict[str, tuple[Exchange, Incoming]] = {}  # by flow
 
     def load(self, loader: Loader) -> None:
@@ -62,9 +63,9 @@ class Reeve:
             return
         try:
             # With no address, saved flows are being read, and nothing is served.
-            self._service = Service() if listening.addresses() else None
+            self._service = Service(self.orders) if listening.addresses() else None
         except (ConfigError, OSError) as error:
-            logger.error("Reeve does not start: %s", error)  # mitmproxy exits on a logged error
+            logger.error("%s%s", DOES_NOT_START, error)  # mitmproxy exits on a logged error
 
     def done(self) -> None:
         if self._service:
@@ -77,15 +78,11 @@ class Reeve:
 
     def client_disconnected(self, client: connection.Client) -> None:
         self._own_port.forget(client.id)
-        self._marks.pop(client.id, None)
         if self._service:
             self._service.gate.children.connection_closed(client.id)
 
     def next_layer(self, data: layer.NextLayer) -> None:
         self._own_port.note_opening(data)
-
-    def http_connect(self, flow: http.HTTPFlow) -> None:
-        self._note_mark(flow)
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
         address = data.context.server.address
@@ -110,13 +107,11 @@ class Reeve:
         if not flow.live or flow.response:
             return
         request = flow.request
-        self._note_mark(flow)
-        launched.resolve_alias(flow)
         if request.host == PROBE_HOST:
             flow.response = http.Response.make(200, b"Reeve\n")
         elif self._service and self._own_port.is_addressed(flow):
-            flow.response = own_port.answer(flow, self._service.gate.setup.chains)
-        elif dialect_of_path(request.path) is None:
+            self._admit(self._service, flow)
+        elif dialect_of_path(request.path) is None or not self._is_served(request):
             request.stream = True
         elif "upgrade" in request.headers and self._is_gated(request):
             # A WebSocket would bypass the gate. On 426 clients send the same request over HTTP.
@@ -125,23 +120,20 @@ class Reeve:
             request.stream = request.method != "POST"
 
     async def request(self, flow: http.HTTPFlow) -> None:
-        service, request = self._service, flow.request
+        service, request, ticket = self._service, flow.request, self._tickets.pop(flow.id, None)
         if not (service and flow.live) or flow.response or flow.error or request.stream:
             return
-        to_reeve = self._own_port.is_addressed(flow)
-        if to_reeve and (asked := own_port.asked_of_api(request)):
-            request.content = b""  # it may hold opencode's config, and so keys
-            self._relay(service, flow, partial(service.api.serve, asked))
-            return
-        content = request.raw_content
-        if "content-encoding" in request.headers:
-            content = await asyncio.to_thread(request.get_content, strict=False)
-        if incoming := recognise(request.path, flows.as_sent(request), content or b"", to_reeve):
-            client = flow.client_conn.id
-            incoming = replace(incoming, connection=client)
-            exchange = await Exchange.of(service.gate, incoming)
-            self._exchanges[flow.id] = exchange, incoming
-            self._relay(service, flow, exchange.serve)
+        sent, client = flows.as_sent(request), flow.client_conn.id
+        if ticket or not self._own_port.is_addressed(flow):
+            handling = await service.endpoint.passing(sent, client, ticket)
+        else:
+            handling = await service.endpoint.own(own_port.head_of(flow), sent, client)
+            if handling.exchange is None:
+                request.content = b""  # the plugin's report may hold a provider's secret headers
+        if handling:
+            if handling.exchange:
+                self._exchanges[flow.id] = handling.exchange
+            self._relay(service, flow, handling.serve)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         self._back_from_relay(flow)
@@ -163,6 +155,7 @@ class Reeve:
         await self._ended(flow)
 
     async def _ended(self, flow: http.HTTPFlow) -> None:
+        self._tickets.pop(flow.id, None)
         flows.mask_keys(flow)
         if flow.response and isinstance(copier := flow.response.stream, flows.Copier):
             flow.response.raw_content = copier.body()
@@ -186,9 +179,19 @@ class Reeve:
             # The flow was killed, or another addon answered.
             self._service.relay.cancel_unclaimed(ticket)
 
-    def _note_mark(self, flow: http.HTTPFlow) -> None:
-        if mark := launched.take_mark(flow):
-            self._marks[flow.client_conn.id] = mark
+    def _admit(self, service: Service, flow: http.HTTPFlow) -> None:
+        admitted = service.endpoint.admit(own_port.head_of(flow))
+        if isinstance(admitted, WholeReply):
+            flow.response = http.Response.make(
+                admitted.status, admitted.body, dict(admitted.headers)
+            )
+        elif admitted:
+            # The flow is then the one that opencode would have sent through a proxy.
+            self._tickets[flow.id], flow.request.url = admitted, admitted.url
+
+    def _is_served(self, request: http.Request) -> bool:
+        """A command's gate is for opencode, and not for the scripts that inherit its variables."""
+        return self.orders is None or "x-opencode-session-id" in request.headers
 
     def _is_first(self, topic: str) -> bool:
         return self._service is not None and self._service.gate.is_first(topic)
@@ -203,5 +206,5 @@ class Reeve:
 
 
 # One for the process. A reload runs the script again but not this package, and must not make the
-# gate forget its commands, cooldowns and children.
+# gate forget its open streams, cooldowns and children.
 REEVE = Reeve()

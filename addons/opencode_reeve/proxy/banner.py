@@ -2,23 +2,32 @@
 
 from pathlib import Path
 
-from ..config.variables import assignments, client_variables, users_shell
+from ..config.variables import assignments, users_shell
 from ..exchange.advice import chain_example
 from ..exchange.gate import Gate
 from ..exchange.tiers import tiers_report
+from ..launch.environment import shell_variables
+from ..providers import claude_plan
 
 
 def banner(gate: Gate, url: str, ca_bundle: Path) -> str:
     chains, shell = gate.setup.chains, users_shell()
     lines = [f"Reeve is listening at {url}. Run `reeve run` in your project, or set these:", ""]
-    lines += [f"  {assignments(group, shell)}" for group in client_variables(url, ca_bundle)]
+    lines += [
+        f"  {assignments(group, shell)}" for group in shell_variables(url, ca_bundle, gate.home)
+    ]
     lines += [
         "",
         "and run `opencode` (v1) or `opencode --standalone` (v2, whose background service "
         "would bypass Reeve).",
     ]
     if local := chains.registry.on_localhost():
-        lines.append(f"On localhost, so they bypass Reeve without `reeve run`: {', '.join(local)}.")
+        lines.append(f"On localhost, so they bypass Reeve without its plugin: {', '.join(local)}.")
+    if not gate.is_model_host(claude_plan.HOST):
+        lines.append(
+            f"You have a Claude plan, whose token must not be decrypted, so {claude_plan.HOST} is "
+            "tunnelled. Requests with an API key still reach Reeve by its plugin."
+        )
     lines.append(f"Tiers are served at {url}/v1. {tiers_report(chains)}")
     lines.append(f"Ledger: {gate.ledger.path}. `reeve panel` shows it.")
     if chains.settings.chains:

@@ -8,7 +8,7 @@ from mitmproxy.addonmanager import Loader
 from ..providers.catalog_source import catalog_location
 
 _TCP_TIMEOUT_SECONDS = 3600  # mitmproxy's 600 would cut a slow model's silence
-_NOT_THE_PANELS = r'!~u "^http://(127.0.0.1|localhost):[0-9]+/(reeve/|[a-z]+.(js|css)$)"'
+_NOT_REEVES_OWN = r'!~u "^http://(127.0.0.1|localhost):[0-9]+/(reeve/|[a-z]+.(js|css)$)"'
 
 
 def add_options(loader: Loader) -> None:
@@ -33,9 +33,6 @@ def add_options(loader: Loader) -> None:
         catalog_location(),
         "The URL or file of the models.dev catalog. If empty, Reeve goes without one.",
     )
-    loader.add_option(
-        "reeve_until_idle", bool, False, "Exit when no `reeve` command is using this gate any more."
-    )
 
 
 def adjust_mitmproxy(settings: options.Options) -> None:
@@ -44,6 +41,6 @@ def adjust_mitmproxy(settings: options.Options) -> None:
         http2=False,  # it would allow a client five flows to the relay at a time
         tcp_timeout=max(settings.tcp_timeout, _TCP_TIMEOUT_SECONDS),
     )
-    for name in ("dumper_filter", "view_filter"):
+    for name in ("dumper_filter", "view_filter", "save_stream_filter"):
         if name in settings and not getattr(settings, name):
-            settings.update(**{name: _NOT_THE_PANELS})
+            settings.update(**{name: _NOT_REEVES_OWN})

@@ -5,19 +5,14 @@ here with a ticket in place of its body, and mitmproxy streams back whatever the
 """
 
 import asyncio
-import logging
 import secrets
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from aiohttp import web
-from multidict import CIMultiDict
 
-from ..fallback.client import Client, WholeReply
-
-logger = logging.getLogger(__name__)
-
-type Serve = Callable[[Client], Awaitable[None]]
+from ..control.delivery import Delivery
+from ..control.endpoint import Serve
 
 HOST = "127.0.0.1"
 MADE_UP_HEADERS = ("content-type", "server", "date")
@@ -31,7 +26,7 @@ class Relay:
         # Bound here and now, since mitmproxy's `running` hook cannot wait.
         self._socket = socket.create_server((HOST, 0), backlog=_BACKLOG)
         self.port: int = self._socket.getsockname()[1]
-        self._tickets: dict[str, _Delivery] = {}
+        self._tickets: dict[str, tuple[Delivery, Callable[[], None]]] = {}
         self._open: set[asyncio.Task[None]] = set()
         self._server = web.Server(
             self._handle,
@@ -50,14 +45,16 @@ class Relay:
         Returns the path of its reply, which serves once and which no other process can guess.
         """
         ticket = f"/{secrets.token_hex(16)}"
-        self._tickets[ticket] = delivery = _Delivery(serve, on_claim)
+        # aiohttp makes up the headers that a reply lacks. Marked, they are taken out again.
+        delivery = Delivery(serve, dict.fromkeys(MADE_UP_HEADERS, ABSENT))
+        self._tickets[ticket] = delivery, on_claim
         self._open.add(delivery.task)
         delivery.task.add_done_callback(self._open.discard)
         return ticket
 
     def cancel_unclaimed(self, ticket: str | None) -> None:
-        if delivery := self._tickets.pop(ticket or "", None):
-            delivery.task.cancel()
+        if waiting := self._tickets.pop(ticket or "", None):
+            waiting[0].task.cancel()
 
     async def close(self) -> None:
         """Let the open exchanges finish, then stop."""
@@ -70,59 +67,8 @@ class Relay:
         await self._server.shutdown()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        delivery = self._tickets.pop(request.path, None)
-        return await delivery.claim(request) if delivery else web.Response(status=404)
-
-
-class _Delivery:
-    """One exchange, and the client that it writes to."""
-
-    def __init__(self, serve: Serve, on_claim: Callable[[], None]) -> None:
-        self._on_claim = on_claim
-        self._request: asyncio.Future[web.BaseRequest] = asyncio.Future()
-        self._response = web.StreamResponse(status=502)
-        self.task = asyncio.create_task(self._run(serve))
-
-    async def claim(self, request: web.BaseRequest) -> web.StreamResponse:
-        self._request.set_result(request)
-        self._on_claim()
-        await self.task  # a hang-up cancels this handler, and so the exchange
-        return self._response
-
-    async def send(self, reply: WholeReply) -> None:
-        self._response = web.Response(
-            status=reply.status, headers=_marked(reply.headers), body=reply.body
-        )
-
-    async def begin(self, status: int, headers: CIMultiDict[str]) -> None:
-        self._response = web.StreamResponse(status=status, headers=_marked(headers))
-        await _unless_gone(self._response.prepare(await self._request))
-
-    async def write(self, data: bytes) -> None:
-        await _unless_gone(self._response.write(data))
-
-    def break_off(self) -> None:
-        if self._response.prepared and (transport := self._request.result().transport):
-            transport.close()  # sends what was written, but no last chunk
-
-    async def _run(self, serve: Serve) -> None:
-        try:
-            await serve(self)
-        except Exception:
-            logger.exception("Reeve failed while it served a request")
-            self.break_off()
-
-
-def _marked(headers: CIMultiDict[str]) -> CIMultiDict[str]:
-    """aiohttp makes up the headers that a reply lacks. Marked, they are taken out again."""
-    marked = headers.copy()
-    for name in MADE_UP_HEADERS:
-        marked.setdefault(name, ABSENT)
-    return marked
-
-
-async def _unless_gone(step: Awaitable[object]) -> None:
-    try:
-        await step
-    except ConnectionError as error:
-        raise asyncio.CancelledError from error
+        if request.path not in self._tickets:
+            return web.Response(status=404)
+        delivery, on_claim = self._tickets.pop(request.path)
+        on_claim()
+        return await delivery.reply_to(request)

@@ -4,43 +4,55 @@ import asyncio
 import atexit
 import gc
 import logging
+import secrets
 from collections.abc import Coroutine
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
 from mitmproxy import ctx, log
 
 from ..config import paths
-from ..config.address import Address
+from ..config.address import Address, token_of
 from ..config.jsonc import ConfigError
+from ..control.endpoint import Endpoint
 from ..exchange.gate import Gate
-from ..panel.api import Api
+from ..launch.orders import READY, Orders
 from ..providers.catalog_source import CatalogSource
 from . import listening, trust
 from .banner import banner
 from .relay import Relay
+from .script import Script
 
 logger = logging.getLogger(__name__)
+
+_RELOAD_SECONDS = 2
 
 # Holds the tasks that outlive the addon: when its script is removed, its streams still finish.
 _background: set[asyncio.Task[None]] = set()
 
 
 class Service:
-    def __init__(self) -> None:
-        """Raises ConfigError and OSError."""
+    def __init__(self, orders: Orders | None) -> None:
+        """With `orders`, it is one command's. Raises ConfigError and OSError."""
         if danger := listening.exposure():
             raise ConfigError(danger)
         options, home = ctx.options, paths.home(ctx.options.reeve_home)
-        self._ca_bundle = trust.prepare(options, home)
-        config_file, catalog = (
+        self._orders = orders
+        self._ca_bundle = trust.prepare(options, Path(orders.folder) if orders else home)
+        self._script = Script()
+        self.gate = Gate(
             paths.fallback_file(options.reeve_config),
+            home,
             CatalogSource(options.reeve_catalog),
+            trust.network_of(options),
+            command=orders.command if orders else "mitmdump",
         )
-        self.gate = Gate(config_file, home, catalog, trust.network_of(options))
         self.gate.host_globs = options.reeve_hosts
+        self._key = orders.key if orders else secrets.token_urlsafe(24)
+        known = (self._key,) if orders else (self._key, token_of(home))
+        self.endpoint = Endpoint(self.gate, known, is_private=orders is not None)
         self.relay = Relay()
-        self.api = Api(self.gate)
         atexit.register(self.gate.ledger.close)  # by then the open exchanges have been cancelled
         gc.freeze()  # else each large request has the collector walk all that the start made
         self._opening = _in_background(self._open())
@@ -57,27 +69,31 @@ class Service:
 
     async def _open(self) -> None:
         gate, url = self.gate, await listening.move_to_loopback()
-        login = ctx.options.proxyauth or ""
-        is_plain = ":" in login and not login.startswith(("@", "ldap"))
-        with_login = url.replace("//", f"//{quote(login, safe=':')}@") if is_plain else url
-        address = Address(with_login, self.api.key, str(self._ca_bundle))
-        with suppress(OSError):  # the ledger reports a home that cannot be written to
-            await asyncio.to_thread(address.write, gate.home)
-        atexit.register(address.withdraw, gate.home)
-        logger.info("%s", banner(gate, url, self._ca_bundle))
-        if ctx.master.addons.get("view") is not None:
-            logger.log(log.ALERT, "Reeve is at %s. Start opencode with `reeve run`.", url)
+        if self._orders:
+            logger.info("%s for `%s`", READY, self._orders.command)
+        else:
+            await self._announce(url)
         for warning in gate.setup.warnings:
             logger.warning("Reeve: %s", warning)
-        if ctx.options.reeve_until_idle:
-            await self.api.leases.close_when_all_have_gone()
-            address.withdraw(gate.home)
-            await gate.children.ledger.write_view()
-            ctx.master.shutdown()
+
+    async def _announce(self, url: str) -> None:
+        home, login = self.gate.home, ctx.options.proxyauth or ""
+        is_plain = ":" in login and not login.startswith(("@", "ldap"))
+        with_login = url.replace("//", f"//{quote(login, safe=':')}@") if is_plain else url
+        address = Address(with_login, self._key, str(self._ca_bundle))
+        with suppress(OSError):  # the ledger reports a home that cannot be written to
+            await asyncio.to_thread(address.write, home)
+        atexit.register(address.withdraw, home)
+        logger.info("%s", banner(self.gate, url, self._ca_bundle))
+        if ctx.master.addons.get("view") is not None:
+            logger.log(log.ALERT, "Reeve is at %s. Start opencode with `reeve run`.", url)
 
     async def _close(self) -> None:
         try:
             await asyncio.sleep(0)  # a script reload has resumed by then
+            with suppress(OSError):
+                if not self._is_wanted and self._script.replace_if_gone():
+                    await asyncio.sleep(_RELOAD_SECONDS)
             if self._is_wanted:
                 return
             self._is_closing = True

@@ -1,11 +1,10 @@
-"""Whether a call would fare the same on another route as where it was made."""
+"""Whether a call would fare the same on another route, by the rules that opencode has reported."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Callable
 
 from ..dialects import Call
-from ..opencode.agents import Agents
-from ..opencode.launch import Launch
+from ..opencode.permissions import Rules, allows, allows_all
+from ..opencode.report import Origin
 from ..opencode.search_tools import (
     PROJECT_SEARCH_TOOLS,
     SEARCH_TOOLS,
@@ -14,105 +13,96 @@ from ..opencode.search_tools import (
     stays_inside,
     subject_of,
 )
-from ..opencode.subagents import SubagentTool
-from ..providers.registry import Registry, bypasses_proxy, host_of
+from ..opencode.subagents import SubagentTool, wider_power
 from .envelopes import SEEK
 from .shell import judge
+
+# A carried search takes a subagent two steps, and opencode takes the tools away on the last.
+_STEPS_NEEDED = 3
 
 
 class NotRedirectedError(Exception):
     """Says why a call stays as it is."""
 
 
-def agents_of(directory: Path | None, launch: Launch | None) -> tuple[Agents, Path]:
-    """Reads the disk, and raises ConfigError if a file is broken."""
-    if directory is None:
-        raise NotRedirectedError("the request does not say which project it is for")
-    if not directory.is_absolute() or not directory.is_dir():
-        raise NotRedirectedError("the project is not on this machine, so its config cannot be read")
-    return Agents.read(directory, launch), directory
+def child_for(call: Call, origin: Origin, subagent_tool: SubagentTool) -> str:
+    """The agent that can run `call` for its caller. Reads the disk, and raises in any doubt."""
+    _check_runs_unasked(call, origin)
+    return _child(origin, subagent_tool, lambda rules: _runs_unasked(call, rules, origin))
 
 
-def child_for(
-    call: Call,
-    agents: Agents,
-    system: str,
-    directory: Path,
-    subagent_tool: SubagentTool,
-    tools: Mapping[str, str],
-    registry: Registry,
-) -> str:
-    """The agent that can carry `call`. Reads the disk, and raises in any doubt."""
-    tool, subject = call.name.lower(), subject_of(call)
-    _check_runs_unasked(call, agents, system, directory)
-    if agents.caller_has_own_rule(system, tool):
-        raise NotRedirectedError(f"an agent that may be the caller has its own rule for {tool}")
-    return startable_child(agents, system, subagent_tool, tools, registry, (tool, subject))
+def child_for_questions(origin: Origin, subagent_tool: SubagentTool) -> str:
+    """The agent that can search on its own, with no more leave than the caller. Raises if none."""
+    callers = _callers_rules(origin)
+
+    def is_fit(rules: Rules) -> bool:
+        return allows(rules, "grep", "*") and wider_power(rules, callers) is None
+
+    return _child(origin, subagent_tool, is_fit)
 
 
-def startable_child(
-    agents: Agents,
-    system: str,
-    subagent_tool: SubagentTool,
-    tools: Mapping[str, str],
-    registry: Registry,
-    to_run: tuple[str, str] = ("grep", ""),
-) -> str:
-    """The agent that starts unasked, may run this tool on this subject, and passes Reeve."""
-    listed = subagent_tool.listed_agents(tools)
+def check_direct(call: Call, origin: Origin) -> None:
+    """Raises if opencode would ask about `call` or about `raven_seek`. Reads the disk."""
+    _check_runs_unasked(call, origin)
+    if not allows_all(_callers_rules(origin), SEEK):
+        raise NotRedirectedError(f"a permission rule asks about or denies {SEEK}")
+
+
+def _child(origin: Origin, tool: SubagentTool, is_fit: Callable[[Rules], bool]) -> str:
+    report, callers, own = origin.report, _callers_rules(origin), origin.sessions[0]
+    if len(origin.sessions) > report.depth_limit:
+        raise NotRedirectedError("a subagent of this session would be nested too deeply")
     why_not = ""
     for name in ("raven", "explore"):
-        child = agents.by_name.get(name)
-        if name not in listed and not (child and child.hidden):
-            why_not = f"the agent {name} is not on offer"
-        elif not agents.caller_may(system, subagent_tool.name, name):
+        child = report.agents.get(name)
+        if not (child and child.is_subagent and (child.steps or _STEPS_NEEDED) >= _STEPS_NEEDED):
+            why_not = f"the agent {name} cannot run as a subagent"
+        elif not allows(callers, tool.name, name):
             why_not = f"a permission rule asks about or denies starting {name}"
-        elif not agents.child_may(name, *to_run) or (
-            to_run[0] in SHELL_TOOLS and not agents.child_may_all(name, to_run[0])
+        # A session's rules bind its subagents, all of them in v2 and some in v1.
+        elif not (is_fit(child.rules) and is_fit(child.rules + _restrictions(own.rules))):
+            why_not = f"the agent {name} has other permissions than its caller"
+        elif child.model and not (
+            child.model in report.models and _is_callers(child.model, origin)
         ):
-            why_not = f"the agent {name} may not run {to_run[0]} unasked"
-        elif child and not all(_passes_reeve(model, registry) for model in child.models):
-            why_not = f"the model of {name} may be unavailable, or bypass Reeve"
+            why_not = f"the agent {name} has a model of its own, which may bypass Reeve"
         else:
             return name
     raise NotRedirectedError(why_not)
 
 
-def check_direct(call: Call, agents: Agents, system: str, directory: Path | None) -> None:
-    """Raises if opencode would have asked about `call`, or would ask about `raven_seek`."""
-    _check_runs_unasked(call, agents, system, directory)
-    if not agents.caller_may(system, SEEK, "*"):
-        raise NotRedirectedError(f"a permission rule asks about or denies {SEEK}")
+def _is_callers(model: str, origin: Origin) -> bool:
+    """Whether it is of a provider whose requests are known to reach the gate."""
+    return model.partition("/")[0] in ("reeve", origin.sessions[0].provider)
 
 
-def _check_runs_unasked(call: Call, agents: Agents, system: str, directory: Path | None) -> None:
-    tool, subject = call.name.lower(), subject_of(call)
+def _restrictions(rules: Rules) -> Rules:
+    return [it for it in rules if it.effect != "allow"]
+
+
+def _callers_rules(origin: Origin) -> Rules:
+    if (rules := origin.rules_of(origin.sessions[0])) is None:
+        raise NotRedirectedError("opencode has reported no rules for this agent")
+    return rules
+
+
+def _runs_unasked(call: Call, rules: Rules, origin: Origin) -> bool:
+    tool = call.name.lower()
+    if tool in SEARCH_TOOLS:
+        return allows(rules, tool, subject_of(call))
     # opencode matches its rules against each command of a line, so for a shell any rule counts.
-    allowed = (
-        agents.caller_may(system, tool, subject)
-        if tool in SEARCH_TOOLS
-        else agents.caller_may_all(system, tool)
-    )
-    if not allowed:
+    return allows_all(rules, origin.report.shell_action if tool in SHELL_TOOLS else call.name)
+
+
+def _check_runs_unasked(call: Call, origin: Origin) -> None:
+    tool, directory = call.name.lower(), origin.report.directory
+    if not _runs_unasked(call, _callers_rules(origin), origin):
         raise NotRedirectedError(f"a permission rule asks about or denies {tool}")
     if tool not in (*PROJECT_SEARCH_TOOLS, *SHELL_TOOLS):
         return
-    search = judge(subject) if tool in SHELL_TOOLS else None
+    search = judge(subject_of(call)) if tool in SHELL_TOOLS else None
     words = (*search.words, str(call.arguments.get("workdir", "."))) if search else ()
-    if (
-        directory is None
-        or any(may_lead_outside(word, directory) for word in words)
-        or not (search or stays_inside(call, directory))
+    if any(may_lead_outside(word, directory) for word in words) or not (
+        search or stays_inside(call, directory)
     ):
         raise NotRedirectedError("it may look outside the project")
-
-
-def _passes_reeve(ref: str, registry: Registry) -> bool:
-    name, _, model_name = ref.partition("/")
-    provider, model = registry.providers.get(name), registry.model(name, model_name)
-    if provider is None or model is None or model.status == "deprecated":
-        return False
-    if not registry.keys(name).usable:
-        return False
-    url = registry.address(provider, model)[0] or ""
-    return registry.is_model_host(host_of(url)) and not bypasses_proxy(url)

@@ -10,10 +10,12 @@ from typing import Literal
 
 from ..dialects import Call
 from ..dialects.jsonio import as_object, dumps
+from ..opencode.search_tools import subject_of
 from ..opencode.subagents import dispatch_in, without_file_mentions
 
 SEEK = "raven_seek"
 
+_TITLE_CHARACTERS = 80
 _ORDER = "Run this search exactly as given and report what it finds: "
 _ORDERED_CALL = re.compile(re.escape(_ORDER) + r"(\S+) (\{.*\})\s*", re.DOTALL)
 _QUESTION = "Find out, and report with sources: "
@@ -25,6 +27,18 @@ _CLOSING = "\n</raven>"
 
 def query_for(call: Call) -> str:
     return f"{_ORDER}{call.name} {dumps(call.arguments).decode()}"
+
+
+def title_for(call: Call) -> str:
+    """What opencode's screen shows of a carried call."""
+    subject = " ".join(str(call.arguments.get("query") or subject_of(call)).split())
+    shown = "".join(filter(str.isprintable, subject))
+    cut = shown if len(shown) <= _TITLE_CHARACTERS else f"{shown[:_TITLE_CHARACTERS]}..."
+    return f"{SEEK}: {cut}" if call.name == SEEK else f"{SEEK}: {call.name} {cut}"
+
+
+def is_ravens_title(title: str) -> bool:
+    return title.partition(":")[0] == SEEK
 
 
 def prompt_for(call: Call) -> str:
@@ -56,7 +70,7 @@ def original_of_direct(call: Call | None) -> Call | None:
 
 def original_of_carried(call: Call | None) -> Call | None:
     dispatch = dispatch_in(call)
-    if call is None or dispatch is None or call.arguments.get("description") != SEEK:
+    if dispatch is None or not is_ravens_title(dispatch.description):
         return None
     question = question_in(dispatch.prompt)
     return call_in(dispatch.prompt) if question is None else Call(SEEK, {"query": question})

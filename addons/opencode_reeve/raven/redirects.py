@@ -2,17 +2,14 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ..config.jsonc import ConfigError
 from ..dialects import Call
 from ..ledger.row import Redirect
-from ..opencode.agents import Agents
 from ..opencode.search_tools import PROJECT_SEARCH_TOOLS, SHELL_TOOLS
-from ..opencode.subagents import SubagentTool
-from ..providers.registry import Registry
-from .carrier import NotRedirectedError, agents_of, check_direct, child_for, startable_child
-from .envelopes import SEEK, prompt_for, prompt_for_question, query_for
+from .carrier import NotRedirectedError, check_direct, child_for, child_for_questions
+from .envelopes import SEEK, prompt_for, prompt_for_question, query_for, title_for
 from .searches import Searches
 from .sessions import Errand, Memory
 from .turn import Turn
@@ -28,23 +25,23 @@ def redirect_of(call: Call, replacement: Call) -> Redirect:
 class Redirector:
     turn: Turn
     searches: Searches
-    registry: Registry
     memory: Memory
 
     def watches(self, name: str) -> bool:
         turn, session = self.turn, self.turn.session
-        # opencode takes a denied tool off the list, and a redirect must not bring it back.
-        is_offered = name.lower() in map(str.lower, turn.tools)
-        if SEEK in turn.tools:
-            return self.searches.is_named(name) and (is_offered or session is None)
-        if session is None or turn.subagent_tool is None:
+        if session is None:
+            return SEEK in turn.tools and self.searches.is_named(name)
+        # opencode has permission rules, and only the plugin can say what they are.
+        if turn.caller.origin is None:
             return False
-        # Rules in the environment of an opencode that Reeve did not start are out of sight.
-        safe = (*PROJECT_SEARCH_TOOLS, *(SHELL_TOOLS if None else ()))
-        is_safe = name.lower() in safe and self.searches.is_named(name)
-        return (is_safe and is_offered and session.carries) or (
-            name == SEEK and bool(session.child)
-        )
+        # It takes a denied tool off the list, and a redirect must not bring that back.
+        is_search = self.searches.is_named(name) and name.lower() in map(str.lower, turn.tools)
+        if SEEK in turn.tools:
+            return is_search
+        if turn.subagent_tool is None:
+            return False
+        can_be_carried = name.lower() in (*PROJECT_SEARCH_TOOLS, *SHELL_TOOLS) and session.carries
+        return (is_search and can_be_carried) or name == SEEK
 
     async def replacement(self, call: Call) -> Call | None:
         turn = self.turn
@@ -53,10 +50,8 @@ class Redirector:
                 return self._question(call)
             if self.searches.output_of(call) is None:
                 return None
-            if SEEK in turn.tools:
-                return await self._direct(call)
-            return await self._carried(call, turn.subagent_tool) if turn.subagent_tool else None
-        except (NotRedirectedError, ConfigError) as reason:
+            return await (self._direct(call) if SEEK in turn.tools else self._carried(call))
+        except NotRedirectedError as reason:
             if turn.session and str(reason) not in turn.session.reasons_told:
                 turn.session.reasons_told.add(str(reason))
                 logger.info("Reeve: a %s call runs in place: %s", call.name, reason)
@@ -65,54 +60,30 @@ class Redirector:
         return None
 
     def child_for_questions(self) -> str | None:
-        """The agent that can take `raven_seek(query)`, if that may be offered. Reads the disk."""
-        turn, tool = self.turn, self.turn.subagent_tool
-        if tool is None or SEEK in turn.tools:
-            return None
-        try:
-            agents, _ = agents_of(turn.caller.directory, None)
-            self._check_depth(agents, tool)
-            # The model could start this agent itself, but one kept from searching is not led to.
-            if not all(
-                agents.caller_may_all(turn.caller.system, it) for it in PROJECT_SEARCH_TOOLS
-            ):
-                return None
-            return startable_child(agents, turn.caller.system, tool, turn.tools, self.registry)
-        except (NotRedirectedError, ConfigError):
-            return None
+        """The agent that can take `raven_seek(query)`, if that may be offered."""
+        turn, origin = self.turn, self.turn.caller.origin
+        with suppress(NotRedirectedError):
+            if origin and turn.subagent_tool and SEEK not in turn.tools:
+                return child_for_questions(origin, turn.subagent_tool)
+        return None
 
     def _question(self, call: Call) -> Call | None:
-        turn, question = self.turn, call.arguments.get("query")
-        if not (
-            turn.session and turn.session.child and turn.subagent_tool and isinstance(question, str)
-        ):
+        tool, question = self.turn.subagent_tool, call.arguments.get("query")
+        child = self.child_for_questions()
+        if not (tool and child and isinstance(question, str)):
             return None
-        return turn.subagent_tool.call(turn.session.child, SEEK, prompt_for_question(question))
+        return tool.call(child, title_for(call), prompt_for_question(question))
 
     async def _direct(self, call: Call) -> Call:
-        caller = self.turn.caller
-        if caller.session:
-            agents = await asyncio.to_thread(Agents.read, caller.directory, None)
-            await asyncio.to_thread(check_direct, call, agents, caller.system, caller.directory)
+        if origin := self.turn.caller.origin:
+            await asyncio.to_thread(check_direct, call, origin)
         return Call(SEEK, {"query": query_for(call)})
 
-    async def _carried(self, call: Call, tool: SubagentTool) -> Call | None:
-        turn = self.turn
-        if turn.session and turn.session.wants_raw(call):
+    async def _carried(self, call: Call) -> Call | None:
+        turn, origin, tool = self.turn, self.turn.caller.origin, self.turn.subagent_tool
+        if not (origin and tool and turn.session) or turn.session.wants_raw(call):
             return None
-
-        def find_child() -> str:
-            agents, directory = agents_of(turn.caller.directory, None)
-            self._check_depth(agents, tool)
-            return child_for(
-                call, agents, turn.caller.system, directory, tool, turn.tools, self.registry
-            )
-
-        child, prompt = await asyncio.to_thread(find_child), prompt_for(call)
+        child, prompt = await asyncio.to_thread(child_for, call, origin, tool), prompt_for(call)
         errand = Errand(turn.goal, turn.asked, replace(turn.sent, body=b""))
         self.memory.errands[turn.caller.session or "", prompt] = errand
-        return tool.call(child, SEEK, prompt)
-
-    def _check_depth(self, agents: Agents, tool: SubagentTool) -> None:
-        if self.turn.session and self.turn.session.depth >= agents.depth_limit(tool.name):
-            raise NotRedirectedError("a subagent of this session would be nested too deeply")
+        return tool.call(child, title_for(call), prompt)

@@ -1,7 +1,6 @@
 """What Raven remembers between requests."""
 
 import hashlib
-import math
 import zlib
 from dataclasses import dataclass, field
 
@@ -31,11 +30,8 @@ class Stand(msgspec.Struct):
 @dataclass
 class Session:
     shelf: Shelf
-    depth: float = math.inf  # how many sessions are above it; infinite if that is unknown
     carries: bool = True
-    child: str | None = None  # the agent that takes its questions, once that is known
-    is_checked: bool = False  # opencode's config has been read for it
-    has_own_model: bool = False
+    offers_questions: bool | None = None  # whether its model gets `raven_seek(query)`, once known
     reasons_told: set[str] = field(default_factory=set)
 
     def note_digested(self, call: Call) -> None:
@@ -93,14 +89,7 @@ class Memory:
         return session
 
     async def session_of(self, caller: Caller) -> Session | None:
-        if caller.session is None:
-            return None
-        session, parent = (
-            await self.session(caller.session),
-            self._sessions.get(caller.parent or ""),
-        )
-        session.depth = parent.depth + 1 if parent else math.inf if caller.parent else 0
-        return session
+        return await self.session(caller.session) if caller.session else None
 
 
 def signature(call: Call) -> str:

@@ -1,17 +1,13 @@
 """All that Raven does to one request, in order."""
 
-import asyncio
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from ..config.jsonc import ConfigError
 from ..dialects import Played, ToolUse
 from ..dialects.jsonio import dumps
 from ..fallback.route import Route
 from ..ledger.row import Redirect
 from ..opencode import transcript
-from ..opencode.agents import Agents
 from . import child, prompts
 from .envelopes import SEEK, call_in, question_in
 from .history import History
@@ -46,11 +42,7 @@ class RavenStep:
         self._searches = Searches(settings)
         self._question = question_in(caller.task)
         agent = (self.agent or "").lower()
-        self.is_raven = (
-            bool(self._question)
-            or agent == "raven"
-            or caller.system.startswith(prompts.AGENT_OPENING)
-        )
+        self.is_raven = bool(self._question) or agent == "raven" or caller.is_ravens_agent
         is_excluded = self.is_raven or agent in map(str.lower, settings.exclude_agents)
         self._is_on = settings.enabled and not is_excluded and caller.kind != "title"
 
@@ -79,12 +71,10 @@ class RavenStep:
         ):
             history.restore_transcripts()
         if self._is_on:
-            self.redirector = Redirector(
-                turn, self._searches, self.model.router.chains.registry, self.memory
-            )
+            self.redirector = Redirector(turn, self._searches, self.memory)
         if session:
             await self._in_place(InPlace(history, uses, session, self._searches), unseen, as_run)
-            added = await self._introduce(session)
+            added = self._introduce(session)
             self.saving = Saving(session, self._searches, old_bytes=-added)
             self.saving.count(history.spared, uses, unseen)
             self.changed = bool(added)
@@ -92,16 +82,12 @@ class RavenStep:
 
     async def swap(self) -> Route | None:
         """Raven's own turns go to its cheap model, unless the user gave its agent a model."""
-        turn, session = self.turn, self.turn.session
-        if not (self.is_raven and session and turn.caller.kind == "turn"):
+        turn, report = self.turn, self.turn.caller.report
+        agent = report.agents.get(self.agent or "") if report else None
+        if not (self.is_raven and agent and not agent.model and turn.caller.kind == "turn"):
             return None
-        if not session.is_checked:
-            session.has_own_model, session.is_checked = (
-                await asyncio.to_thread(self._has_own_model),
-                True,
-            )
         model = replace(self.model, router=replace(self.model.router, request=turn.request))
-        return None if session.has_own_model else next(iter(model.routes()), None)
+        return next(iter(model.routes()), None)
 
     async def _in_place(
         self, in_place: InPlace, unseen: list[ToolUse], as_run: list[ToolUse]
@@ -116,15 +102,15 @@ class RavenStep:
             await in_place.condense(as_run, self.turn.goal, self.model)
         self.redirects, self.notes = in_place.redirects, in_place.notes
 
-    async def _introduce(self, session: Session) -> int:
+    def _introduce(self, session: Session) -> int:
         """Tell the model of Raven, the same on every turn. Returns the bytes that this adds."""
         turn, added = self.turn, 0
         if self.redirector is None or not any(map(self._searches.is_named, turn.tools)):
             return 0
-        if not session.is_checked and turn.subagent_tool:
-            session.child = await asyncio.to_thread(self.redirector.child_for_questions)
-            session.is_checked = True
-        is_offered = session.child and turn.subagent_tool and SEEK not in turn.tools
+        # Once offered, it stays: a change in the tools would cost the prompt cache.
+        if session.offers_questions is None and turn.subagent_tool:
+            session.offers_questions = bool(self.redirector.child_for_questions())
+        is_offered = session.offers_questions and turn.subagent_tool and SEEK not in turn.tools
         if is_offered:
             turn.request.add_tool(prompts.SEEK_TOOL)
             added += _OFFER_BYTES
@@ -144,18 +130,8 @@ class RavenStep:
         if own:
             request.add_instructions(own)
         if self._question and caller.parent:
-            form = (
-                ""
-                if caller.system.startswith(prompts.AGENT_OPENING)
-                else f"\n\n{prompts.ANSWER_FORM}"
-            )
+            form = "" if caller.is_ravens_agent else f"\n\n{prompts.ANSWER_FORM}"
             next(request.passages()).text = self._question + form
             evidence = [f"{use.call and use.call.arguments}\n{use.result}" for use in uses]
             self.memory.evidence[caller.parent, self._question] = evidence
         return bool(own or self._question)
-
-    def _has_own_model(self) -> bool:
-        with suppress(ConfigError):
-            agent = Agents.read(self.turn.caller.directory, None).by_name.get(self.agent or "raven")
-            return bool(agent and agent.models)
-        return True

@@ -5,7 +5,7 @@ import logging
 import secrets
 import socket
 import sys
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,11 @@ import httpx
 
 from ..config.jsonc import ConfigError
 from ..dialects.jsonio import Json
+from ..launch import environment
+from ..launch.command_gate import CommandGate
+from ..launch.link import GateError, Link
 from ..opencode.program import OpencodeError, Program
 from ..opencode.server import V1, V2, Server, ServerError
-from ..proxy.launcher import GateError
-from ..proxy.wiring import Wired, wired
 from . import keeper
 
 logger = logging.getLogger(__name__)
@@ -27,19 +28,18 @@ _START_SECONDS = 60
 @dataclass(frozen=True)
 class Running:
     server: Server
-    wiring: Wired
+    link: Link
 
     async def tell_gate(self, name: str, body: Json) -> Json:
         try:
-            reply = await asyncio.to_thread(self.wiring.link.http.post, f"/reeve/{name}", json=body)
-            answer: Json = reply.raise_for_status().json()
-        except (httpx.HTTPError, RuntimeError) as error:
+            answer: Json = await asyncio.to_thread(self.link.ask, name, body)
+        except GateError as error:
             raise ServerError("Reeve's gate has stopped") from error
         return answer
 
     async def is_up(self) -> bool:
         try:
-            await self.tell_gate("health", {})
+            await self.tell_gate("ping", {})
             await self.server.ping()
         except ServerError:
             return False
@@ -77,17 +77,19 @@ class Backend:
     async def _start(self) -> Running:
         resources, password = self._resources, secrets.token_urlsafe(24)
         program = await asyncio.to_thread(Program.find)
-        blocking = resources.enter_context(ExitStack())
-        wiring = await asyncio.to_thread(
-            blocking.enter_context, wired(program, self._home, with_crew=False)
+        has_plugin = environment.loads_plugins(program, [])
+        gate = await asyncio.to_thread(
+            CommandGate, self._home, "reeve mcp", as_proxy=not has_plugin
         )
+        resources.push_async_callback(asyncio.to_thread, gate.close)
+        env = await asyncio.to_thread(_environment, program, gate, has_plugin)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]  # v1 would take its usual one from the user
         names = {"OPENCODE_SERVER_USERNAME": "opencode"}
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", keeper.__file__, program.path),
             *("serve", "--hostname", "127.0.0.1", "--port", str(port)),
-            env=wiring.env
+            env=env
             | names
             | dict.fromkeys(("OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD"), password),
             stdin=asyncio.subprocess.PIPE,
@@ -106,7 +108,15 @@ class Backend:
             limits=httpx.Limits(max_connections=None),
         )
         await resources.enter_async_context(http)
-        return Running((V2 if program.is_v2 else V1)(http), wiring)
+        return Running((V2 if program.is_v2 else V1)(http), await asyncio.to_thread(gate.wait))
+
+
+def _environment(program: Program, gate: CommandGate, has_plugin: bool) -> dict[str, str]:
+    if not has_plugin:
+        return environment.with_proxy(gate.wait())
+    env = environment.with_plugin(program, gate.link, "mcp", crew=False, toasts=False)
+    # Each task's folder has v1 wait for npm anew. Offline, the retries would take over a minute.
+    return env if program.is_v2 else {"npm_config_fetch_retries": "0"} | env
 
 
 async def _until_listening(process: asyncio.subprocess.Process) -> None:

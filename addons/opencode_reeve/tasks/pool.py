@@ -11,9 +11,7 @@ from ..config.jsonc import ConfigError
 from ..config.task_server import TaskServerSettings
 from ..dialects.jsonio import Json
 from ..ledger.row import now
-from ..opencode.config_files import project_documents
 from ..opencode.server import Ask, Prompt, ServerError
-from ..proxy.wiring import hosts_in
 from . import asks
 from .backend import Backend, Running
 from .records import ACTIVE, INTERRUPTED, Record, Records, Status, this_process
@@ -177,15 +175,12 @@ class Pool:
 
     async def _prompt(self, live: _Live, running: Running, prompt: Prompt) -> str:
         record = live.record
-        documents = await asyncio.to_thread(project_documents, Path(record.directory))
         about = {
             "session": record.session_id,
             "task": record.task_id,
-            "launch": running.wiring.launch.id,
             "title": record.title,
             "agent": record.agent,
             "fallback": self.settings.fallback_model,
-            "hosts": hosts_in(documents),
         }
         await running.tell_gate("task-start", about)
         return await running.server.run(record.directory, record.session_id, prompt)

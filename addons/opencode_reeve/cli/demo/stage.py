@@ -1,6 +1,7 @@
 """Starts the provider and mitmdump, with every file in a folder that is removed afterwards."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -11,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from ...config.address import Address
 from ...dialects.jsonio import Json, dumps, loads
-from ...proxy.launcher import GateError, start_mitmdump, wait_for_address
 from . import provider
 
 CONFIG = """\
@@ -57,13 +58,20 @@ def staged(proxy_port: int, provider_port: int) -> Iterator[Stage]:
             "reeve_catalog": folder / "catalog.json",
         }
         options = ["-p", str(proxy_port), *(f"--set={k}={v}" for k, v in settings.items())]
-        process = stack.enter_context(start_mitmdump(options, log, _environment(folder)))
+        process = subprocess.Popen(
+            [sys.executable, "-m", "opencode_reeve.cli", "serve", *options],
+            env=_environment(folder),
+            stdin=subprocess.DEVNULL,
+            stdout=stack.enter_context(log.open("wb")),
+            stderr=subprocess.STDOUT,
+        )
+        stack.enter_context(process)
         stack.callback(process.terminate)
-        try:
-            address = wait_for_address(process, folder / "home", log)
-        except GateError as error:
-            said = log.read_text(encoding="utf-8", errors="replace")
-            raise click.ClickException(f"mitmdump did not start:\n{said}") from error
+        while (address := Address.read(folder / "home")) is None:
+            if process.poll() is not None:
+                said = log.read_text(encoding="utf-8", errors="replace")
+                raise click.ClickException(f"mitmdump did not start:\n{said}")
+            time.sleep(0.01)
         yield Stage(address.url, url, folder)
 
 

@@ -8,6 +8,7 @@ import click
 
 from ...config import paths
 from ...config.jsonc import ConfigError
+from ...config.terminal import printable
 from ...fallback.chains import Chains
 from ...opencode.config_files import user_files
 from ...providers.catalog_source import CatalogSource, catalog_location
@@ -15,7 +16,6 @@ from ...providers.download import DownloadError
 from ...providers.network import shell_network
 from ...providers.registry import host_of
 from ..local import read_setup
-from ..terminal import printable
 from . import leftovers, proposals
 from .changes import Changes
 from .drafts import Change, Draft

@@ -1,0 +1,142 @@
+"""The requests under /reeve/, which the commands, the plugin and the panel make."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+
+from .. import VERSION
+from ..config.jsonc import ConfigError
+from ..dialects.jsonio import Json, as_object, dumps
+from ..exchange.gate import Gate
+from ..exchange.tiers import model_list
+from ..fallback.client import Client, WholeReply
+from ..panel import settings, tasks
+from ..panel.feed import feed
+from ..raven.command import Command, CommandError
+from .notices import notices
+from .plugins import Plugins, Run
+
+PREFIX = "/reeve/"
+
+_HANG_UP_SECONDS = 1  # for the replies that an opencode was getting as it ended
+
+
+@dataclass(frozen=True)
+class ApiRequest:
+    method: str
+    name: str
+    query: Mapping[str, str]
+    body: bytes
+
+
+class Api:
+    def __init__(self, gate: Gate, plugins: Plugins) -> None:
+        self._gate = gate
+        self._plugins = plugins
+        self._routes: dict[str, Callable[[Json], Awaitable[Json]]] = {
+            "POST ping": self._ping,
+            "POST greeting": plugins.greet,
+            "POST route": plugins.route,
+            "POST notices": self._notices,
+            "POST run-end": self._end_run,
+            "POST health": self._health,
+            "GET settings": self._read_settings,
+            "POST settings": self._save_settings,
+            "POST clear-cooldown": self._clear_cooldown,
+            "POST raven": self._raven,
+            "POST task-start": partial(tasks.start, gate),
+            "POST task-end": partial(tasks.end, gate),
+        }
+
+    async def serve(self, request: ApiRequest, client: Client) -> None:
+        try:
+            status, reply = await self._answer(request, client)
+        except settings.ChangedMeanwhileError as error:
+            status, reply = 409, {"error": str(error)}
+        except (msgspec.ValidationError, ConfigError, CommandError, OSError) as error:
+            status, reply = 400, {"error": str(error)}
+        await client.send(WholeReply.of(status, "application/json", dumps(reply)))
+
+    async def _answer(self, request: ApiRequest, client: Client) -> tuple[int, Json]:
+        route = f"{request.method} {request.name}"
+        given = {**request.query, **(as_object(request.body) or {})}
+        if route == "GET feed":  # it ends only when the client hangs up
+            days = msgspec.convert(given.get("days", 1), int, strict=False)
+            await feed(self._gate, min(max(days, 1), 366), client)
+        if route not in self._routes:
+            return 404, {"error": "Reeve has no such request."}
+        return 200, await self._routes[route](given)
+
+    async def _ping(self, given: Json) -> Json:
+        return {"version": VERSION}
+
+    async def _notices(self, given: Json) -> Json:
+        gate, run = self._gate, self._plugins.runs.get(str(given.get("run"))) or Run()
+        setup = await gate.projects.setup_by(run.report, gate.setup) if run.report else gate.setup
+        passing = [
+            f"Requests to {name} go straight there, with no fallback and no row in the ledger."
+            for name in sorted(run.unread)
+        ]
+        return {"notices": await notices(gate, setup.chains, run.models) + passing}
+
+    async def _end_run(self, given: Json) -> Json:
+        gate, run = self._gate, str(given.get("run"))
+
+        def is_open() -> bool:
+            reports = (it.caller.report for it in gate.open_records.values())
+            return any((it.run if it else "") == run for it in reports) or bool(
+                gate.ledger.unwritten
+            )
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HANG_UP_SECONDS):
+                while is_open() and not gate.ledger.problem:  # noqa: ASYNC110 - nothing signals it
+                    await asyncio.sleep(0.005)
+        gate.children.launch_ended(run)
+        ended = {"totals": str(gate.totals_of(run)), "greeted": run in self._plugins.runs}
+        return ended | await self._notices(given)
+
+    async def _health(self, given: Json) -> Json:
+        hosts, models = (
+            msgspec.convert(given.get(it, []), list[str]) for it in ("hosts", "models")
+        )
+        gate = self._gate
+        setup = await gate.projects.setup_in(None, gate.setup)
+        return {
+            "version": VERSION,
+            "faults": [*setup.errors, *setup.faults, *await notices(gate, setup.chains, models)],
+            "notes": setup.notes,
+            "tiers": model_list(setup.chains)["data"],
+            "unwritten_rows": gate.ledger.unwritten,
+            "open_exchanges": len(gate.open_records),
+            "tasks": len(asyncio.all_tasks()),
+            "has_catalog": bool(setup.chains.registry.catalog.listings),
+            "has_fallback": bool(setup.chains.settings.chain_for_model),
+            "has_upstream": bool(gate.upstream.network.proxies),
+            "tunnelled": [host for host in hosts if not gate.is_model_host(host)],
+        }
+
+    async def _read_settings(self, given: Json) -> Json:
+        gate = self._gate
+        return await asyncio.to_thread(settings.read, gate.config_file, gate.setup.chains)
+
+    async def _save_settings(self, given: Json) -> Json:
+        gate, edit = self._gate, msgspec.convert(given, settings.Edit)
+        await asyncio.to_thread(settings.save, gate.config_file, edit, gate.setup.chains)
+        await gate.read_files()
+        return await self._read_settings(given)
+
+    async def _clear_cooldown(self, given: Json) -> Json:
+        self._gate.cooldowns.clear(str(given.get("id")))
+        return {}
+
+    async def _raven(self, given: Json) -> Json:
+        gate = self._gate
+        command = Command(gate.setup.raven, gate.setup.chains, gate.ledger.path)
+        text = await asyncio.to_thread(command.run, msgspec.convert(given.get("words"), list[str]))
+        await gate.read_files()
+        return {"text": text}

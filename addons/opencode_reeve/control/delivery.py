@@ -1,0 +1,64 @@
+"""Writes a reply to a client of an aiohttp server."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from ..fallback.client import WholeReply
+from .endpoint import Serve
+
+logger = logging.getLogger(__name__)
+
+
+class Delivery:
+    """Its work starts at once, though the request that is to get the reply may come later."""
+
+    def __init__(self, serve: Serve, unless_given: dict[str, str] | None = None) -> None:
+        self._unless_given = unless_given or {}  # headers
+        self._request: asyncio.Future[web.BaseRequest] = asyncio.Future()
+        self._response = web.StreamResponse(status=502)
+        self.task = asyncio.create_task(self._run(serve))
+
+    async def reply_to(self, request: web.BaseRequest) -> web.StreamResponse:
+        self._request.set_result(request)
+        await self.task  # a hang-up cancels this handler, and so the work
+        return self._response
+
+    async def send(self, reply: WholeReply) -> None:
+        self._response = web.Response(
+            status=reply.status, headers=self._completed(reply.headers), body=reply.body
+        )
+
+    async def begin(self, status: int, headers: CIMultiDict[str]) -> None:
+        self._response = web.StreamResponse(status=status, headers=self._completed(headers))
+        await _unless_gone(self._response.prepare(await self._request))
+
+    async def write(self, data: bytes) -> None:
+        await _unless_gone(self._response.write(data))
+
+    def break_off(self) -> None:
+        if self._response.prepared and (transport := self._request.result().transport):
+            transport.close()  # sends what was written, but no last chunk
+
+    async def _run(self, serve: Serve) -> None:
+        try:
+            await serve(self)
+        except Exception:
+            logger.exception("Reeve failed while it served a request")
+            self.break_off()
+
+    def _completed(self, headers: CIMultiDict[str]) -> CIMultiDict[str]:
+        completed = headers.copy()
+        for name, value in self._unless_given.items():
+            completed.setdefault(name, value)
+        return completed
+
+
+async def _unless_gone(step: Awaitable[object]) -> None:
+    try:
+        await step
+    except ConnectionError as error:
+        raise asyncio.CancelledError from error

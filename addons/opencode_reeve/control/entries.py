@@ -1,0 +1,30 @@
+"""What the plugin adds to opencode's config: the tiers, the crew, Raven's agent and its command."""
+
+from ..crew import roster
+from ..dialects.jsonio import Json
+from ..fallback.tiers import TIERS
+from ..providers.registry import OWN_PROVIDER
+from ..raven import prompts
+
+_TIER = {
+    "modalities": {"input": ["text", "image", "pdf"], "output": ["text"]},
+    # A chain's models differ. opencode compacts by this, or when a tier says that it must.
+    "limit": {"context": 200_000, "output": 32_000},
+}
+
+
+def config_entries(url: str, servers: list[str], *, with_crew: bool) -> Json:
+    """`url` is the gate's, and `servers` are the user's MCP servers."""
+    tiers = {
+        "npm": "@ai-sdk/openai-compatible",
+        "name": "Reeve",
+        "options": {"baseURL": f"{url}/v1", "apiKey": "none"},
+        "models": {ref.partition("/")[2]: _TIER for ref in TIERS},
+    }
+    ravens = prompts.config_entries(servers)
+    return {
+        "provider": {OWN_PROVIDER: tiers},
+        "agent": ravens["agent"] | (roster.agents(servers) if with_crew else {}),
+        "command": ravens["command"],
+        "skills": [roster.review_skill()],
+    }

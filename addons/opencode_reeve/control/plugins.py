@@ -1,0 +1,103 @@
+"""The gate's side of the plugin: its greeting, its reports, and where each model request goes.
+
+Before each one the plugin says whose it is, and gets a path that serves once. So the request itself
+needs no header of Reeve's, and a gate that has just started asks for the report that it lacks.
+"""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from cachetools import LRUCache, TTLCache
+from msgspec import Struct, convert
+
+from ..dialects import dialect_of_path
+from ..dialects.jsonio import Json
+from ..opencode.entries import in_v2_form
+from ..opencode.report import Origin, Report, read_report, read_session
+from ..providers import claude_plan
+from ..providers.registry import OWN_PROVIDER, host_of, is_loopback
+from ..raven.envelopes import is_ravens_title
+from .entries import config_entries
+
+TICKET_PREFIX = "/ticket/"
+
+# A Claude plan's terms forbid an intermediary, and AWS's signature covers the body.
+_NOT_FOR_REEVE = (f"Bearer {claude_plan.TOKEN_PREFIX}", "AWS4-")
+_MAX_RUNS = 1000
+_MAX_REPORTS = 64
+_MAX_TICKETS = 10_000
+_TICKET_SECONDS = 300
+
+
+class _Greeting(Struct):
+    run: str
+    version: int
+    url: str
+    servers: list[str]
+    crew: bool = True
+
+
+class _Routing(Struct):
+    run: str
+    revision: str
+    url: str
+    model: str
+    sessions: list[Json]
+    credential: str = ""
+    report: Json | None = None
+
+
+@dataclass(frozen=True)
+class Ticket:
+    url: str = field(repr=False)  # where opencode would have sent the request
+    origin: Origin
+    is_for_a_tier: bool
+
+
+@dataclass
+class Run:
+    """One opencode whose plugin has spoken."""
+
+    report: Report | None = None  # its latest
+    models: set[str] = field(default_factory=set)  # that it has asked for
+    unread: set[str] = field(default_factory=set)  # providers whose requests pass Reeve by
+
+
+class Plugins:
+    def __init__(self) -> None:
+        self.runs = LRUCache[str, Run](_MAX_RUNS)
+        self._reports = LRUCache[tuple[str, str], Report](_MAX_REPORTS)
+        self._tickets = TTLCache[str, Ticket](_MAX_TICKETS, _TICKET_SECONDS)
+
+    async def greet(self, given: Json) -> Json:
+        greeting = convert(given, _Greeting)
+        self.runs.setdefault(greeting.run, Run())
+        entries = config_entries(greeting.url, greeting.servers, with_crew=greeting.crew)
+        return entries if greeting.version == 1 else in_v2_form(entries)
+
+    async def route(self, given: Json) -> Json:
+        asked = convert(given, _Routing)
+        key = (asked.run, asked.revision)
+        if asked.report is not None:
+            self._reports[key] = await asyncio.to_thread(read_report, asked.run, asked.report)
+        if key not in self._reports:
+            return {"needs_report": True}
+        origin = Origin(self._reports[key], list(map(read_session, asked.sessions)))
+        run, provider = self.runs.setdefault(asked.run, Run()), origin.sessions[0].provider
+        run.report = origin.report
+        if asked.credential.startswith(_NOT_FOR_REEVE) or not dialect_of_path(
+            urlsplit(asked.url).path
+        ):
+            run.unread.add(provider)
+            return {}
+        run.models.add(f"{provider}/{asked.model}")
+        # The user's own entry for the tiers may name the port of another gate on this machine.
+        is_for_a_tier = provider == OWN_PROVIDER and is_loopback(host_of(asked.url))
+        path = TICKET_PREFIX + secrets.token_hex(16)
+        self._tickets[path] = Ticket(asked.url, origin, is_for_a_tier)
+        return {"path": path, "bound": is_ravens_title(str(asked.sessions[0].get("title")))}
+
+    def claim(self, path: str) -> Ticket | None:
+        return self._tickets.pop(path, None)

@@ -1,0 +1,145 @@
+// The connection to the gate, for both versions of opencode.
+import { readFile } from "node:fs/promises";
+
+// A gate that is starting, or starting again, holds a request until it is up.
+const PATIENCE_MS = 30_000;
+
+// v2 evaluates this module afresh for each directory, and by then the variable is gone.
+const shared = (globalThis.reevePlugin ??= {
+  fetch: globalThis.fetch,
+  launch: JSON.parse(process.env.REEVE_PLUGIN ?? "{}"),
+});
+
+/** @type {Launch} What a `reeve` command has left for this plugin. */
+export const launch = shared.launch;
+launch.run ??= crypto.randomUUID();
+
+/** Gives the variables that the command changed their old values, for all that opencode starts. */
+export function restoreVariables() {
+  for (const [name, value] of Object.entries(launch.restore ?? {})) {
+    if (value === null) delete process.env[name];
+    else process.env[name] = value;
+  }
+}
+
+/**
+ * A hook that throws would fail the user's turn.
+ * @template {unknown[]} A, R
+ * @param {(...given: A) => Promise<R>} hook
+ * @returns {(...given: A) => Promise<R | undefined>}
+ */
+export function harmless(hook) {
+  return (...given) => hook(...given).catch(() => undefined);
+}
+
+export class Gate {
+  #url;
+  #tokenFile;
+  /** @type {Record<string, string>} */
+  #login = {};
+  /** @type {Set<string>} */
+  #told = new Set();
+
+  /** @param {Options} [options] those of `reeve env`, for a gate that the user started */
+  constructor(options = {}) {
+    const url = new URL(launch.url ?? options.url ?? "");
+    if (url.username) {
+      const login = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`));
+      this.#login = { "proxy-authorization": `Basic ${login.toString("base64")}` };
+    }
+    this.#url = url.origin;
+    this.#tokenFile = options.token ?? "";
+  }
+
+  /**
+   * Reeve's entries for opencode's config.
+   * @param {1 | 2} version
+   * @param {string[]} servers the MCP servers
+   * @returns {Promise<Entries>}
+   */
+  greet(version, servers) {
+    return this.#call("greeting", { version, servers, url: this.#url, crew: launch.crew });
+  }
+
+  /**
+   * Where a model request is to go. Without `url`, straight to its provider.
+   * @param {{url: string, headers: Headers}} request
+   * @param {Origin} origin
+   * @param {() => Promise<object>} report called only if the gate lacks it
+   * @returns {Promise<{url?: string, headers: Headers, bound?: boolean}>}
+   */
+  async route(request, origin, report) {
+    // Enough to tell the kind of credential, and no more of it.
+    const credential = request.headers.get("authorization")?.slice(0, 17);
+    const asked = { ...origin, url: request.url, credential };
+    let answer = await this.#call("route", asked);
+    if (answer.needs_report) answer = await this.#call("route", { ...asked, report: await report() });
+    const headers = new Headers([...request.headers, ...Object.entries(this.#login)]);
+    return { url: answer.path && this.#url + answer.path, headers, bound: answer.bound };
+  }
+
+  /** @returns {Promise<string[]>} what the user has yet to be told */
+  async news() {
+    /** @type {{notices: string[]}} */
+    const { notices } = await this.#call("notices", {});
+    return notices.filter((it) => !this.#told.has(it) && this.#told.add(it));
+  }
+
+  /**
+   * `fetch` past the user's own proxy, which must not get what is meant for loopback.
+   * @param {string} url
+   * @param {RequestInit} init
+   */
+  fetch(url, init) {
+    const before = process.env.no_proxy;
+    process.env.no_proxy = "*"; // Bun reads it before the call returns
+    try {
+      return shared.fetch(url, init);
+    } finally {
+      process.env.no_proxy = before ?? "";
+      if (before === undefined) delete process.env.no_proxy;
+    }
+  }
+
+  /**
+   * @param {string} name
+   * @param {object} body
+   */
+  async #call(name, body) {
+    const key = launch.key ?? (await readFile(this.#tokenFile, "utf8")).trim();
+    const reply = await this.fetch(`${this.#url}/reeve/${name}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${key}`, ...this.#login },
+      body: JSON.stringify({ ...body, run: launch.run }),
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    if (!reply.ok) throw new Error(`the gate answered ${reply.status}`);
+    return reply.json();
+  }
+}
+
+/**
+ * A session and each one above it, with the agent and provider that were last seen in each.
+ * @param {string} id
+ * @param {(id: string) => Promise<Session>} get
+ * @param {Map<string, Speaker>} seen
+ */
+export async function lineage(id, get, seen) {
+  const sessions = [];
+  for (let /** @type {string | undefined} */ at = id; at; ) {
+    const session = await get(at);
+    const stored = { agent: session.agent, provider: session.model?.providerID };
+    const rules = session.permission ?? session.permissions;
+    sessions.push({ ...(seen.get(at) ?? stored), title: session.title, rules });
+    at = session.parentID;
+  }
+  return sessions;
+}
+
+/**
+ * Names one state of a project's agents and providers, so that only a change is reported.
+ * @param {unknown} state
+ */
+export function revisionOf(state) {
+  return Bun.hash(JSON.stringify(state)).toString(36);
+}

@@ -1,0 +1,20 @@
+// Shows the gate's notices on opencode v2's screen, which its server side cannot reach.
+import { Gate, harmless } from "./gate.js";
+
+const POLL_MS = 3000;
+
+export default {
+  id: "reeve",
+  /** @param {V2Screen} ctx */
+  setup(ctx) {
+    const gate = new Gate(ctx.options);
+    const tell = harmless(async () => {
+      for (const message of await gate.news()) {
+        ctx.ui.toast.show({ title: "Reeve", message, variant: "warning" });
+      }
+    });
+    const timer = setInterval(tell, POLL_MS);
+    void tell();
+    return () => clearInterval(timer);
+  },
+};

@@ -1,0 +1,38 @@
+"""The process of a command's gate, where opencode takes no plugin and so needs a proxy."""
+
+import os
+import signal
+from urllib.parse import unquote, urlsplit
+
+from ..launch.orders import Orders, when_command_ends
+from ..providers.network import shell_proxies
+from .addon import REEVE
+from .foreground import serve
+
+
+def _upstream() -> list[str]:
+    """The user's own proxy, which the gate then goes through."""
+    if (given := shell_proxies().get("https")) is None:
+        return []
+    url = urlsplit(given)
+    login, _, host = url.netloc.rpartition("@")
+    with_login = ["--upstream-auth", unquote(login)] if login else []
+    return ["--mode", f"upstream:{url.scheme}://{host}", *with_login]
+
+
+def main() -> None:
+    orders = REEVE.orders = Orders.receive()
+    when_command_ends(lambda: signal.raise_signal(signal.SIGTERM))
+    settings = {
+        "reeve_home": orders.home,
+        "confdir": orders.folder,  # a CA that goes with the command
+        "proxyauth": f"reeve:{orders.key}",
+        "flow_detail": 0,
+        "ssl_insecure": str(os.environ.get("NODE_TLS_REJECT_UNAUTHORIZED") == "0").lower(),
+    }
+    address = ["--listen-host", "127.0.0.1", "-p", str(orders.port)]
+    serve([*address, *_upstream(), *(f"--set={name}={it}" for name, it in settings.items())])
+
+
+if __name__ == "__main__":
+    main()
