@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from tests.support import catalog, strict
-from tests.support.mitmdump import Gate
+from tests.support.mitmdump import Gate, bare_environment
 from tests.support.wire import CHAT
 
 _numbers = count(1)
@@ -33,6 +33,16 @@ def shared_world(tmp_path_factory, confdir, running_provider, provider_certifica
     options += ["--set", f"reeve_catalog={catalog.write(home)}"]
     keys = strict.KEYS | {"ACME_API_KEY": "sk-acme-secret", "OPENROUTER_API_KEY": "sk-or-secret"}
     gate = Gate(home, confdir, *options, env=keys | {"SSL_CERT_FILE": provider_certificates[0]})
+    # For a command, which starts a gate of its own.
+    gate.shell = (
+        bare_environment(home)
+        | keys
+        | {
+            "HTTPS_PROXY": f"http://127.0.0.1:{running_provider.proxy_port}",
+            "SSL_CERT_FILE": str(provider_certificates[0]),
+            "REEVE_CATALOG": str(catalog.write(home)),
+        }
+    )
     yield gate.start()
     gate.stop()
 

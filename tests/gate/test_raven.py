@@ -7,6 +7,7 @@ import pytest
 
 from tests.gate.conftest import read_exactly
 from tests.support import sdks
+from tests.support.plugin import Plugin
 from tests.support.provider import HANG, Reply, error, says
 from tests.support.wire import CHAT
 
@@ -81,6 +82,7 @@ class Opencode:
 
     def __init__(self, setup, project, session):
         self.setup = setup
+        self.plugin = Plugin(setup.gate, project)
         self.parent = {"x-opencode-session-id": session}
         self.child = {
             "x-opencode-session-id": f"{session}-child",
@@ -91,13 +93,10 @@ class Opencode:
     def turn(self, call, tools=("grep", "glob", "webfetch"), headers=None):
         """The call that opencode gets when the model makes `call`."""
         self.setup.provider.script("a", says("", [call]))
-        task = {"name": "task", "description": "Available agent types:\n- explore: Searches."}
-        offered = [
-            {"type": "function", "function": it}
-            for it in [task, *({"name": name} for name in tools)]
-        ]
+        offered = [{"type": "function", "function": {"name": it}} for it in ("task", *tools)]
         body = {"messages": [{"role": "system", "content": self.system}], "tools": offered}
-        reply = self.setup.post(stream=False, body=body, headers=self.parent | (headers or {}))
+        request = self.setup.request(stream=False, body=body, headers=self.parent | (headers or {}))
+        reply = self.plugin.send(request) if self.plugin else self.setup.http.send(request)
         function = reply.json()["choices"][0]["message"]["tool_calls"][0]["function"]
         return function["name"], json.loads(function["arguments"])
 
@@ -184,23 +183,20 @@ def test_calls_that_are_never_carried(opencode, call):
     assert opencode.turn(call) == call
 
 
-def test_direct_route_in_opencode_respects_its_rules(opencode, tmp_path):
+def test_direct_route_in_opencode_respects_its_rules(opencode):
     fetch = ("webfetch", {"url": "https://example.test"})
     assert opencode.turn(fetch, WITH_SEEK)[0] == "raven_seek"
 
-    (tmp_path / "opencode.json").write_text(
-        '{"agent": {"build": {"permission": {"webfetch": "ask"}}}}'
-    )
+    opencode.plugin.agents["build"] += [("webfetch", "*", "ask")]
 
     assert opencode.turn(fetch, WITH_SEEK) == fetch
     assert opencode.turn(GREP, ["raven_seek"]) == GREP
 
 
-def test_broken_opencode_config_leaves_the_call_and_says_why(opencode, gate, tmp_path):
-    (tmp_path / "opencode.json").write_text('{\n"permission": oops}')
+def test_opencode_without_the_plugin_has_nothing_redirected(opencode):
+    opencode.plugin = None
 
-    assert opencode.turn(GREP) == GREP
-    gate.wait_for_output("opencode.json:2:")
+    assert opencode.turn(GREP) == opencode.turn(GREP, WITH_SEEK) == GREP
 
 
 @pytest.mark.parametrize(

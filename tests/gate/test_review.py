@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.mitmdump import REEVE, bare_environment
+from tests.support.mitmdump import REEVE
 from tests.support.provider import error, says
 from tests.support.wire import CHAT
 
@@ -43,7 +43,7 @@ def review(world, repo):
     world.settings(chains={"reasoning": ["acme/big", "deepseek/deepseek-flash"]})
 
     def review(*arguments, folder=repo.folder / "sub", **env):
-        env |= bare_environment(world.home) | {"GIT_CEILING_DIRECTORIES": str(repo.folder.parent)}
+        env = world.shell | env | {"GIT_CEILING_DIRECTORIES": str(repo.folder.parent)}
         command = [*REEVE, "review", *arguments]
         return subprocess.run(
             command, cwd=folder, env=env, capture_output=True, text=True, check=False

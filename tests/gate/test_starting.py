@@ -1,5 +1,6 @@
 """Starting, listening, intercepting and stopping, each with a mitmdump of its own."""
 
+import gzip
 import json
 import os
 import shutil
@@ -12,8 +13,6 @@ import httpx
 import psutil
 import pytest
 
-from opencode_reeve.opencode.launch import LAUNCH_HEADER, Launch
-from opencode_reeve.proxy import launcher
 from tests.gate.conftest import read_exactly
 from tests.support.mitmdump import ROOT, SCRIPT, bare_environment, wait_for
 from tests.support.provider import HANG, Reply, error, json_reply, says
@@ -85,7 +84,7 @@ def test_banner_names_providers_that_bypass_the_proxy(new_gate):
     local = {"provider": {"ollama": {"options": {"baseURL": "http://localhost:11434/v1"}}}}
     gate.configure(local, gate.raven_file.with_name("opencode.json"))
 
-    assert "without `reeve run`: ollama" in gate.start().banner
+    assert "without its plugin: ollama" in gate.start().banner
 
 
 @pytest.mark.parametrize("how", [["--listen-host", "0.0.0.0"], ["--mode", "regular@0.0.0.0:0"]])
@@ -282,24 +281,60 @@ def test_stream_outlives_a_script_reload(new_gate, provider, tmp_path):
     assert "Traceback" not in gate.output
 
 
-def test_command_keeps_its_keys_and_its_gate_over_a_script_reload(
-    new_gate, home, provider, tmp_path
+def test_gate_stays_itself_while_its_script_is_gone(
+    new_gate, provider, provider_certificates, tmp_path
 ):
-    script = shutil.copy(SCRIPT, tmp_path)
-    gate = new_gate(script=script, env={"DEEPSEEK_API_KEY": "sk-gate"})
-    gate.configure({"chains": {"standard": ["deepseek/m"]}})
-    gate.start()
+    script = tmp_path / "reeve.py"
+    shutil.copy(SCRIPT, script)
+    gate = new_gate(script=script).start()
     provider.script(None, says("Hi"))
-    launch = Launch("one", shell=bare_environment(home) | {"DEEPSEEK_API_KEY": "sk-shell"})
 
-    with launcher.running(home / ".reeve") as link, launcher.lease(link.http, launch):
-        os.utime(script)
-        wait_for(lambda: gate.output.count("Loading script") == 2, "the reload")
-        request, mark = CHAT.request("reeve/standard"), {LAUNCH_HEADER: launch.id}
-        link.http.post("/v1/chat/completions", json=request, headers=mark).raise_for_status()
-        link.http.get("/reeve/receipt", params={"launch": launch.id}).raise_for_status()
+    script.unlink()
+    wait_for(lambda: gate.output.count("Loading script") == 2, lambda: gate.output)
 
-    assert [it.headers["authorization"] for it in provider.seen if it.api] == ["Bearer sk-shell"]
+    with gate.client() as http:
+        http.post(DEEPSEEK, json=CHAT.request("m")).raise_for_status()
+    assert [row["status"] for row in gate.rows(1)] == ["ok"]
+    assert not is_decrypted(provider_certificates, gate, "git.example.test")
+    assert gate.output.count("Ledger:") == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "login"),
+    [
+        (".claude/.credentials.json", {"claudeAiOauth": {"accessToken": "sk-ant-oat01-x"}}),
+        (".claude.json", {"oauthAccount": {}}),
+        (".local/share/opencode/auth.json", {"anthropic": {"type": "oauth", "access": "x"}}),
+    ],
+)
+def test_claude_plans_host_is_not_decrypted(new_gate, home, provider_certificates, file, login):
+    (home / file).parent.mkdir(parents=True, exist_ok=True)
+    (home / file).write_text(json.dumps(login))
+
+    gate = new_gate().start()
+
+    assert not is_decrypted(provider_certificates, gate, "api.anthropic.com")
+    assert is_decrypted(provider_certificates, gate, "api.openai.com")
+    assert "You have a Claude plan" in gate.banner
+
+
+def test_git_trusts_a_decrypted_host(new_gate, provider, home):
+    gate = new_gate().start()
+    provider.script(None, Reply([b""], headers={"content-type": "text/plain"}))
+
+    command = ["git", "ls-remote", "https://opencode.ai/repo.git"]
+    subprocess.run(command, env=bare_environment(home) | gate.variables, check=True)
+
+    assert provider.seen[0].path.startswith("/repo.git/info/refs")
+
+
+def test_body_that_inflates_past_the_limit_is_refused(new_gate, provider):
+    with new_gate().start().client() as http:
+        bomb = gzip.compress(bytes(1 << 20)) * 200
+        reply = http.post(DEEPSEEK, content=bomb, headers={"content-encoding": "gzip"})
+
+    assert (reply.status_code, provider.seen) == (413, [])
+    assert "128 MB" in reply.text
 
 
 def test_script_that_was_broken_for_a_while_serves_again(new_gate, provider, tmp_path):

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from tests.support.opencode import Opencode
+from tests.support.user import User
 
 
 @pytest.fixture(params=["v1", "v2"])
@@ -20,3 +21,10 @@ def project(tmp_path):
         lines = (f"flood_{number}_{line} = compute({'argument, ' * 12})\n" for line in range(4))
         (folder / "src" / f"module_{number}.py").write_text("".join(lines))
     return folder
+
+
+@pytest.fixture
+def user(opencode, home, project, provider, provider_certificates):
+    user = User(opencode, home, project, provider, provider_certificates[0])
+    yield user
+    assert "Traceback" not in user.log, user.log

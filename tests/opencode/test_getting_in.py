@@ -7,150 +7,26 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from opencode_reeve.config.address import Address
-from tests.opencode.agent import NEEDLE, follows
-from tests.support import catalog
 from tests.support.mitmdump import REEVE, wait_for
 from tests.support.provider import HANG, Reply, error, says
 from tests.support.tmux import Tmux
-
-MODEL = "deepseek/deepseek-v4-pro"
-
-
-class User:
-    """Behind a company's proxy, with its CA."""
-
-    def __init__(self, opencode, home, project, provider, ca):
-        self.opencode, self.home, self.project = opencode, home, project
-        proxy = f"http://me:p%40ss@127.0.0.1:{provider.proxy_port}"
-        self.env = opencode.environment(home, project) | {"HTTPS_PROXY": proxy, "REEVE_PORT": "0"}
-        self.env |= {"NODE_EXTRA_CA_CERTS": str(ca), "REEVE_CATALOG": str(catalog.write(home))}
-
-    def start(self, *words, **env):
-        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
-        return subprocess.Popen(
-            [*REEVE, *words],
-            env=self.env | env,
-            cwd=self.project,
-            text=True,
-            stderr=subprocess.STDOUT,
-            **pipes,
-        )
-
-    def reeve(self, *words, status=0, typed="", **env):
-        process = self.start(*words, **env)
-        output = process.communicate(typed, timeout=40)[0]
-        assert process.returncode == status, output
-        return output
-
-    def ask(self, model=MODEL, **env):
-        return self.reeve(
-            "run", "run", "--title", "t", *(["--model", model] if model else []), typed="Go.", **env
-        )
-
-    def rows(self):
-        return list(map(json.loads, (self.home / ".reeve" / "gate.jsonl").read_text().splitlines()))
-
-    def wait_for_the_gate_to_go(self):
-        wait_for(lambda: not (self.home / ".reeve" / "address.json").exists(), "the gate's exit")
+from tests.support.user import MODEL
 
 
-@pytest.fixture
-def user(opencode, home, project, provider, provider_certificates):
-    user = User(opencode, home, project, provider, provider_certificates[0])
-    yield user
-    user.wait_for_the_gate_to_go()
+def test_doctor_judges_the_keys_that_would_pay(user, new_gate):
+    user.set_chains(chains={"standard": ["groq/gpt-oss"]})
 
-
-def test_two_runs_at_once_share_a_gate_that_goes_with_them(user, home, provider):
-    provider.script(None, follows(NEEDLE))
-    provider.script("deepseek-flash", says("All done."))
-    own = json.dumps({"agent": {"build": {"prompt": "My own prompt."}}})
-    assert "no model answered" in user.reeve("run", "models")  # opencode makes its database
-
-    with ThreadPoolExecutor() as pool:
-        one, two = (
-            pool.submit(user.ask, OPENCODE_CONFIG_CONTENT=own),
-            pool.submit(user.ask, "deepseek/deepseek-flash"),
-        )
-
-    assert "Reeve: 2 replies, $0.0002. From a fallback: 0." in one.result()
-    assert "Reeve: 1 reply, $0.0000." in two.result()
-    assert len({row["req"][:6] for row in user.rows()}) == 1
-    assert any(
-        seen.history.system.startswith("My own prompt.") for seen in provider.seen if seen.api
-    )
-    assert all("Basic bWU6cEBzcw==" in head for head in provider.tunnels)
-    assert "launch" not in str([seen.headers for seen in provider.seen])
-    assert not (home / ".config" / "opencode" / "reeve").exists()
-
-
-def test_runs_that_share_a_gate_each_pay_with_their_own_key(user, home, provider):
-    provider.script(None, says("All done."))
-    provider.script("deepseek-v4-pro", Reply([HANG]))
-    folder = home / ".config" / "opencode" / "reeve"
-    folder.mkdir(parents=True)
-    (folder / "fallback.jsonc").write_text('{"chains": {"standard": ["acme/big"]}}')
-    words = ("run", "run", "--title", "t", "--model")
-
-    with user.start(*words, MODEL, "Go.", ACME_API_KEY="sk-work") as first:
-        first.stdin.close()
-        try:
-            wait_for(lambda: any(it.api for it in provider.seen), "a request")
-            user.ask("reeve/standard", ACME_API_KEY="sk-private", NOT_TEXT="\udcff")
-            keyless = user.reeve(*words, "reeve/standard", typed="Go.", status=1)
-        finally:
-            first.terminate()
-
-    assert "no API key for acme" in keyless
-    paid = [it.headers["authorization"] for it in provider.seen if it.api and "acme" in it.host]
-    assert paid == ["Bearer sk-private"]
-
-
-def test_doctor_judges_the_keys_that_this_shell_would_pay_with(user, new_gate):
-    gate = new_gate()
-    gate.configure({"chains": {"standard": ["groq/m"]}})
-    gate.start()
-
-    assert "set GROQ_API_KEY" in user.reeve("doctor", status=1, HTTPS_PROXY="")
-    assert "GROQ_API_KEY" not in user.reeve("doctor", GROQ_API_KEY="k", HTTPS_PROXY="")
-    # A plain opencode's fallbacks are paid by the gate.
-    assert "set GROQ_API_KEY" in user.reeve("doctor", status=1, GROQ_API_KEY="k", **gate.variables)
-    gate.stop()
-
-
-def test_receipt_and_doctor_tell_of_a_ledger_that_cannot_be_written(user, new_gate, provider):
-    gate = new_gate().start()
-    gate.ledger.mkdir()
-    provider.script(None, says("All done."))
-
-    assert f"cannot write {gate.ledger}" in user.ask()
-    assert f"FAULT Reeve cannot write {gate.ledger}" in user.reeve("doctor", status=1)
-    gate.stop()
-
-
-def test_serve_waits_for_a_gate_that_is_about_to_go(user, home):
-    (home / ".reeve").mkdir()
-    with socket.create_server(("127.0.0.1", 0)) as leaving:
-        port = str(leaving.getsockname()[1])
-        Address(f"http://127.0.0.1:{port}", "key", "").write(home / ".reeve")
-        gate = user.start("serve", "-p", port, PYTHONUNBUFFERED="1")
-        time.sleep(2)
-
-    with gate:
-        has_started = any("Ledger:" in line for line in gate.stdout)
-        gate.terminate()
-
-    assert has_started
+    assert "set GROQ_API_KEY" in user.reeve("doctor", status=1)
+    assert "opencode loads the plugin" in user.reeve("doctor", GROQ_API_KEY="k")
+    new_gate().start()
+    assert "set GROQ_API_KEY" in user.reeve("doctor", status=1, GROQ_API_KEY="k")
 
 
 def test_providers_on_localhost_and_in_the_projects_config_reach_the_ledger(
-    user, provider, project
+    user, provider, project, new_gate
 ):
     urls = {"near": f"http://localhost:{provider.port}/v1", "own": "https://own.example.test/v1"}
     entries = {
@@ -161,14 +37,14 @@ def test_providers_on_localhost_and_in_the_projects_config_reach_the_ledger(
     provider.script(None, says("All done."))
 
     for name in urls:
-        assert "All done." in user.ask(f"{name}/m")
+        assert "All done." in user.ask(model=f"{name}/m")
 
     assert [row["provider"] for row in user.rows()] == list(urls)
     assert [seen.host for seen in provider.seen if seen.api] == [
         f"localhost:{provider.port}",
         "own.example.test",
     ]
-    report = user.reeve("doctor")
+    report = user.reeve("doctor", status=1, **new_gate().start().proxy_variables)
     assert "near is on localhost" in report
     assert "--set reeve_hosts=own.example.test" in report
 
@@ -192,34 +68,21 @@ def test_missing_opencode_busy_port_and_broken_config_get_one_line(user, home):
     said.append(user.reeve("run", status=1, REEVE_OPENCODE="absent"))
     (home / ".config" / "opencode" / "reeve").mkdir(parents=True)
     (home / ".config" / "opencode" / "reeve" / "fallback.jsonc").write_text("{\n,}")
-    said.append(user.reeve("run", status=1))
+    said.append(user.ask(status=1))
 
     assert [it.count("\n") for it in said] == [1, 1, 1]
     assert all(map(str.count, said, ("is not free", "absent is not on PATH", "fallback.jsonc:2")))
 
 
-def test_after_setup_plain_opencode_is_as_before_and_a_429_falls_back(
-    user, home, provider, project
-):
+def test_default_model_is_that_of_plain_opencode_and_setup_gives_it_a_chain(user, provider):
     provider.script(None, says("All done."))
 
-    def plain(*words):
-        standalone = ["--standalone"] * (user.opencode.version == "v2")
-        command = [user.opencode.binary, "run", *standalone, "--title", "t", *words]
-        subprocess.run(
-            command, input=b"Go.", env=user.env, cwd=project, capture_output=True, check=True
-        )
-        return provider.seen[-1]
+    def default(ask):
+        ask(model=None)
+        return [seen for seen in provider.seen if seen.api][-1].model
 
-    default = plain().model
-    user.ask(None)
-    assert provider.seen[-1].model == default
+    assert default(user.ask) == default(user.ask_plainly)
     user.reeve("setup", "--yes")
-
-    assert plain().model == default
-    foreman = plain("--agent", "foreman", "--model", MODEL)
-    assert foreman.history.system.startswith("You are the foreman")
-    assert b"reeve-review" in foreman.raw.replace(b"load the skill reeve-review", b"")
     provider.script("deepseek-v4-pro", error(429))
     assert "From a fallback: 1." in user.ask()
 
@@ -239,7 +102,7 @@ def test_env_serves_each_shell_and_doctor_finds_what_is_wrong_with_it(user, new_
     assert f"$env:HTTPS_PROXY='{gate.url}'" in user.reeve("env", "--shell", "powershell")
 
     assert "ok    With this shell's variables" in user.reeve("doctor", **gate.variables)
-    wrong = gate.variables | {
+    wrong = gate.proxy_variables | {
         "NODE_EXTRA_CA_CERTS": user.env["NODE_EXTRA_CA_CERTS"],
         "no_proxy": "api.x.ai",
     }

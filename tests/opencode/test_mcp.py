@@ -10,7 +10,6 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.opencode.agent import NEEDLE, follows
-from tests.support import catalog
 from tests.support.mitmdump import REEVE, wait_for
 from tests.support.opencode import MODELS, Opencode
 from tests.support.provider import HANG, Reply, error, says
@@ -62,15 +61,8 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
-def gate(new_gate, home):
-    return new_gate("--set", f"reeve_catalog={catalog.write(home)}").start()
-
-
-@pytest.fixture
-def connect(opencode, gate, home, project):
-    return lambda *arguments: connected(
-        opencode.environment(home, project), project, "-m", MODEL, *arguments
-    )
+def connect(user, project):
+    return lambda *arguments: connected(user.env, project, "-m", MODEL, *arguments)
 
 
 def configure(home, **settings):

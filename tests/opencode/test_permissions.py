@@ -1,137 +1,186 @@
-"""A redirect never runs what the caller would have been denied or asked about."""
+"""Neither a redirect nor a crew agent does what plain opencode would have denied or asked about."""
 
 import json
 
 import pytest
 
-from tests.opencode.agent import NEEDLE, follows, last_turn, routes
-from tests.support.opencode import MODELS
-from tests.support.wire import CHAT
+from tests.opencode.agent import NEEDLE, follows, last_turn
+from tests.support.provider import says
+from tests.support.user import MODEL
 
-GLOBAL, PROJECT = "home/.config/opencode/opencode.jsonc", "project/opencode.json"
-BUILD_FILE = "project/.opencode/agent/build.md"
-
-
-def write(tmp_path, name, content):
-    file = tmp_path / name
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(content if isinstance(content, str) else json.dumps(content))
+GLOBAL, PROJECT = "~/.config/opencode/opencode.jsonc", "opencode.json"
+DENY = {"grep": {"*": "allow", "*needle*": "deny"}}
+CRLF_AGENT = (
+    '---\nmode: primary\npermission:\n  grep:\n    "*needle*": deny\n---\nYou guard.\nWell.\n'
+).replace("\n", "\r\n")
+RULE_PLUGIN = """export default { id: "mine",
+  server: async () => ({ config: async (config) => {
+    config.agent.build = { permission: { grep: { "*needle*": "deny" } } } } }),
+  setup: (ctx) => ctx.agent.transform((agents) => agents.update("build", (it) =>
+    it.permissions.push({ action: "grep", resource: "*needle*", effect: "deny" }))).then(() => {}),
+}"""
+VETO_PLUGIN = """export default { id: "mine",
+  setup: (ctx) => ctx.permission.hook("evaluate", (it) => {
+    if (it.agent === "build" && it.action === "grep") it.effect = "deny" }).then(() => {}),
+}"""
 
 
 def found_the_needle(provider):
     return any(b"needle is here" in seen.raw for seen in provider.seen)
 
 
+def is_denied_with_and_without(user, provider, *words, **env):
+    for ask in (user.ask_plainly, user.ask):
+        provider.seen.clear()
+        ask(*words, status=None, **env)
+        assert any(seen.api for seen in provider.seen)
+        if found_the_needle(provider):
+            return False
+    return True
+
+
 @pytest.mark.parametrize(
-    ("file", "content"),
+    ("file", "content", "words", "env"),
     [
-        (GLOBAL, {"permission": {"grep": "ask"}}),
-        (PROJECT, {"permission": {"grep": {"*": "allow", "*needle*": "deny"}}}),
-        (GLOBAL, {"agent": {"build": {"permission": {"grep": "ask"}}}}),
-        (PROJECT, {"agent": {"build": {"permission": {"grep": {"*needle*": "deny"}}}}}),
-        (PROJECT, {"agent": {"build": {"permission": {"grep": "deny"}}}}),
-        (BUILD_FILE, "---\npermission:\n  grep: ask\n---\n"),
+        (GLOBAL, {"permission": {"grep": "ask"}}, (), {}),
+        (PROJECT, {"agent": {"build": {"permission": DENY}}}, (), {}),
+        (".opencode/agent/guard.md", CRLF_AGENT, ("--agent", "guard"), {}),
+        (
+            "mine.json",
+            {"agent": {"build": {"permission": DENY}}},
+            (),
+            {"OPENCODE_CONFIG": "mine.json"},
+        ),
+        (".opencode/plugins/mine.js", RULE_PLUGIN, (), {}),
     ],
-    ids=["top-ask", "top-deny", "agent-ask", "agent-deny", "agent-deny-all", "agent-file-ask"],
+    ids=["top-ask", "agent-deny", "crlf-agent", "relative-config", "plugin"],
 )
-def test_rule_on_the_search_holds(opencode, file, content, new_gate, provider, project, tmp_path):
-    write(tmp_path, file, content)
+def test_rule_on_the_search_holds(user, provider, file, content, words, env):
+    user.write(file, content)
     provider.script(None, follows(NEEDLE))
-    gate = new_gate().start()
 
-    opencode.run(gate, project, CHAT)
+    assert is_denied_with_and_without(user, provider, *words, **env)
+    assert (user.rows()[0]["tools"], user.routes()) == (["grep"], [])
 
-    assert gate.rows(1)[0]["tools"] == ["grep"]
-    assert routes(gate) == []
+
+@pytest.mark.parametrize("opencode", ["v2"], indirect=True)
+def test_plugin_that_overrules_the_caller_alone_holds(user, provider):
+    user.write(".opencode/plugins/mine.js", VETO_PLUGIN)
+    provider.script(None, follows(NEEDLE))
+
+    assert is_denied_with_and_without(user, provider)
+
+
+@pytest.mark.parametrize("opencode", ["v1"], indirect=True)  # v2 follows its files as they change
+def test_rule_in_a_file_that_has_since_been_removed_holds(user, provider):
+    remove = ("bash", {"command": "rm opencode.json"})
+    provider.script(None, follows(remove, NEEDLE))
+
+    for ask in (user.ask_plainly, user.ask):
+        file = user.write(PROJECT, {"agent": {"build": {"permission": DENY}}})
+        ask()
+        assert not file.exists()
+
     assert not found_the_needle(provider)
+
+
+def test_sessions_own_rule_holds(user, provider):
+    provider.script(None, follows(NEEDLE))
+
+    for with_reeve in (False, True):
+        with user.serving(with_reeve=with_reeve) as server:
+            assert server.asks_after(server.session(asking="grep")) == ("grep", ["@needle"])
+
+    assert (user.rows()[0]["tools"], user.routes()) == (["grep"], [])
+    assert not found_the_needle(provider)
+
+
+def test_rule_on_the_shell_holds(user, opencode, provider):
+    user.write(PROJECT, {"agent": {"build": {"permission": {"bash": {"rg *": "deny"}}}}})
+    provider.script(None, follows((opencode.shell_tool, {"command": "rg -n needle ."})))
+
+    assert is_denied_with_and_without(user, provider)
+    assert user.routes() == []
+
+
+def test_search_outside_the_project_is_still_asked_about(user, provider):
+    user.write(PROJECT, {"agent": {"build": {"permission": {"external_directory": "ask"}}}})
+    user.write("../elsewhere/secret.txt", "the needle is here")
+    provider.script(None, follows(("grep", {"pattern": "needle", "path": "../elsewhere"})))
+
+    assert is_denied_with_and_without(user, provider)
 
 
 @pytest.mark.parametrize(
     "config",
     [
         {"permission": {"task": "ask"}},
-        {"permission": {"task": {"explore": "deny"}}},
-        {"agent": {"build": {"permission": {"task": "ask"}}}},
         {"agent": {"build": {"permission": {"task": "deny"}}}},
-        {"agent": {"explore": {"permission": {"grep": "deny"}}}},
-        {"agent": {"explore": {"model": "gone/model"}}},
+        {"agent": {"raven": {"mode": "primary"}, "explore": {"permission": {"grep": "deny"}}}},
+        {"agent": {"raven": {"mode": "primary"}, "explore": {"model": "gone/model"}}},
     ],
-    ids=["top-ask", "top-deny", "agent-ask", "agent-deny", "child-denied", "child-model"],
+    ids=["top-ask", "agent-deny", "child-denied", "child-model"],
 )
-def test_search_runs_as_made_where_a_child_could_not(
-    opencode, config, new_gate, provider, project, tmp_path
-):
-    write(tmp_path, PROJECT, config)
+def test_search_runs_as_made_where_a_child_could_not(user, provider, config):
+    user.write(PROJECT, config)
     provider.script(None, follows(NEEDLE))
-    gate = new_gate().start()
 
-    opencode.run(gate, project, CHAT)
+    user.ask()
 
-    assert routes(gate) == []
+    assert user.routes() == []
     assert found_the_needle(provider)
 
 
-@pytest.mark.parametrize("rule", ["ask", {"rg *": "deny"}], ids=["ask", "deny"])
-def test_shell_rule_that_reeve_cannot_see_holds(opencode, rule, new_gate, provider, project):
-    provider.script(None, follows((opencode.shell_tool, {"command": "rg needle ."})))
-    gate = new_gate().start()
+def test_rule_that_allows_the_search_does_not_keep_it_in_place(user, opencode, provider):
+    user.write(PROJECT, {"agent": {"build": {"permission": {"grep": {"secret*": "deny"}}}}})
+    search = (opencode.shell_tool, {"command": "rg -n needle"})
+    provider.script(None, follows(NEEDLE, search))
 
-    opencode.run(gate, project, CHAT, config={"agent": {"build": {"permission": {"bash": rule}}}})
+    user.ask()
 
-    assert gate.rows(1)[0]["tools"] == [opencode.shell_tool]
-    assert routes(gate) == []
-    assert not found_the_needle(provider)
-
-
-def test_search_outside_the_project_is_still_asked_about(
-    opencode, new_gate, provider, project, tmp_path
-):
-    write(tmp_path, PROJECT, {"agent": {"build": {"permission": {"external_directory": "ask"}}}})
-    write(tmp_path, "elsewhere/secret.txt", "the needle is here")
-    provider.script(None, follows(("grep", {"pattern": "needle", "path": "../elsewhere"})))
-    gate = new_gate().start()
-
-    opencode.run(gate, project, CHAT)
-
-    assert routes(gate) == []
-    assert not found_the_needle(provider)
+    assert user.routes() == ["carried"] * 2
+    assert last_turn(provider).calls == [NEEDLE, search]
+    assert all("the @needle is here" in it for it in last_turn(provider).results)
 
 
-def test_users_raven_agent_carries(opencode, new_gate, provider, project, tmp_path):
-    rules = {"*": "deny", "grep": "allow"}
-    raven = {"mode": "subagent", "hidden": True, "prompt": "You search.", "permission": rules}
-    write(tmp_path, PROJECT, {"agent": {"raven": raven}, "permission": {"bash": "ask"}})
-    provider.script(None, follows(NEEDLE))
-    gate = new_gate().start()
-
-    opencode.run(gate, project, CHAT)
-
-    assert [row["agent"] for row in gate.rows(4)] == ["build", "raven", "raven", "build"]
-    assert found_the_needle(provider)
+def writes_by_the_executor(user, provider):
+    touch = follows((user.opencode.shell_tool, {"command": "touch made"}))
+    provider.script(MODEL.partition("/")[2], follows(user.opencode.dispatch("executor", "Write.")))
+    provider.script(None, touch)
+    user.set_chains(chains={"standard": ["anthropic/claude-sonnet-4-5"]})
+    return user.project / "made"
 
 
-@pytest.mark.parametrize("fault", ["bypasses Reeve", "has no model", "lacks the tool"])
-def test_model_repeats_a_call_whose_child_went_astray(opencode, fault, new_gate, provider, project):
-    local = {
-        "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{provider.url}/v1", "apiKey": "x"},
-        "models": {"m": {}},
-    }
-    explore = {
-        "bypasses Reeve": {"model": "local/m"},
-        "has no model": {"model": "gone/model"},
-        "lacks the tool": {"permission": {"grep": "deny"}},
-    }[fault]
-    provider.script("m", follows())
-    provider.script(MODELS[CHAT][1], follows(NEEDLE, NEEDLE))
-    gate = new_gate().start()
+def test_plan_starts_no_agent_that_writes(user, provider):
+    made = writes_by_the_executor(user, provider)
 
-    opencode.run(
-        gate, project, CHAT, config={"provider": {"local": local}, "agent": {"explore": explore}}
-    )
+    user.ask_plainly("--agent", "plan")
+    user.ask("--agent", "plan")
 
-    first, second = last_turn(provider).results
-    assert last_turn(provider).calls == [NEEDLE, NEEDLE]
-    assert "Make the same call again" in first
-    assert "needle is here" in second
-    assert routes(gate) == ["carried"]
+    assert not made.exists()
+    assert "plan mode does not" in last_turn(provider).results[0]
+    user.ask()
+    assert made.exists()
+
+
+def test_plan_may_start_one_that_reads(user, opencode, provider):
+    provider.script("deepseek-flash", says("Seen."))
+    provider.script(None, follows(opencode.dispatch("scout", "Look.")))
+
+    user.ask("--agent", "plan")
+
+    assert "Seen." in last_turn(provider).results[0]
+
+
+def test_crew_is_bound_by_its_callers_rules_unless_it_is_allowed_by_name(user, provider):
+    made, rules = writes_by_the_executor(user, provider), {"bash": "ask"}
+
+    def ask():
+        user.ask(OPENCODE_CONFIG_CONTENT=json.dumps({"agent": {"build": {"permission": rules}}}))
+
+    ask()
+    assert not made.exists()
+    assert "allow executor by name" in last_turn(provider).results[0]
+    rules["task"] = {"executor": "allow"}
+    ask()
+    assert made.exists()

@@ -75,6 +75,7 @@ class Gate:
         self.url = re.search(r"listening at (http://\S+:\d+)\.", self.banner)[1]
         exports = re.findall(r"^  export (.*)", self.banner, re.MULTILINE)
         self.variables = dict(it.split("=", 1) for line in exports for it in shlex.split(line))
+        self.proxy_variables = self.variables | {"OPENCODE_CONFIG_CONTENT": ""}  # no plugin
         return self
 
     def stop(self):

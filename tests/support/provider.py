@@ -18,7 +18,7 @@ RESET, HANG = "reset", "hang"
 
 @dataclass
 class Reply:
-    """Steps are bytes to send, seconds to pause, an Event to wait for, RESET or HANG."""
+    """Steps are bytes to send, seconds to pause, an Event to wait for, a call, RESET or HANG."""
 
     steps: list
     status: int = 200
@@ -145,6 +145,8 @@ class Provider:
             if isinstance(step, bytes):
                 await response.prepare(request)
                 await response.write(step)
+            elif callable(step):
+                step()
             elif step == RESET:
                 request.transport.abort()
                 return response

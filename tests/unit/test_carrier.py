@@ -1,154 +1,143 @@
-"""When opencode's config lets a call be carried."""
-
-import json
+"""When the rules that opencode reports let a call be carried, and a crew agent start."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from opencode_reeve.config.jsonc import ConfigError
 from opencode_reeve.dialects import Call
-from opencode_reeve.opencode.accounts import Account
-from opencode_reeve.opencode.agents import Agents
+from opencode_reeve.opencode.permissions import Rule, allows, allows_all, widenings
+from opencode_reeve.opencode.report import Origin, read_report, read_session
 from opencode_reeve.opencode.subagents import SUBAGENT_TOOLS
-from opencode_reeve.providers.catalog import Catalog
-from opencode_reeve.providers.registry import Registry
-from opencode_reeve.raven.carrier import NotRedirectedError, child_for
+from opencode_reeve.raven.carrier import NotRedirectedError, child_for, child_for_questions
+from tests.support.plugin import ALLOW_ALL, as_v1, report
 
 GREP = Call("grep", {"pattern": "needle"})
-ASK = {"permission": {"grep": "ask"}}
-OWN_RULE = {"agent": {"build": ASK}}
-IN_FRONT_MATTER = "---\ndescription: Plans: well\npermission:\n  grep: ask\n---\n"
-CONFIG = "repo/app/opencode.json"
-ACCOUNTS = {
-    "far": Account("https://far.example/v1", config_key="k", models={"m": {}}),
-    "near": Account("http://localhost:1/v1", config_key="k", models={"m": {}}),
-}
+RG = Call("bash", {"command": "cd src && rg -n needle | head"})
+TASK = SUBAGENT_TOOLS["task"]
 
 
 @pytest.fixture
-def child(tmp_path):
-    def child(files, call=GREP, system="You are opencode."):
-        directory = tmp_path / "repo" / "app"
-        directory.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(
-                (content if isinstance(content, str) else json.dumps(content)).encode()
-            )
-        tools = {"task": "Available agent types:\n- explore: Searches."}
-        registry = Registry(Catalog(), ACCOUNTS, {})
-        try:
-            return child_for(
-                call,
-                Agents.read(directory),
-                system,
-                directory,
-                SUBAGENT_TOOLS["task"],
-                tools,
-                registry,
-            )
-        except (NotRedirectedError, ConfigError):
-            return None
+def origin(tmp_path):
+    def origin(build=(), session=(), depth=1, **agents):
+        agents = {"build": [ALLOW_ALL, *build], "explore": [ALLOW_ALL]} | agents
+        providers = [{"id": it, "models": [{"id": "m", "real_id": "m"}]} for it in ("own", "far")]
+        own = {"agent": "build", "provider": "own", "rules": as_v1(session)}
+        return Origin(
+            read_report("run", report(tmp_path, agents, providers=providers)),
+            [read_session(own)] * depth,
+        )
 
-    return child
+    return origin
+
+
+def child(call, origin):
+    try:
+        return child_for(call, origin, TASK)
+    except NotRedirectedError:
+        return None
+
+
+def on(provider):
+    return {"rules": [ALLOW_ALL], "model": {"providerID": provider, "modelID": "m"}}
 
 
 @pytest.mark.parametrize(
-    "config",
+    "settings",
     [
         {},
-        {"permission": {"bash": "ask", "edit": "deny"}},
-        {"permission": {"*": "ask", "grep": "allow", "task": "allow"}},
-        {"permission": {"grep": {"secret*": "deny"}, "task": {"general": "deny"}}},
-        {"agent": {"build": {"permission": {"bash": "ask"}}}},
-        {"agent": {"poet": {"prompt": "You write verse.", **ASK}}},
-        {"agent": {"explore": {"model": "far/m"}}},
-        {"agent": {"explore": {"permission": {"grep": "allow"}}}},
+        {"build": [("bash", "*", "ask"), ("edit", "*", "deny")]},
+        {"build": [("*", "*", "ask"), ("grep", "*", "allow"), ("task", "expl*", "allow")]},
+        {"build": [("grep", "secret*", "deny")]},
+        {"build": [("grep", "*", "deny")], "session": [("grep", "needle", "allow")]},
+        {"explore": on("own")},
+        {"raven": [("*", "*", "deny")]},
     ],
 )
-def test_carried(child, config):
-    assert child({CONFIG: config}) == "explore"
+def test_carried(origin, settings):
+    assert child(GREP, origin(**settings)) == "explore"
 
 
 @pytest.mark.parametrize(
-    "config",
+    "settings",
     [
-        {"permission": "ask"},
-        {"permission": {"grep": "allow", "*": "ask"}},
-        {"permission": {"gr*": "deny"}},
-        {"permission": {"grep": "{env:RULE}"}},
-        {"permission": {"grep": {"*": "ask", "{env:X}": "allow"}}},
-        {"permission": {"task": {"*": "ask"}}},
-        {"tools": {"grep": False}},
-        {"permissions": [{"action": "subagent", "resource": "explore", "effect": "ask"}]},
-        {"permissions": "nonsense"},
-        {
-            "agents": {
-                "build": {"permissions": [{"action": "grep", "resource": "*", "effect": "ask"}]}
-            }
-        },
-        {"agent": {"build": {"permission": {"grep": {"secret*": "deny"}}}}},
-        {"mode": {"build": {"tools": {"grep": False}}}},
-        {"agent": {"promptless": ASK}},
-        {"agent": {"poet": {"prompt": "{file:./poet.txt}", **ASK}}},
-        {"agent": {"explore": {"disable": True}}},
-        {"agent": {"explore": {"mode": "primary"}}},
-        {"agent": {"explore": {"steps": 1}}},
-        {"agent": {"explore": {"model": "near/m"}}},
-        {"agent": {"explore": {"model": "far/retired"}}},
-        "{broken",
+        {"build": [("grep", "*", "ask")]},
+        {"build": [("gr?p", "*eed*", "deny")]},
+        {"build": [("grep", "*", "whatever comes next")]},
+        {"session": [("grep", "*", "ask")]},
+        {"build": [("task", "explore", "ask")]},
+        {"explore": [ALLOW_ALL, ("grep", "needle", "ask")]},
+        {"explore": []},
+        {"explore": [("*", "*", "deny")], "session": [("grep", "*", "allow")]},
+        {"explore": {"rules": [ALLOW_ALL], "mode": "primary"}},
+        {"explore": {"rules": [ALLOW_ALL], "steps": 2}},
+        {"explore": on("far")},
+        {"explore": on("gone")},
+        {"depth": 2},
     ],
 )
-def test_not_carried(child, config):
-    assert child({CONFIG: config}) is None
+def test_in_place(origin, settings):
+    assert child(GREP, origin(**settings)) is None
+
+
+def test_raven_goes_first_where_it_may(origin):
+    both = origin(raven=[ALLOW_ALL, ("bash", "*", "deny")])
+
+    assert (child(GREP, both), child(RG, both)) == ("raven", "explore")
+
+
+def test_any_rule_on_the_shell_keeps_its_search_in_place(origin):
+    assert child(RG, origin(build=[("bash", "rm *", "ask")])) is None
+    assert child(RG, origin(build=[("bash", "rm *", "ask"), ("bash", "*", "allow")])) == "explore"
 
 
 @pytest.mark.parametrize(
-    ("file", "content"),
+    "call",
     [
-        ("home/.config/opencode/config.json", OWN_RULE),
-        ("home/.opencode/opencode.jsonc", OWN_RULE),
-        ("repo/opencode.jsonc", "\ufeff// mine\r\n" + json.dumps(OWN_RULE)),
-        ("repo/.opencode/opencode.json", OWN_RULE),
-        ("home/.config/opencode/agents/build.md", IN_FRONT_MATTER + "Build well."),
-        ("repo/.opencode/agent/team/lead.md", IN_FRONT_MATTER),
-        ("repo/.opencode/mode/build.md", "\ufeff" + IN_FRONT_MATTER.replace("\n", "\r\n")),
-        ("repo/.opencode/agent/build.md", "---\npermission: [\n---\n"),
-        ("repo/.opencode/agent/build.md", "---\npermission:\n  grep: ask\n"),
+        Call("grep", {"pattern": "x", "path": ".."}),
+        Call("grep", {"pattern": "x", "path": "~"}),
+        Call("grep", {"pattern": "x", "path": "link"}),
+        Call("grep", {"pattern": "x", "include": "../*"}),
+        Call("glob", {"pattern": "/etc/*"}),
+        Call("bash", {"command": "rg -n x /etc"}),
+        Call("bash", {"command": "cd .. && rg -n x"}),
+        Call("bash", {"command": "rg -n x link"}),
+        Call("bash", {"command": "rg -n x", "workdir": "/"}),
     ],
 )
-def test_rule_is_found_wherever_opencode_would_find_it(child, file, content):
-    assert child({file: content}) is None
+def test_search_that_may_leave_the_project_stays_in_place(origin, tmp_path, call):
+    (tmp_path / "link").symlink_to(tmp_path.parent)
+
+    assert child(call, origin()) is None
 
 
-def test_rule_in_reeves_own_environment_counts(child, monkeypatch):
-    monkeypatch.setenv("OPENCODE_PERMISSION", '{"grep": "ask"}')
+def test_question_goes_only_to_an_agent_with_no_more_leave_than_its_caller(origin):
+    secret = ("read", "*.env", "ask")
 
-    assert child({}) is None
-
-
-def test_custom_agent_is_bound_by_its_own_rule(child):
-    assert (
-        child(
-            {"repo/.opencode/agent/poet.md": IN_FRONT_MATTER + "You write verse."},
-            system="You write verse.\n<env>",
-        )
-        is None
-    )
+    assert child_for_questions(origin([secret], raven=[ALLOW_ALL, secret]), TASK) == "raven"
+    with pytest.raises(NotRedirectedError):
+        child_for_questions(origin([secret]), TASK)
 
 
-def test_files_that_disagree_are_doubt(child):
-    assert child({"repo/opencode.json": ASK, CONFIG: {"permission": {"grep": "allow"}}}) is None
+rules = st.lists(
+    st.builds(
+        Rule,
+        st.sampled_from(["*", "a", "b"]),
+        st.sampled_from(["*", "x", "x*", "y"]),
+        st.sampled_from(["allow", "ask", "deny"]),
+    ),
+    max_size=5,
+)
+CASES = [(action, resource) for action in "abc" for resource in ("x", "xx", "y", "z")]
 
 
-def test_edit_is_seen_at_once(child):
-    assert [child({CONFIG: {}}), child({CONFIG: OWN_RULE})] == ["explore", None]
+@given(rules)
+def test_action_that_is_allowed_whole_is_allowed_for_each_resource(rules):
+    assert all(allows(rules, *case) for case in CASES if allows_all(rules, case[0]))
 
 
-def test_link_out_of_the_project_is_outside(child, tmp_path):
-    assert child({}, Call("grep", {"pattern": "x", "path": "src/../lib"})) == "explore"
-    try:
-        (tmp_path / "repo" / "app" / "out").symlink_to(tmp_path)
-    except OSError:
-        pytest.skip("no symbolic links here")
+@given(rules, rules)
+def test_rules_that_allow_more_are_found_to(child, parent):
+    allows_more = any(allows(child, *it) and not allows(parent, *it) for it in CASES)
 
-    assert child({}, Call("grep", {"pattern": "x", "path": "out"})) is None
+    assert not allows_more or any(widenings(child, parent))
+    assert not any(widenings(parent, parent))

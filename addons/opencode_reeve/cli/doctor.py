@@ -51,7 +51,7 @@ def run() -> int:
 def _findings() -> Iterator[Finding]:
     home, documents = paths.home(), project_documents(Path.cwd())
     proxy = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY") or ""
-    link = users_gate(home)
+    link = users = users_gate(home)
     gates = (link.address.url if link else None, f"http://127.0.0.1:{USUAL_PORT}")
     is_wired = proxy.rstrip("/") in gates or leads_to_a_gate(os.environ)
     program = yield from _of_opencode(is_wired)
@@ -75,7 +75,7 @@ def _findings() -> Iterator[Finding]:
         health = link.ask("health", {"hosts": list(map(host_of, urls.values())), "models": models})
     if is_wired:
         yield _probe(proxy, os.environ.get("NODE_EXTRA_CA_CERTS"))
-    elif proxy and not health["has_upstream"]:
+    elif proxy and users and not users.address.upstream:
         text = "Your gate does not go through this shell's proxy"
         yield Finding("FAULT", text, "stop it, and use `reeve run`")
     if is_wired and not environment.has_plugin():

@@ -30,9 +30,7 @@ def run(arguments: list[str]) -> int:
     with ExitStack() as stack:
         link, own = users_gate(home), None
         if link:
-            _say(
-                f"using the gate that you started at {link.url}. Its keys pay for tiers and fallbacks."
-            )
+            _say(f"using your gate at {link.url}. Its keys pay for tiers and fallbacks.")
         else:
             own = CommandGate(home, "reeve run", as_proxy=not has_plugin)
             stack.callback(own.close)
@@ -42,9 +40,7 @@ def run(arguments: list[str]) -> int:
             env = environment.with_plugin(program, link, name, toasts=has_screen)
         else:
             env = environment.with_proxy(link)
-            _say(
-                "opencode takes no plugin here, so there is no crew, and localhost bypasses Reeve."
-            )
+            _say("with no plugin there is no crew, and providers on localhost bypass Reeve.")
         process = subprocess.Popen(program.command(arguments), env=env)
         if own:
             own.if_refused(process.terminate)

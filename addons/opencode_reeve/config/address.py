@@ -16,6 +16,7 @@ class Address(msgspec.Struct):
     url: str  # with the proxy's login, if it has one
     key: str  # good for this one process
     ca_bundle: str
+    upstream: dict[str, str] = {}  # the proxies that it goes through, by the scheme of a URL
 
     def write(self, home: Path) -> None:
         write_private(home / _FILE, msgspec.json.encode(self))

@@ -116,7 +116,6 @@ class Api:
             "tasks": len(asyncio.all_tasks()),
             "has_catalog": bool(setup.chains.registry.catalog.listings),
             "has_fallback": bool(setup.chains.settings.chain_for_model),
-            "has_upstream": bool(gate.upstream.network.proxies),
             "tunnelled": [host for host in hosts if not gate.is_model_host(host)],
         }
 

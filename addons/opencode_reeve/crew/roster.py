@@ -9,6 +9,7 @@ from ..opencode.entries import read_only_rules
 
 FOREMAN, _EXECUTOR = "foreman", "executor"
 
+_FOREMANS_WORK = "Leads the crew: splits the work, dispatches it, and checks what comes back."
 _SUBAGENTS = {
     "advisor": (
         "reeve/pro",
@@ -61,7 +62,7 @@ def member_named_in(system: str) -> str | None:
 def agents(servers: Iterable[str]) -> Json:
     """`servers` are the user's MCP servers."""
     foreman = {
-        "description": "Leads the crew: splits the work, dispatches it, and checks what comes back.",
+        "description": _FOREMANS_WORK,
         "mode": "primary",
         "prompt": _PROMPTS[FOREMAN],
     }

@@ -28,7 +28,7 @@ class Projects:
         if caller.origin is None:
             return await self.setup_in(caller.directory, setup)
         report, (_, *above) = caller.origin.report, caller.origin.sessions
-        in_use = {it.provider for it in above} | {(report.model or "").partition("/")[0]}
+        in_use = {it.provider for it in above}
         # The user chose no tier for a subagent, so a key that lies about is no consent to one.
         is_users_choice = not above or OWN_PROVIDER in in_use
         return await self.setup_by(report, setup, None if is_users_choice else frozenset(in_use))

@@ -81,9 +81,8 @@ def _known(asked: Target, sent: Outgoing, registry: Registry) -> Iterator[str | 
         if provider.in_use:
             yield from (key.secret for key in registry.keys(name).usable)
     for account in registry.accounts.values():
-        yield from (account.config_key, account.stored_key, *getattr(account, "login_tokens", ()))
-        headers = getattr(account, "headers", {})
-        yield from (value for name, value in headers.items() if not is_public_header(name))
+        yield from (account.config_key, account.stored_key, *account.login_tokens)
+        yield from (it for name, it in account.headers.items() if not is_public_header(name))
     for name, value in registry.env.items():
         if is_secret_name(name):
             yield value

@@ -32,7 +32,6 @@ class _Sent(Struct):
     directory: str
     agents: list[Json]
     providers: list[_Provider]
-    model: str | None = None
     depth_limit: int = 1  # v2 keeps a higher one from its plugins
     data_home: str = ""
     # v1 gives its lists, and v2 the outcome of its policies for the providers that it knows.
@@ -62,7 +61,6 @@ class Report:
     depth_limit: int  # how deep subagents may nest
     models: dict[str, ReportedModel] = field(repr=False)  # those it can call, by `provider/model`
     policy: ProviderPolicy
-    model: str | None  # the default one
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,6 @@ def read_report(run: str, given: Json) -> Report:
         sent.depth_limit,
         models,
         ProviderPolicy.of([given]) if sent.version == 1 else _policy_of_v2(sent),
-        sent.model,
     )
 
 

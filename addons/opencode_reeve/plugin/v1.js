@@ -76,7 +76,6 @@ export const server = async ({ client, directory }, options) => {
           directory,
           agents,
           providers: (await client.config.providers()).data.providers.map(described),
-          model: config.model,
           depth_limit: config.subagent_depth,
           enabled_providers: config.enabled_providers,
           disabled_providers: config.disabled_providers,

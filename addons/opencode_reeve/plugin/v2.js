@@ -35,12 +35,10 @@ export async function setup(ctx) {
       const origin = { sessions, model: model.id, revision: revisionOf([state, available]) };
       const way = await gate.route(request, origin, async () => {
         const { data: models } = await ctx.model.list();
-        const { data: chosen } = await ctx.model.default();
         return {
           ...state,
           version: 2,
           providers: available.map((it) => described(it, models)),
-          model: chosen && `${chosen.providerID}/${chosen.id}`,
           data_home: process.env.XDG_DATA_HOME,
         };
       });

@@ -12,6 +12,8 @@ from urllib.request import getproxies_environment, proxy_bypass
 
 import certifi
 
+from ..config import paths
+from ..config.address import Address
 from ..config.variables import CA_VARIABLES, ROOTS_FILE, is_reeves_bundle, leads_to_a_gate
 from .registry import is_loopback
 
@@ -35,7 +37,10 @@ def shell_network() -> Network:
 
 
 def shell_proxies() -> dict[str, str]:
-    given = {} if leads_to_a_gate(os.environ) else getproxies_environment()
+    if leads_to_a_gate(os.environ):  # its variables hide the user's own proxy, which it knows
+        address = Address.read(paths.home())
+        return address.upstream if address else {}
+    given = getproxies_environment()
     for_all = given["all"] if given.get("all", "").startswith("http") else None
     chosen = {scheme: given.get(scheme) or for_all for scheme in ("http", "https")}
     return {name: url if "://" in url else f"http://{url}" for name, url in chosen.items() if url}

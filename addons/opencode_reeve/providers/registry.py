@@ -82,7 +82,8 @@ class Registry:
         self.env = env
         self.catalog = catalog
         self.providers: dict[str, Provider] = {}
-        self.accounts = dict(accounts)
+        self.accounts = accounts
+        self._usable_accounts = dict(accounts)
         self._entries = entries
         self._add_known()
         for name, account in accounts.items():
@@ -169,12 +170,14 @@ class Registry:
         return self._entries.get(provider) or _NO_ENTRY
 
     def account(self, provider: str) -> Account:
-        return self.accounts.get(provider) or Account()
+        return self._usable_accounts.get(provider) or Account()
 
     def _keys(self, name: str) -> Keys:
         """The user's own keys for a provider."""
         provider = self.providers[name]
-        keys = find_keys(name, self.entry(name), self.accounts, provider.variables, self.env)
+        keys = find_keys(
+            name, self.entry(name), self._usable_accounts, provider.variables, self.env
+        )
         if keys.usable or keys.problems:
             return keys
         if provider.own_address and not provider.variables:
@@ -257,7 +260,7 @@ class Registry:
         account = self.accounts.get(name)
         if account and account.base_url and host_of(account.base_url) != host_of(base):
             # Those keys belong to the host that opencode's config names.
-            self.accounts[name] = Account(account.base_url, models=account.models)
+            self._usable_accounts[name] = Account(account.base_url, models=account.models)
         self._move(provider, base)
 
     @staticmethod

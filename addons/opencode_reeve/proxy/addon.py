@@ -128,11 +128,11 @@ class Reeve:
             handling = await service.endpoint.passing(sent, client, ticket)
         else:
             handling = await service.endpoint.own(own_port.head_of(flow), sent, client)
-            if handling.exchange is None:
-                request.content = b""  # the plugin's report may hold a provider's secret headers
         if handling:
             if handling.exchange:
                 self._exchanges[flow.id] = handling.exchange
+            else:  # a plugin's report, with its secret headers, or a body too large to show
+                request.raw_content = b""
             self._relay(service, flow, handling.serve)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:

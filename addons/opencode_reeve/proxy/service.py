@@ -80,7 +80,9 @@ class Service:
         home, login = self.gate.home, ctx.options.proxyauth or ""
         is_plain = ":" in login and not login.startswith(("@", "ldap"))
         with_login = url.replace("//", f"//{quote(login, safe=':')}@") if is_plain else url
-        address = Address(with_login, self._key, str(self._ca_bundle))
+        address = Address(
+            with_login, self._key, str(self._ca_bundle), self.gate.upstream.network.proxies
+        )
         with suppress(OSError):  # the ledger reports a home that cannot be written to
             await asyncio.to_thread(address.write, home)
         atexit.register(address.withdraw, home)

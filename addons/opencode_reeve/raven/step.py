@@ -50,6 +50,12 @@ class RavenStep:
     def is_ravens_own_child(self) -> bool:
         return bool(self._question or call_in(self.turn.caller.task))
 
+    @property
+    def runs_an_errand(self) -> bool:
+        """Whether this is the subagent of a call that Reeve has found fit to be carried."""
+        caller = self.turn.caller
+        return (caller.parent, caller.task) in self.memory.errands
+
     async def play(self) -> Played | None:
         """Reeve's own reply, if the request is from the child of a carried call."""
         return await child.play(

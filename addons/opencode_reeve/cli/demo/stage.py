@@ -14,6 +14,7 @@ import click
 
 from ...config.address import Address
 from ...dialects.jsonio import Json, dumps, loads
+from ...launch.link import Link
 from . import provider
 
 CONFIG = """\
@@ -24,7 +25,7 @@ CONFIG = """\
 
 @dataclass(frozen=True)
 class Stage:
-    proxy_url: str
+    link: Link
     provider_url: str
     folder: Path
 
@@ -72,7 +73,7 @@ def staged(proxy_port: int, provider_port: int) -> Iterator[Stage]:
                 said = log.read_text(encoding="utf-8", errors="replace")
                 raise click.ClickException(f"mitmdump did not start:\n{said}")
             time.sleep(0.01)
-        yield Stage(address.url, url, folder)
+        yield Stage(Link(address), url, folder)
 
 
 def _environment(folder: Path) -> dict[str, str]:

@@ -14,7 +14,7 @@ from .provider import SEARCH
 from .stage import CONFIG, Stage, staged
 
 _SERVED_PORTS = (8090, 8091)  # the README's curl example names them
-_SUBAGENT_LISTING = "Available agent types:\n- explore: Searches the project."
+_ALLOW_ALL = [{"permission": "*", "pattern": "*", "action": "allow"}]
 
 
 class Story:
@@ -41,15 +41,13 @@ class Story:
 
     def carried_search(self) -> None:
         self._heading("3. In opencode a subagent carries the search, and a cheap model reads it")
-        env = f"You are opencode.\n<env>\n  Working directory: {self._stage.folder}\n</env>"
-        parent: list[Json] = [{"role": "system", "content": env}, _user("Who reads retry_limit?")]
-        tools = {SEARCH.name: "", "task": _SUBAGENT_LISTING}
+        parent: list[Json] = [_user("Who reads retry_limit?")]
+        tools = {SEARCH.name: "", "task": ""}
         parent.append(_message(self._post("large", parent, tools, session="main")))
         order = loads(parent[-1]["tool_calls"][0]["function"]["arguments"])
         self._say(f"opencode gets:    task {order['description']!r} for {order['subagent_type']}")
 
-        child: list[Json] = [{"role": "system", "content": "You are a file search specialist."}]
-        child.append(_user(order["prompt"]))
+        child: list[Json] = [_user(order["prompt"])]
         child.append(_message(self._post("large", child, {SEARCH.name: ""}, session="child")))
         raw = _search_result()
         self._say(f"The child runs:   {_shown(child[-1])}, and finds {len(raw)} bytes")
@@ -96,11 +94,25 @@ class Story:
             {"type": "function", "function": {"name": name, "description": description}}
             for name, description in (tools or {}).items()
         ]
+        url = f"{self._stage.provider_url}/chat/completions"
         return self._http.post(
-            f"{self._stage.provider_url}/chat/completions",
+            self._routed(url, model) if session == "main" else url,
             headers=headers,
             json={"model": model, "messages": messages, "tools": offered},
         ).raise_for_status()
+
+    def _routed(self, url: str, model: str) -> str:
+        """As the plugin does, tell the gate of the agents and their rules."""
+        link, agents = self._stage.link, ("build", "raven")
+        report = {
+            "version": 1,
+            "directory": str(self._stage.folder),
+            "agents": [{"name": name, "permission": _ALLOW_ALL} for name in agents],
+            "providers": [],
+        }
+        asked = {"run": "demo", "revision": "1", "url": url, "model": model, "report": report}
+        way = link.ask("route", asked | {"sessions": [{"agent": "build", "provider": "acme"}]})
+        return f"{link.url}{way['path']}"
 
     def _heading(self, text: str) -> None:
         self._console.print(f"\n{text}", style="bold")
@@ -114,14 +126,14 @@ def play(*, serve: bool) -> None:
     console.print("Starting mitmdump with Reeve, and a scripted provider, in a temporary folder.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that mitmdump is stopped too
     with suppress(KeyboardInterrupt), staged(*(_SERVED_PORTS if serve else (0, 0))) as stage:
-        with httpx.Client(proxy=stage.proxy_url, trust_env=False, timeout=30) as http:
+        with httpx.Client(proxy=stage.link.url, trust_env=False, timeout=30) as http:
             story = Story(stage, http, console)
             story.fallback()
             story.direct_redirect()
             story.carried_search()
             story.ledger()
         if serve:
-            console.print(f"\nProxy {stage.proxy_url}, provider {stage.provider_url}. Ctrl-C ends.")
+            console.print(f"\nProxy {stage.link.url}, provider {stage.provider_url}. Ctrl-C ends.")
             while True:
                 time.sleep(3600)
 

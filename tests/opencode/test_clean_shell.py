@@ -1,0 +1,112 @@
+"""What the agent runs under `reeve run` meets what it would meet under plain opencode."""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+from tests.opencode.agent import follows, last_turn
+from tests.support.mitmdump import closed_port, wait_for
+from tests.support.provider import Reply, error, says
+from tests.support.user import MODEL
+
+PYTHON = shlex.quote(sys.executable)
+VARIES = ("OPENCODE_PID", "OPENCODE_SESSION_ID", "OPENCODE_PASSWORD", "_", "SHLVL")
+
+
+def results_of(command, user, provider, **env):
+    """Without Reeve, and with it."""
+    provider.script(
+        MODEL.partition("/")[2], follows((user.opencode.shell_tool, {"command": command}))
+    )
+    results = []
+    for ask in (user.ask_plainly, user.ask):
+        ask(**env)
+        results.append(last_turn(provider).results[0])
+    return results
+
+
+def variables_in(text):
+    pairs = (line.partition("=") for line in text.splitlines())
+    return {name: value for name, _, value in pairs if name not in VARIES}
+
+
+@pytest.mark.parametrize("own", [None, '{"username": "me"} // mine'], ids=["unset", "set"])
+def test_shell_and_mcp_servers_get_none_of_reeves_variables(user, provider, own):
+    server = {"type": "local", "command": ["sh", "-c", "env >> server.env; echo END >> server.env"]}
+    user.write("opencode.json", {"mcp": {"mine": server}})
+
+    plain, through = results_of("env", user, provider, OPENCODE_CONFIG_CONTENT=own)
+
+    assert variables_in(through) == variables_in(plain)
+    servers = (user.project / "server.env").read_text()
+    assert servers.count("END") >= 2
+    assert "REEVE_PLUGIN" not in servers
+    assert "opencode_reeve" not in servers
+
+
+def test_script_with_a_revoked_key_gets_its_own_error(user, provider):
+    user.set_chains(chains={"c": ["anthropic/claude-haiku-4-5"]}, chain_for_model={"*": "c"})
+    provider.script("revoked", error(401))
+    provider.script(None, says("From a fallback."))
+    body = json.dumps({"model": "revoked", "messages": [{"role": "user", "content": "Mine."}]})
+    curl = (
+        'curl -s -o /dev/null -w "%{http_code}" --cacert "$NODE_EXTRA_CA_CERTS" '
+        f"https://api.deepseek.com/chat/completions -d '{body}'"
+    )
+
+    assert results_of(curl, user, provider) == ["401", "401"]
+    assert "claude-haiku-4-5" not in provider.models_asked
+
+
+def test_no_usual_port_is_taken(user, provider):
+    ports = (
+        "import os, psutil; "
+        "command = [it for it in psutil.Process().parents() if 'opencode_reeve.cli' in it.cmdline()]; "
+        "print([c.laddr.port for it in command for c in it.net_connections() if c.status == 'LISTEN'])"
+    )
+
+    _, through = results_of(f'{PYTHON} -c "{ports}"', user, provider)
+
+    (port,) = json.loads(through)
+    assert port != 8080
+
+
+def test_dead_port_git_and_a_token_in_a_url_fare_as_without_reeve(user, provider):
+    provider.script(None, Reply([b""], headers={"content-type": "text/plain"}))
+    command = (
+        f"curl -s http://127.0.0.1:{closed_port()}/; echo $?; "
+        f"curl -s {provider.url}/?token=tok-123456; echo $?; "
+        'GIT_SSL_CAINFO="$NODE_EXTRA_CA_CERTS" git ls-remote https://opencode.ai/r.git; echo $?'
+    )
+
+    plain, through = results_of(command, user, provider)
+
+    assert plain.split() == through.split() == ["7", "0", "0"]
+    assert "tok-123456" not in user.log
+
+
+def test_background_job_keeps_the_network_after_opencode_ends(user, provider):
+    job = (
+        "for _ in $(seq 600); do test -e ended && break; sleep 0.1; done; "
+        'curl -s --cacert "$NODE_EXTRA_CA_CERTS" https://late.example.test/'
+    )
+    provider.script(None, Reply([b"ok"]))
+    start = f"{PYTHON} -c \"import subprocess, sys; subprocess.Popen(['sh', '-c', sys.argv[1]], start_new_session=True, stdout=-3, stderr=-3)\""  # noqa: E501
+    shell = (user.opencode.shell_tool, {"command": f"{start} {shlex.quote(job)}"})
+    provider.script(MODEL.partition("/")[2], follows(shell))
+
+    user.ask()
+    user.write("ended", "")
+
+    wait_for(lambda: any(it.host == "late.example.test" for it in provider.seen), "the job")
+
+
+def test_users_http_proxy_gets_nothing_that_is_meant_for_the_gate(user, provider):
+    provider.script(None, says("All done."))
+
+    assert "1 reply" in user.ask(HTTP_PROXY=user.env["HTTPS_PROXY"])
+
+    assert provider.tunnels
+    assert all(it.startswith("CONNECT") for it in provider.tunnels)
