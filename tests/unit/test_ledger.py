@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from opencode_reeve.ledger import writer
 from opencode_reeve.ledger.row import Row
 from opencode_reeve.ledger.writer import Ledger
 from tests.support.mitmdump import wait_for
@@ -55,6 +56,19 @@ def test_waiting_row_is_written_without_another_after_it(home, caplog):
     wait_for(lambda: "0 rows were lost" in caplog.text, "the write")
     assert json.loads(ledger.path.read_bytes())["model"] == "a"
     ledger.close()
+
+
+def test_lost_rows_are_told_of_and_no_longer_count_as_unwritten(home, caplog, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_WAITING_ROWS", 2)
+    ledger = Ledger(home)
+    ledger.path.mkdir()
+    record(ledger, *"abcde")
+    wait_for(lambda: ledger.unwritten == 2 and ledger.problem, "the loss")
+
+    ledger.path.rmdir()
+    ledger.close()
+
+    assert (ledger.unwritten, "3 rows were lost" in caplog.text) == (0, True)
 
 
 def test_two_gates_on_one_home_keep_their_rows_whole(home):

@@ -31,14 +31,14 @@ class Ledger:
         self.path = home / "gate.jsonl"
         self._queue: SimpleQueue[Row | None] = SimpleQueue()
         self._waiting: deque[bytes] = deque(maxlen=MAX_WAITING_ROWS)
-        self._recorded = self._written = self._lost = 0
+        self._recorded = self._done = self._lost = 0  # a row is done once written or lost
         self._failure: str | None = None
         self._thread = threading.Thread(target=self._run, name="reeve ledger", daemon=True)
         self._thread.start()
 
     @property
     def unwritten(self) -> int:
-        return self._recorded - self._written
+        return self._recorded - self._done
 
     @property
     def problem(self) -> str | None:
@@ -56,13 +56,15 @@ class Ledger:
 
     def _run(self) -> None:
         while row := self._next_row():
-            self._lost += len(self._waiting) == MAX_WAITING_ROWS
+            if len(self._waiting) == MAX_WAITING_ROWS:
+                self._lost += 1
+                self._done += 1
             self._waiting.append(dumps(msgspec.to_builtins(row)) + b"\n")
             if self._queue.empty():
                 self._flush()
         self._flush()
-        if self.unwritten:
-            logger.warning("Reeve stops with %d rows not written to %s", self.unwritten, self.path)
+        if missing := self.unwritten + self._lost:
+            logger.warning("Reeve stops with %d rows not written to %s", missing, self.path)
 
     def _next_row(self) -> Row | None:
         while True:
@@ -99,7 +101,7 @@ class Ledger:
                 written = file.write(row)
                 if written >= len(row) - 1:
                     self._waiting.popleft()
-                    self._written += 1
+                    self._done += 1
                 if written < len(row):
                     raise OSError("the disk is full")
 
