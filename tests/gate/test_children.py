@@ -184,7 +184,8 @@ def test_broken_view_is_rebuilt_and_the_plugins_tasks_are_kept(start, home):
     gate = start()
     post(gate, "new", "root")
     before = gate.tasks(lambda tasks: len(tasks) == 2 and tasks[1]["costUsd"])
-    gate.stop()
+    gate.process.kill()
+    gate.process.wait()
 
     view.write_text('{"tasks": [{"taskID"')
     gate.start().wait_for_output("which was broken")

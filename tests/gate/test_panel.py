@@ -3,12 +3,13 @@
 import os
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import catalog
-from tests.support.provider import Reply, error, says
+from tests.support.provider import HANG, Reply, error, says
 from tests.support.wire import CHAT, session_headers
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -108,6 +109,27 @@ def test_exchanges_children_and_cooldowns_are_shown_live(page, gate, provider):
     expect(page.get_by_role("button", name="Turn on")).to_be_focused()
     post(gate, MARKUP)
     assert provider.models_asked[-2:] == [MARKUP, "one"]
+
+
+def test_all_gates_of_the_home_are_shown(page, gate, new_gate, provider, home):
+    other = new_gate("--set", f"reeve_catalog={catalog.write(home)}")
+    other._log = home / "other.log"
+    other.start()
+    provider.script("limited", error(429))
+    provider.script("one", Reply([HANG]))
+    gates, exchanges = page.locator("#gates tbody tr"), page.locator("#exchanges")
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(post, other, "limited")
+        try:
+            expect(exchanges).to_contain_text(f"● acme/one mitmdump, process {other.process.pid}")
+            expect(gates).to_contain_text(["serves this page", f"{other.process.pid}1"])
+            expect(page.locator("#cooldowns")).to_contain_text("acme/limited")
+        finally:
+            other.process.kill()
+
+    expect(gates).to_have_count(1)
+    expect(exchanges).not_to_contain_text("●")
 
 
 def test_edit_is_checked_keeps_comments_and_yields_to_a_changed_file(page, gate):

@@ -1,8 +1,13 @@
+import asyncio
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from opencode_reeve.config.fallback import Limits
 from opencode_reeve.crew.slots import Slots
+from opencode_reeve.state.store import Store
 
 
 @given(
@@ -11,7 +16,16 @@ from opencode_reeve.crew.slots import Slots
 )
 def test_any_tree_of_children_finishes_within_its_limits(specs, random):
     """A child starts its own children once it runs, and ends after them."""
-    slots = Slots(lambda: Limits(default=1, providers={"q": 2}))
+    with TemporaryDirectory() as home:
+        store = Store(Path(home))
+        try:
+            asyncio.run(run_tree(store, specs, random))
+        finally:
+            store.close()
+
+
+async def run_tree(store, specs, random):
+    slots = Slots(store, lambda: Limits(default=1, providers={"q": 2}))
     parents = {str(n): str(up % n) if up < 7 and n else None for n, (up, _) in enumerate(specs)}
     asked, left = {}, set(parents)
 
@@ -27,5 +41,6 @@ def test_any_tree_of_children_finishes_within_its_limits(specs, random):
         if chosen in working:
             left.remove(chosen)
             slots.free(chosen)
+            await slots.admit()
         else:
-            asked[chosen] = slots.request(chosen, parents[chosen], specs[int(chosen)][1])
+            asked[chosen] = await slots.request(chosen, parents[chosen], specs[int(chosen)][1])

@@ -3,12 +3,14 @@
 import asyncio
 import json
 import ssl
+from dataclasses import replace
 
 from multidict import CIMultiDict
 
 from opencode_reeve.config.fallback import Policy
 from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.cooldowns import Cooldowns
+from opencode_reeve.fallback.deadlines import ClientTimeout
 from opencode_reeve.fallback.route import Route
 from opencode_reeve.fallback.targets import Outgoing, Target
 from opencode_reeve.fallback.upstream import Upstream
@@ -16,23 +18,8 @@ from opencode_reeve.fallback.walk import Job, Walk
 from opencode_reeve.providers.credentials import NO_CREDENTIAL
 from opencode_reeve.providers.network import Network
 from tests.support import wire
+from tests.support.in_process import Client
 from tests.support.provider import HANG, Reply, error, says
-
-
-class Client:
-    status, body = None, b""
-
-    async def send(self, reply):
-        self.status, self.body = reply.status, reply.body
-
-    async def begin(self, status, headers):
-        self.status = status
-
-    async def write(self, data):
-        self.body += data
-
-    def break_off(self):
-        pass
 
 
 def walk(provider, models, cooldowns=None, patience=None):
@@ -43,18 +30,14 @@ def walk(provider, models, cooldowns=None, patience=None):
 
     async def run():
         upstream = Upstream(Network(lambda host: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)))
-        await Walk(job, upstream, cooldowns or Cooldowns(), Policy()).run()
+        timeout = patience and ClientTimeout(asyncio.get_running_loop().time(), patience)
+        await Walk(
+            replace(job, timeout=timeout), upstream, cooldowns or Cooldowns(), Policy()
+        ).run()
         await upstream.close()
 
     targets = [Target("p", model, CHAT, provider.url, NO_CREDENTIAL) for model in models]
-    job = Job(
-        Route(targets[0], targets),
-        outgoing_for,
-        True,
-        Client(),
-        lambda it: None,
-        patience_seconds=patience,
-    )
+    job = Job(Route(targets[0], targets), outgoing_for, True, Client())
     asyncio.run(run())
     return job.client
 

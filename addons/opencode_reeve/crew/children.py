@@ -1,7 +1,10 @@
-"""The state of each subagent, from traffic alone."""
+"""The state of each subagent, from traffic alone.
+
+A child belongs to the gate that it last spoke to, and only that gate watches it. If that gate
+dies, the child is an orphan until it, its parent or its opencode speaks to another.
+"""
 
 import logging
-import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,8 +13,11 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ..config.fallback import Limits
-from ..ledger.children import ChildLedger, State, Task, Work, milliseconds
+from ..ledger.children import State, Task, Work, milliseconds
 from ..opencode.subagents import Dispatch
+from ..state.backend import ChildRecord, StoredChild
+from ..state.child_ledger import ChildLedger
+from ..state.store import Store
 from .slots import Slots
 
 logger = logging.getLogger(__name__)
@@ -25,22 +31,26 @@ IN_WORDS = {
     MISSING: "its session was not heard from again",
 }
 
-_MAX_ENDED = 500
+_GATE_STOPPED = "Reeve's gate was stopped"
+
+_MAX_IDLE = 500
 _MAX_ROOTS = 2000
 # A silent child may be in a long tool run, or waiting on the user. So it is never taken for dead,
 # but it gives up its slot: soon if its client has gone, as when opencode was killed.
 _QUIET_SECONDS = 900
 _QUIET_SECONDS_IF_GONE = 20
 _FORGOTTEN_SECONDS = 86_400
+# Sweeps come several times a second. A longer gap means that the machine slept.
+_SLEEP_SECONDS = 10
 
 
 @dataclass(eq=False)
 class Child:
     task: Task
     work: Work
+    heard_at: float
     unconfirmed: Work = field(default_factory=Work)  # from a request that may be sent again
     open_requests: int = 0
-    heard_at: float = field(default_factory=time.time)
     connection: str | None = None  # None once the client has closed it
     launch: str | None = None  # the opencode that it runs in, if its plugin has said
     database: Path | None = None  # that opencode's
@@ -50,6 +60,7 @@ class Child:
     retry_due: float | None = None
     stalls: int = 0
     last_words: str = ""  # of a reply that was cut off
+    runs_elsewhere: bool = False  # in another live gate
 
     @property
     def is_running(self) -> bool:
@@ -61,23 +72,31 @@ def digest_of(prompt: str | None) -> int:
 
 
 class Children:
-    def __init__(self, ledger: ChildLedger, limits: Callable[[], Limits]) -> None:
+    def __init__(self, ledger: ChildLedger, store: Store, limits: Callable[[], Limits]) -> None:
         self.ledger = ledger
-        self.slots = Slots(limits)
+        self.slots = Slots(store, limits)
         self._limits = limits
-        self._running: dict[str, Child] = {}
-        self._ended: LRUCache[str, Child] = LRUCache(_MAX_ENDED)
+        self._clock = store.clock
+        self._awake_at = store.clock()
+        self._running: dict[str, Child] = {}  # this gate's own
+        self._orphans: dict[str, Child] = {}
+        self._idle: LRUCache[str, Child] = LRUCache(_MAX_IDLE)  # ended, or another gate's
         self._roots: LRUCache[str, bool] = LRUCache(_MAX_ROOTS)
+        store.on_child = self._changed_elsewhere
 
-    async def open(self) -> None:
-        await self.ledger.open()
-        for task, work in await self.ledger.where("state = 'running'"):
-            if task.id not in self._running and task.id not in self._ended:
-                task.status_uncertain, task.queued = True, False
-                self.save(Child(task, work))
+    def now(self) -> float:
+        """The time. A sleep counts neither as a child's silence nor against its time limit."""
+        now = self._clock()
+        gap, self._awake_at = now - self._awake_at, now
+        for child in list(self._running.values()) if gap > _SLEEP_SECONDS else ():
+            child.heard_at += gap
+            child.retry_due = child.retry_due and child.retry_due + gap
+            child.work.began_at = child.work.began_at and child.work.began_at + gap
+            self.save(child)
+        return now
 
     def known(self, session: str) -> Child | None:
-        return self._running.get(session) or self._ended.get(session)
+        return self._running.get(session) or self._orphans.get(session) or self._idle.get(session)
 
     def note_root(self, session: str) -> None:
         self._roots[session] = True
@@ -85,9 +104,9 @@ class Children:
     async def find(self, session: str) -> Child | None:
         if (child := self.known(session)) or session in self._roots:
             return child
-        found = await self.ledger.where("id = ?", session)
-        if found and self.known(session) is None:
-            self._file(Child(*found[0]))
+        stored = await self.ledger.find(session)
+        if stored and self.known(session) is None:
+            self._load(stored)
         return self.known(session)
 
     async def line_above(self, session: str) -> tuple[list[Child], str]:
@@ -100,12 +119,17 @@ class Children:
 
     def of_parent(self, parent: str) -> list[Child]:
         """Those in memory: all that run, and the last to end."""
-        every = (*self._running.values(), *self._ended.values())
+        every = (*self._running.values(), *self._orphans.values(), *self._idle.values())
         return [child for child in every if child.task.parent == parent]
 
     def uncertain_of(self, parent: str) -> list[Child]:
-        running = self._running.values()
+        running = (*self._running.values(), *self._orphans.values())
         return [it for it in running if it.task.status_uncertain and it.task.parent == parent]
+
+    def adopt_orphans_of(self, launch: str) -> None:
+        """Their opencode has outlived its gate, and now speaks to this one."""
+        for child in [it for it in self._orphans.values() if it.launch == launch]:
+            self.save(child)
 
     def add(self, session: str, parent: str | None, dispatch: Dispatch) -> Child:
         task = Task(
@@ -116,7 +140,7 @@ class Children:
             description=dispatch.description[:200] or None,
             background=dispatch.background,
         )
-        child = Child(task, Work(digest_of(dispatch.prompt)))
+        child = Child(task, Work(digest_of(dispatch.prompt)), self.now())
         self.save(child)
         return child
 
@@ -145,8 +169,16 @@ class Children:
             logger.warning("Reeve: %s did not finish: %s", name, cause_of(task))
 
     def save(self, child: Child) -> None:
-        self._file(child)
-        self.ledger.save(child.task, child.work)
+        """This makes the child this gate's own."""
+        child.runs_elsewhere = False
+        self._forget(child.task.id)
+        (self._running if child.is_running else self._idle)[child.task.id] = child
+        database = str(child.database) if child.database else None
+        self.ledger.save(
+            ChildRecord(
+                child.task, child.work, child.heard_at, child.launch, database, child.fallback
+            )
+        )
 
     def deadline_of(self, child: Child) -> float | None:
         seconds, began_at = self._limits().wall_clock_seconds, child.work.began_at
@@ -158,11 +190,19 @@ class Children:
                 child.connection = None
 
     def launch_ended(self, launch: str) -> None:
+        self.adopt_orphans_of(launch)
         for child in [it for it in self._running.values() if it.launch == launch]:
             self.end(child, "stopped", "opencode has exited", "process")
 
+    def close(self) -> None:
+        for child in list(self._running.values()):
+            self.end(child, "stopped", _GATE_STOPPED, "process")
+
     def sweep(self) -> None:
-        now = time.time()
+        now = self.now()
+        for child in list(self._orphans.values()):
+            if now - child.heard_at > _FORGOTTEN_SECONDS:
+                self.end(child, "reconciled", MISSING, "silence")
         for child in list(self._running.values()):
             quiet = 0 if child.open_requests else now - child.heard_at
             if not child.open_requests and now >= (self.deadline_of(child) or now + 1):
@@ -173,7 +213,6 @@ class Children:
                 self.end(child, "reconciled", MISSING, "silence")
             elif quiet > (_QUIET_SECONDS if child.connection else _QUIET_SECONDS_IF_GONE):
                 self._doubt(child)
-        self.slots.admit()  # the limits may have changed
 
     def _doubt(self, child: Child) -> None:
         if not child.task.status_uncertain:
@@ -181,10 +220,31 @@ class Children:
             self.save(child)
             self.slots.free(child.task.id)
 
-    def _file(self, child: Child) -> None:
-        name = child.task.id
-        (self._ended if child.is_running else self._running).pop(name, None)
-        (self._running if child.is_running else self._ended)[name] = child
+    def _changed_elsewhere(self, stored: StoredChild) -> None:
+        session = stored.record.task.id
+        child = self.known(session)
+        if child and child.open_requests:
+            return  # it speaks here, and is saved again when that is done
+        self._forget(session)
+        self._roots.pop(session, None)
+        self.slots.free(session)
+        if child or stored.owner == "nobody":
+            self._load(stored)
+
+    def _load(self, stored: StoredChild) -> None:
+        record, owner = stored
+        child = Child(record.task, record.work, record.heard_at)
+        child.launch, child.fallback = record.launch, record.fallback
+        child.database = Path(record.database) if record.database else None
+        child.runs_elsewhere = child.is_running and owner == "another gate"
+        if child.runs_elsewhere or not child.is_running:
+            self._idle[child.task.id] = child
+        else:
+            (self._orphans if owner == "nobody" else self._running)[child.task.id] = child
+
+    def _forget(self, session: str) -> None:
+        for children in (self._running, self._orphans, self._idle):
+            children.pop(session, None)
 
 
 def cause_of(task: Task) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ..config import paths
 from ..dialects import Request
 from ..ledger.children import Work
-from ..ledger.store import Shelf
 from ..opencode.subagents import (
     REPORT_OPENINGS,
     SUBAGENT_TOOLS,
@@ -15,6 +14,7 @@ from ..opencode.subagents import (
     dispatch_in,
     report_in,
 )
+from ..state.store import Shelf
 from . import receipts
 from .children import MISSING, NO_RESULT, Child, Children, cause_of, digest_of
 
@@ -65,6 +65,8 @@ class Reports:
     async def _conclude(self, report: Report, dispatch: Dispatch) -> list[str]:
         """What stands in place of the report's wrapper, if anything, and what follows it."""
         children, child = self.children, await self._child_of(report, dispatch)
+        if child and child.runs_elsewhere:
+            return []  # its own gate knows how it is doing
         if report.state == "running":
             if child and not child.task.background:
                 child.task.background = True

@@ -1,11 +1,12 @@
-"""How many children run at once. The rest wait in order."""
+"""How many children run at once, in all gates together. The rest wait in order."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..config.fallback import Limits
+from ..state.backend import SlotClaim
+from ..state.store import Store
 
 
 @dataclass
@@ -16,55 +17,81 @@ class _Waiter:
 
 
 class Slots:
-    def __init__(self, limits: Callable[[], Limits]) -> None:
+    def __init__(self, store: Store, limits: Callable[[], Limits]) -> None:
+        self.freed = asyncio.Event()  # a reason to call `admit` soon
+        self._store = store
         self._limits = limits
         self._waiting: dict[str, _Waiter] = {}
         self._models: dict[str, str] = {}  # of each child that holds a slot
         # A parent waits on its children, so one of them at a time runs in its slot. Else a full
         # pool of parents would wait for ever.
-        self._guests: dict[str, str] = {}
+        self._borrowers: dict[str, str] = {}
+        self._claiming = asyncio.Lock()
+        self._has_claims = False  # in the store
 
-    def request(self, child: str, parent: str | None, model: str) -> asyncio.Event | None:
+    async def request(self, child: str, parent: str | None, model: str) -> asyncio.Event | None:
         """None if the child may run now. Else it keeps its place until it is admitted or freed."""
         if self._runs(child):
             return None
         waiter = self._waiting.setdefault(child, _Waiter(parent, model))
-        self.admit()
+        self._admit_without_claim()
+        if not waiter.admitted.is_set():
+            await self.admit()
         return None if waiter.admitted.is_set() else waiter.admitted
 
     def free(self, child: str) -> None:
         if waiter := self._waiting.pop(child, None):
             waiter.admitted.set()
-        host = next((host for host, guest in self._guests.items() if guest == child), None)
-        model, guest = self._models.pop(child, None), self._guests.pop(child, None)
-        if host and guest:
-            self._guests[host] = guest
-        elif host:
-            del self._guests[host]
-        elif model and guest:
-            self._models[guest] = model  # a background child outlives its parent
-        self.admit()
+        lender = next((parent for parent, it in self._borrowers.items() if it == child), None)
+        model, borrower = self._models.pop(child, None), self._borrowers.pop(child, None)
+        if lender and borrower:
+            self._borrowers[lender] = borrower
+        elif lender:
+            del self._borrowers[lender]
+        elif model and borrower:
+            self._models[borrower] = model  # a background child outlives its parent
+        self._admit_without_claim()
+        if self._has_claims:
+            self.freed.set()
 
-    def admit(self) -> None:
-        if not self._waiting:
-            return
-        limits, in_use = self._limits(), None
+    async def admit(self) -> None:
+        """Tell the store what this gate holds and wants, and start those whose turn has come."""
+        async with self._claiming:
+            self.freed.clear()
+            self._admit_without_claim()
+            claims = self._claims()
+            if not (claims or self._has_claims):
+                return
+            self._has_claims = True
+            granted = await self._store.ask(lambda backend: backend.claim_slots(claims))
+            self._has_claims = bool(claims)
+            for child in granted:
+                if waiter := self._waiting.pop(child, None):
+                    self._models[child] = waiter.model
+                    waiter.admitted.set()
+            self._admit_without_claim()
+
+    def _admit_without_claim(self) -> None:
         for child, waiter in list(self._waiting.items()):
-            pool, size = _pool(waiter.model, limits)
-            if size and in_use is None:
-                in_use = Counter(_pool(model, limits)[0] for model in self._models.values())
-            if waiter.parent and self._runs(waiter.parent) and waiter.parent not in self._guests:
-                self._guests[waiter.parent] = child
-            elif not size or (in_use is not None and in_use[pool] < size):
+            if waiter.parent and self._runs(waiter.parent) and waiter.parent not in self._borrowers:
+                self._borrowers[waiter.parent] = child
+            elif not _pool(waiter.model, self._limits())[1]:
                 self._models[child] = waiter.model
-                if in_use is not None:
-                    in_use[pool] += 1
             else:
                 continue
             self._waiting.pop(child).admitted.set()
 
+    def _claims(self) -> list[SlotClaim]:
+        limits = self._limits()
+        models = self._models | {child: waiter.model for child, waiter in self._waiting.items()}
+        claims = (
+            SlotClaim(child, *_pool(model, limits), is_held=child in self._models)
+            for child, model in models.items()
+        )
+        return [claim for claim in claims if claim.size]
+
     def _runs(self, child: str) -> bool:
-        return child in self._models or child in self._guests.values()
+        return child in self._models or child in self._borrowers.values()
 
 
 def _pool(ref: str, limits: Limits) -> tuple[str, int]:

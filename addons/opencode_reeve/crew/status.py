@@ -8,8 +8,8 @@ import msgspec
 from ..dialects import Call, ToolUse
 from ..dialects.conversation import Tool
 from ..dialects.jsonio import dumps
-from ..ledger.children import ChildLedger
-from ..ledger.store import Shelf
+from ..state.child_ledger import ChildLedger
+from ..state.store import Shelf
 from .placeholders import placeholder
 
 TOOL = Tool(
@@ -46,8 +46,7 @@ async def answer(
 ) -> None:
     """Put the model's call back, with the status as it was when the call was new."""
     if (text := shelf.get(key)) is None:
-        wanted = "parent = ?" if detail == "True" else "parent = ? AND state = 'running'"
-        tasks = [msgspec.to_builtins(task) for task, _ in await ledger.where(wanted, session)]
+        tasks = msgspec.to_builtins(await ledger.tasks_of(session, only_running=detail != "True"))
         shown = [{name: it for name, it in task.items() if it} for task in tasks[:_MOST_LISTED]]
         shelf.put(key, text := dumps({"count": len(tasks), "tasks": shown}).decode())
     use.set_call(Call(TOOL.name, {"includeTerminal": detail == "True"} if detail else {}))

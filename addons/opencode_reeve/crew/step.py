@@ -2,19 +2,18 @@
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..dialects import Answer, Played, Request
 from ..fallback.attempt import EMPTY, Attempt
-from ..fallback.deadlines import STALLED
+from ..fallback.deadlines import ClientTimeout, Stall
 from ..fallback.last_word import failures
 from ..ledger.children import Work
 from ..ledger.row import Row
-from ..ledger.store import Shelf, Store
 from ..opencode.caller import Caller
 from ..opencode.subagents import Dispatch
+from ..state.store import Shelf, Store
 from . import placeholders, receipts, status
 from .children import NO_RESULT, WALL_CLOCK, Child, Children, cause_of
 from .reports import Reports
@@ -22,10 +21,9 @@ from .roster import FOREMAN
 
 logger = logging.getLogger(__name__)
 
-# opencode waits 300 s for a reply. A queued child is told to ask again before then, and also when
-# its wait has left its model too little of that time.
-QUEUE_SECONDS = 240
-_SHORT_WAIT_SECONDS = 30
+# A queued child is told to ask again before opencode would give up, and also when its wait has
+# taken more than this share of that time from its model.
+_SHORT_WAIT = 0.1
 _QUEUED = "queued"
 _RETRY_SECONDS = 40  # opencode's longest pause before it asks again, with no hint, is 30 s
 _MOST_STALLS = 2
@@ -38,7 +36,7 @@ class CrewStep:
     caller: Caller
     children: Children
     shelf: Shelf
-    tree: Shelf  # of the session at the top
+    root: str  # the session at the top
     line: list[Child]  # the children that this request's cost counts for
     child: Child | None  # the one that makes the request
     changed: bool = False
@@ -57,6 +55,8 @@ class CrewStep:
     ) -> "CrewStep":
         """`dispatch` is None for a session that is not to be listed as a child."""
         session, parent = caller.session or "", caller.parent
+        if caller.report:
+            children.adopt_orphans_of(caller.report.run)
         child = children.known(session)
         if parent and dispatch and child is None:
             child = await children.find(session) or children.add(session, parent, dispatch)
@@ -64,11 +64,9 @@ class CrewStep:
             children.note_root(session)
         line, top = await children.line_above(session if child else parent or session)
         own = child if caller.kind != "title" else None
-        step = cls(
-            request, caller, children, await store.shelf(session), await store.shelf(top), line, own
-        )
+        step = cls(request, caller, children, await store.shelf(session), top, line, own)
         for member in line:
-            member.heard_at = time.time()
+            member.heard_at = children.now()
         if own:
             own.open_requests += 1
         return step
@@ -79,10 +77,11 @@ class CrewStep:
 
     @property
     def seconds_left(self) -> float | None:
+        now = self.children.now()
         deadline = self.children.deadline_of(self.child) if self.child else None
-        return deadline and deadline - time.time()
+        return deadline and deadline - now
 
-    async def admit(self, model: str, connection: str) -> Played | None:
+    async def admit(self, model: str, connection: str, patience: ClientTimeout) -> Played | None:
         """Wait for the child's turn. A reply means that no model is to be asked now."""
         child, children = self.child, self.children
         if child is None:
@@ -95,13 +94,14 @@ class CrewStep:
         child.connection, child.retry_due = connection, None
         report = self.caller.report
         child.launch, child.database = (report.run, report.database) if report else (None, None)
-        admitted = children.slots.request(child.task.id, child.task.parent, model)
-        if admitted and not await self._wait_briefly(child, admitted):
+        admitted = await children.slots.request(child.task.id, child.task.parent, model)
+        if admitted and not await self._wait_briefly(child, admitted, patience):
             call = placeholders.placeholder(_QUEUED, "", self.request.tools())
             return Played(Answer(call=call), "crew", "queued, and told to ask again")
         if not child.is_running:
             return self._closing(child)
-        child.work.began_at, child.task.queued = child.work.began_at or time.time(), False
+        now = children.now()
+        child.work.began_at, child.task.queued = child.work.began_at or now, False
         children.save(child)
         return self.time_up() if (self.seconds_left or 1) <= 0 else None
 
@@ -173,7 +173,7 @@ class CrewStep:
         child, last = self.child, self._attempts[-1] if self._attempts else None
         if child is None:
             return
-        child.open_requests, child.heard_at = child.open_requests - 1, time.time()
+        child.open_requests, child.heard_at = child.open_requests - 1, self.children.now()
         if last.aborted if last else hung_up:
             self.children.end(child, "cancelled", "opencode hung up", "traffic")
         elif last and last.failure:
@@ -201,20 +201,24 @@ class CrewStep:
             self.children.end(child, "stopped", NO_RESULT, "traffic")
             return
         child.failure = failures(self._attempts)
-        child.stalls = child.stalls + 1 if found[-1].cause.startswith(STALLED) else 0
+        child.stalls = child.stalls + 1 if isinstance(found[-1], Stall) else 0
         is_final = all(it.lasting for it in found) and not last.committed
         if is_final or child.stalls >= _MOST_STALLS:
             self.children.end(child, "error", child.failure, "traffic")
         else:
             hints = (it.wait_seconds or 0 for it in found if not it.lasting)
-            child.retry_due = time.time() + _RETRY_SECONDS + max(hints, default=0)
+            child.retry_due = self.children.now() + _RETRY_SECONDS + max(hints, default=0)
 
-    async def _wait_briefly(self, child: Child, admitted: asyncio.Event) -> bool:
-        child.task.queued, start = True, time.monotonic()
+    async def _wait_briefly(
+        self, child: Child, admitted: asyncio.Event, patience: ClientTimeout
+    ) -> bool:
+        child.task.queued = True
         self.children.save(child)
         with suppress(TimeoutError):
-            await asyncio.wait_for(admitted.wait(), QUEUE_SECONDS)
-        return admitted.is_set() and time.monotonic() - start < _SHORT_WAIT_SECONDS
+            async with asyncio.timeout_at(patience.send_by):
+                await admitted.wait()
+        now = asyncio.get_running_loop().time()
+        return admitted.is_set() and not patience.has_used(_SHORT_WAIT, now)
 
     def _closing(self, child: Child) -> Played:
         """Ends a child with what it has."""

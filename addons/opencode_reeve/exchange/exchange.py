@@ -6,6 +6,7 @@ response:  judge > commit > (translate) > redirect > client > ledger
 
 import asyncio
 import logging
+import math
 from dataclasses import replace
 
 from ..crew.powers import overreach
@@ -14,14 +15,18 @@ from ..dialects import Played, Request
 from ..dialects.jsonio import dumps
 from ..fallback.attempt import Attempt, Rewriter
 from ..fallback.client import Client, WholeReply
+from ..fallback.deadlines import ClientTimeout
 from ..fallback.fitness import unseen_modality
 from ..fallback.letters import Letters
 from ..fallback.masking import masked
 from ..fallback.provenance import Provenance
 from ..fallback.route import Route
 from ..fallback.router import NoRouteError, Router
-from ..fallback.targets import Target
+from ..fallback.targets import Outgoing, Target
 from ..fallback.walk import Job, Walk
+from ..ledger.totals import Totals
+from ..limits.budgets import BudgetBusyError, BudgetSpentError, unpriced_warning
+from ..limits.estimates import output_cap
 from ..opencode.caller import PATIENCE_SECONDS, Caller, Kind
 from ..opencode.subagents import Dispatch
 from ..raven.model import RavenModel
@@ -41,15 +46,22 @@ logger = logging.getLogger(__name__)
 class Exchange:
     @classmethod
     async def of(cls, gate: Gate, incoming: Incoming) -> "Exchange":
+        arrived = asyncio.get_running_loop().time()
         caller = Caller(incoming.sent.headers, incoming.request, incoming.origin)
-        return cls(gate, incoming, caller, await gate.projects.setup_for(caller, gate.setup))
+        timeout = ClientTimeout(arrived, PATIENCE_SECONDS if caller.session else math.inf)
+        setup = await gate.projects.setup_for(caller, gate.setup)
+        return cls(gate, incoming, caller, setup, timeout)
 
-    def __init__(self, gate: Gate, incoming: Incoming, caller: Caller, setup: Setup) -> None:
+    def __init__(
+        self, gate: Gate, incoming: Incoming, caller: Caller, setup: Setup, timeout: ClientTimeout
+    ) -> None:
         self._gate = gate
         self._setup = setup  # one version, from start to end
         self._chains = setup.chains
         self._incoming = incoming
         self._caller = caller
+        self._timeout = timeout
+        self._kind: Kind = caller.kind  # of its rows, apart from those of Raven's own questions
         self._asked = self._addressee()
         self._router = Router(
             self._chains, gate.free_lane, self._asked, from_opencode=bool(self._caller.session)
@@ -57,7 +69,7 @@ class Exchange:
         self._crew: CrewStep | None = None
         self._provenance: Provenance | None = None
         self._attempt: Attempt | None = None
-        self.record = Record(gate.ledger, self._caller, self._asked, gate.budgets.mark)
+        self.record = Record(gate.ledger, self._caller, self._asked)
 
     async def serve(self, client: Client) -> None:
         hung_up, open_records = True, self._gate.open_records
@@ -68,10 +80,16 @@ class Exchange:
             hung_up = False
         finally:
             del open_records[self.record.id]
+            if self._gate.is_closing:
+                self._gate.children.close()  # it is not opencode that has hung up
             if self._crew:
                 self._crew.finish(hung_up=hung_up)
             # These lead back here, and would keep the conversation until the collector came.
             self.record.raven = self._attempt = self._crew = None
+
+    @property
+    def _root(self) -> str | None:
+        return self._crew.root if self._crew else None
 
     def _addressee(self) -> Target:
         incoming, names = self._incoming, self._gate.provider_names
@@ -92,12 +110,15 @@ class Exchange:
             return await self._prepare(request, client)
         except NoRouteError as error:
             return self._refusal(error.status, error.cause, str(error))
+        except BudgetSpentError as error:
+            return self._refusal(424, error.cause, f"Reeve: {error}")
         except Exception:
             logger.exception("Reeve: a feature failed, so this request goes through as it came")
             return self._untouched("a fault in Reeve", client)
 
     async def _prepare(self, request: Request, client: Client) -> Job | WholeReply:
         gate, caller, record = self._gate, self._caller, self.record
+        await gate.store.catch_up()
         record.agent = gate.agent_names.of(caller)
         provenance = await Provenance.of(gate.store, request, caller.session, self._asked)
         self._provenance = provenance
@@ -107,12 +128,10 @@ class Exchange:
         crew = self._crew = await self._crew_step(request, raven)
         if reason := overreach(caller):
             return self._refusal(424, reason, f"Reeve: {reason}.")
-        if crew and (played := await crew.admit(self._asked.ref, self._incoming.connection)):
+        connection = self._incoming.connection
+        if crew and (played := await crew.admit(self._asked.ref, connection, self._timeout)):
             return self._own_reply(played, request)
-        if spent := await gate.budgets.spent_limit(
-            self._chains.settings.limits, crew.tree if crew else None
-        ):
-            return self._refusal(424, f"limits.{spent[0]} is spent", spent[1])
+        await gate.budgets.check(self._chains.settings.limits, self._root)
         if played := await raven.play():
             return self._own_reply(played, request)
         await raven.prepare()
@@ -131,7 +150,7 @@ class Exchange:
         if raven.changed or (crew and crew.changed):
             sent = sent.with_body(dumps(request.body))
         letters = Letters(request, sent, provenance)
-        kind: Kind = "raven" if raven.is_raven and caller.kind == "turn" else caller.kind
+        self._kind = "raven" if raven.is_raven and caller.kind == "turn" else caller.kind
 
         def on_start(attempt: Attempt) -> None:
             self._attempt, self.record.trying = attempt, attempt.target.ref
@@ -139,7 +158,6 @@ class Exchange:
                 self._gate.agent_names.watch(caller.session, attempt.reader.calls)
 
         def on_end(attempt: Attempt) -> None:
-            self._ended(attempt, route, kind)
             if crew:
                 crew.attempted(attempt)
             if attempt.committed and caller.kind != "title":
@@ -161,7 +179,13 @@ class Exchange:
         crew = self._crew
         try:
             async with asyncio.timeout(crew.seconds_left if crew else None):
-                advise(self._gate, job.route, await self._walk(job))
+                advise(self._gate, job.route, await self._walk(job, self._kind))
+        except BudgetSpentError as error:
+            await job.client.send(self._refusal(424, error.cause, f"Reeve: {error}"))
+        except BudgetBusyError:
+            cause = "the rest of the budget is reserved for requests under way"
+            self.record.refusal(503, cause)
+            await job.client.send(WholeReply.error(self._asked.dialect, 503, f"Reeve: {cause}."))
         except TimeoutError:
             closing = crew.time_up() if crew else None
             if closing and job.request and not (self._attempt and self._attempt.committed):
@@ -188,10 +212,9 @@ class Exchange:
             lambda target: self._incoming.sent,
             stream=request is not None and request.stream,
             client=client,
-            on_end=lambda attempt: self._ended(attempt, route, caller.kind),
             request=request,
             session=caller.session,
-            patience_seconds=PATIENCE_SECONDS if caller.session else None,
+            timeout=self._timeout if caller.session else None,
         )
 
     def _own_reply(self, played: Played, request: Request) -> WholeReply:
@@ -210,7 +233,14 @@ class Exchange:
     async def _raven_step(self, request: Request) -> RavenStep:
         gate, sent = self._gate, self._incoming.sent
         session = await gate.raven_memory.session_of(self._caller)
-        model = RavenModel(self._setup.raven, self._router, sent, self._ask_raven, gate.is_first)
+        model = RavenModel(
+            self._setup.raven,
+            self._router,
+            sent,
+            self._ask_raven,
+            gate.is_first,
+            self._timeout.send_by,
+        )
         turn = Turn(request, self._caller, self._asked, sent, session)
         return RavenStep(turn, self.record.agent, model, gate.raven_memory, gate.kept_results)
 
@@ -226,20 +256,62 @@ class Exchange:
         return crew
 
     async def _ask_raven(self, job: Job) -> Attempt:
-        return await self._walk(replace(job, on_end=lambda it: self._ended(it, job.route, "raven")))
+        try:
+            return await self._walk(job, "raven")
+        except (BudgetSpentError, BudgetBusyError) as error:
+            raise TimeoutError from error  # the result passes raw, as when no answer comes
 
-    async def _walk(self, job: Job) -> Attempt:
+    async def _walk(self, job: Job, kind: Kind) -> Attempt:
         gate, sent, registry = self._gate, self._incoming.sent, self._chains.registry
         job = replace(job, outgoing_for=masked(job.outgoing_for, self._asked, sent, registry))
-        return await Walk(job, gate.upstream, gate.cooldowns, self._chains.settings.policy).run()
+        settings, request = self._chains.settings, self._incoming.request
+        size = request.size if request else len(sent.body)
 
-    def _ended(self, attempt: Attempt, route: Route, kind: Kind) -> None:
-        gate, crew, row = self._gate, self._crew, self.record.attempt(attempt, route, kind)
-        totals = gate.totals_of(self._caller.report.run if self._caller.report else "")
-        totals.add(row, is_fallback=attempt.target is not route.targets[0])
+        def outgoing_for(target: Target) -> Outgoing:
+            nonlocal size
+            outgoing = job.outgoing_for(target)
+            size = size if "content-encoding" in outgoing.headers else len(outgoing.body)
+            return outgoing
+
+        def on_end(attempt: Attempt) -> None:
+            self._ended(attempt, job.route, kind, size)
+            job.on_end(attempt)
+
+        def most_usd() -> float:
+            cap = output_cap(job.request)
+            return max(gate.estimates.most_usd(it, size, cap) for it in job.route.targets)
+
+        async with gate.budgets.reserved(
+            settings.limits, self._root, most_usd, self._timeout.send_by
+        ):
+            measured = replace(job, outgoing_for=outgoing_for, on_end=on_end)
+            return await Walk(measured, gate.upstream, gate.cooldowns, settings.policy).run()
+
+    def _ended(self, attempt: Attempt, route: Route, kind: Kind, size: int) -> None:
+        """`size` is that of the request which the attempt sent."""
+        gate, caller, target = self._gate, self._caller, attempt.target
+        session = caller.session if kind == "turn" else None
+        is_billed = attempt.aborted and (attempt.code or 200) < 300
+        estimate = (
+            gate.estimates.of_aborted(target, session, size, attempt.reader) if is_billed else None
+        )
+        row = self.record.attempt(attempt, route, kind, estimate)
+        totals = gate.totals_of(caller.report.run if caller.report else "")
+        totals.add(row, is_fallback=target is not route.targets[0])
+        if row.status == "ok":
+            gate.estimates.note_reply(target, session, size, attempt.reader.usage)
+            if row.cost_usd is None and not (target.credential.subscription or target.is_free):
+                self._warn_of_unpriced(target, totals)
         if row.cost_usd:
-            gate.budgets.spend(row.cost_usd, crew.tree if crew else None)
-        if crew:
-            crew.count(row)
-        if attempt.target.in_free_lane and not attempt.aborted:
-            gate.free_lane.note(attempt.target, attempt.failure, self._chains.settings.free)
+            gate.budgets.spend(row.cost_usd, self._root)
+        if self._crew:
+            self._crew.count(row)
+        if target.in_free_lane and not attempt.aborted:
+            gate.free_lane.note(target, attempt.failure, self._chains.settings.free)
+
+    def _warn_of_unpriced(self, target: Target, totals: Totals) -> None:
+        warning = unpriced_warning(self._chains.settings.limits, target.ref)
+        if warning and warning not in totals.warnings:
+            totals.warnings.append(warning)
+            if self._gate.is_first(warning):
+                logger.warning("Reeve: %s", warning)

@@ -3,27 +3,31 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cachetools import LRUCache
 
 from ..config.jsonc import ConfigError
-from ..crew.budgets import Budgets
 from ..crew.children import Children
 from ..fallback.cooldowns import Cooldowns
 from ..fallback.free_lane import FreeLane
 from ..fallback.upstream import Upstream
-from ..ledger.children import ChildLedger
-from ..ledger.store import Store
 from ..ledger.totals import Totals
 from ..ledger.writer import Ledger
+from ..limits.budgets import Budgets
+from ..limits.estimates import Estimates
 from ..providers.catalog_source import TTL_SECONDS, CatalogSource
 from ..providers.download import DownloadError
 from ..providers.network import Network
 from ..providers.registry import host_of
 from ..raven.keep import KeptResults
 from ..raven.sessions import Memory
+from ..state.backend import OpenRequest
+from ..state.child_ledger import ChildLedger
+from ..state.store import SYNC_SECONDS, Store
 from .agent_names import AgentNames
 from .projects import Projects
 from .record import Record
@@ -38,9 +42,19 @@ _CATALOG_RETRY_SECONDS = 300
 
 class Gate:
     def __init__(
-        self, config_file: Path, home: Path, catalog: CatalogSource, network: Network
+        self,
+        config_file: Path,
+        home: Path,
+        catalog: CatalogSource,
+        network: Network,
+        *,
+        command: str = "mitmdump",
+        clock: Callable[[], float] = time.time,
     ) -> None:
-        """Raises ConfigError if a file of Reeve's is broken. Needs a running event loop."""
+        """Raises ConfigError if a file of Reeve's is broken. Needs a running event loop.
+
+        `command` names this gate in the panel.
+        """
         self.config_file = config_file
         self.home = home
         self._source = catalog
@@ -50,14 +64,15 @@ class Gate:
         if self.setup.errors:
             raise ConfigError("\n".join(self.setup.errors))
         self.ledger = Ledger(home)
-        self.store = Store(home)
-        self.budgets = Budgets(self.ledger.path)
+        self.store = store = Store(home, command, clock)
+        self.budgets = Budgets(store, self.ledger.path)
+        self.estimates = Estimates()
         self.children = Children(
-            ChildLedger(home, self.store), lambda: self.setup.chains.settings.limits
+            ChildLedger(home, store), store, lambda: self.setup.chains.settings.limits
         )
         self.upstream = Upstream(network)
-        self.cooldowns = Cooldowns()
-        self.free_lane = FreeLane()
+        self.cooldowns = Cooldowns(clock, store.cooldowns)
+        self.free_lane = FreeLane(clock, store.health)
         self.raven_memory = Memory(self.store)
         self.kept_results = KeptResults(home)
         self.projects = Projects()
@@ -69,16 +84,18 @@ class Gate:
         self._totals: LRUCache[str, Totals] = LRUCache(1000)
         self._reading = asyncio.Lock()
         self._said: LRUCache[str, bool] = LRUCache(1000)
-        self._tasks = list(
-            map(
-                asyncio.create_task,
-                (self._follow_files(), self._follow_free_models(), self._follow_children()),
-            )
-        )
+        self._catalog_due = time.time() + fresh_seconds
+        upkeep = {"read its settings": self.read_files, "list free models": self._list_free_models}
         if catalog.is_remote:
-            self._tasks.append(
-                asyncio.create_task(self._follow_catalog(time.time() + fresh_seconds))
-            )
+            upkeep["load the model catalog"] = self._load_catalog
+        self._tasks = [asyncio.create_task(self._repeat(*it)) for it in upkeep.items()]
+        self._tasks.append(asyncio.create_task(self._follow_state()))
+        self._lifetime = asyncio.create_task(self._end_children_when_cancelled())
+
+    @property
+    def is_closing(self) -> bool:
+        """By `close`, or because the event loop is ending and has cancelled every task."""
+        return self._lifetime.cancelling() > 0
 
     def totals_of(self, run: str) -> Totals:
         """Of one opencode's requests. Those that come without the plugin count under ""."""
@@ -101,22 +118,53 @@ class Gate:
             if await asyncio.to_thread(self._reader.has_changed, self._catalog):
                 self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
 
-    async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await self.upstream.close()
+    async def sync(self) -> None:
+        """Exchange news with the other gates, and act on the time that has passed."""
+        requests = [
+            OpenRequest(it.id, it.began, it.asked.ref, it.agent, it.trying)
+            for it in self.open_records.values()
+        ]
+        if await self.store.sync(requests):
+            self.children.ledger.is_stale = True
+        self.children.sweep()
+        await self.children.slots.admit()
         await self.children.ledger.write_view()
+
+    async def close(self) -> None:
+        for task in (self._lifetime, *self._tasks):
+            task.cancel()
+        self.children.close()  # before their streams break, so that this is the cause
+        await self.upstream.close()
+        await asyncio.wait([self._lifetime])
         await asyncio.to_thread(self.ledger.close)
         await asyncio.to_thread(self.store.close)
 
-    async def _follow_files(self) -> None:
+    async def _follow_state(self) -> None:
         while True:
+            await self._guarded("keep its shared state current", self.sync)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.children.slots.freed.wait(), SYNC_SECONDS)
+
+    async def _end_children_when_cancelled(self) -> None:
+        """A task, since mitmproxy exits without waiting for `close`."""
+        try:
+            await asyncio.Future()
+        finally:
+            self.children.close()
+            for _ in range(2):  # the first may overwrite another gate's newer view
+                await self._guarded("list its subagents", self.children.ledger.write_view)
+
+    async def _repeat(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            await self._guarded(what, step)
             await asyncio.sleep(_POLL_SECONDS)
-            try:
-                await self.read_files()
-            except Exception:
-                if self.is_first("settings fault"):
-                    logger.exception("Reeve cannot read its settings; the last good ones stay")
+
+    async def _guarded(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await step()
+        except Exception:
+            if self.is_first(f"cannot {what}"):
+                logger.exception("Reeve cannot %s, and keeps trying", what)
 
     def _adopt(self, setup: Setup) -> None:
         old, self.setup = self.setup, setup
@@ -132,33 +180,18 @@ class Gate:
         if edited or (old.errors and not setup.errors):
             logger.info("Reeve: the new settings are in effect")
 
-    async def _follow_children(self) -> None:
-        await self.children.open()
-        while True:
-            self.children.sweep()
-            await self.children.ledger.write_view()
-            await asyncio.sleep(_POLL_SECONDS / 2)
+    async def _list_free_models(self) -> None:
+        await self.free_lane.refresh(self.setup.chains, self.upstream.network)
 
-    async def _follow_free_models(self) -> None:
-        while True:
-            await self.free_lane.refresh(self.setup.chains, self.upstream.network)
-            await asyncio.sleep(_POLL_SECONDS)
-
-    async def _follow_catalog(self, due: float) -> None:
-        while True:
-            # In short sleeps, since a long one does not count the time that a laptop sleeps.
-            while time.time() < due:  # noqa: ASYNC110
-                await asyncio.sleep(min(due - time.time(), 60))
-            network = self.upstream.network
-            host = host_of(self._source.location)
-            tls = network.tls_for(host)
-            try:
-                self._catalog = await self._source.fetch(tls, network.proxy_for(host))
-                due = time.time() + TTL_SECONDS
-            except DownloadError as error:
-                due = time.time() + _CATALOG_RETRY_SECONDS
-                if self.is_first("catalog"):
-                    stands = (
-                        "Its last copy serves" if self._catalog.listings else "Costs are unknown"
-                    )
-                    logger.info("Reeve: no model catalog (%s). %s until it loads.", error, stands)
+    async def _load_catalog(self) -> None:
+        if time.time() < self._catalog_due:
+            return
+        self._catalog_due = time.time() + _CATALOG_RETRY_SECONDS
+        network, host = self.upstream.network, host_of(self._source.location)
+        try:
+            self._catalog = await self._source.fetch(network.tls_for(host), network.proxy_for(host))
+            self._catalog_due = time.time() + TTL_SECONDS
+        except DownloadError as error:
+            if self.is_first("catalog"):
+                stands = "Its last copy serves" if self._catalog.listings else "Costs are unknown"
+                logger.info("Reeve: no model catalog (%s). %s until it loads.", error, stands)

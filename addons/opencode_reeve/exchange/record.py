@@ -8,7 +8,7 @@ from functools import partial
 from msgspec import UNSET
 
 from ..crew import status as crew_status
-from ..dialects import Played
+from ..dialects import Played, Usage
 from ..fallback.attempt import Attempt
 from ..fallback.route import Route
 from ..fallback.targets import Target
@@ -26,20 +26,20 @@ class Record:
     ledger: Ledger
     caller: Caller
     asked: Target
-    mark: str  # of this gate
     agent: str | None = None
     raven: RavenStep | None = None  # once it has prepared the request
     notes: list[str] = field(default_factory=list)  # true of the whole exchange
     _start: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
-        self.id = self.mark + secrets.token_hex(5)
+        self.id = secrets.token_hex(8)
         self.rows: list[Row] = []
         self.began = now()
         self.trying: str | None = None  # the target of the attempt that is under way
         self.fell_back = False
 
-    def attempt(self, attempt: Attempt, route: Route, kind: Kind) -> Row:
+    def attempt(self, attempt: Attempt, route: Route, kind: Kind, estimate: Usage | None) -> Row:
+        """`estimate` stands in for the usage of an aborted reply."""
         target, reader, failure = attempt.target, attempt.reader, attempt.failure
         status: Status = "aborted" if attempt.aborted else "error" if failure else "ok"
         details, redirects = (
@@ -54,13 +54,15 @@ class Record:
             saved = raven.saving and raven.saving.of(attempt)
         if attempt.aborted:
             details.append("cancelled before the reply was complete")
+        if estimate:
+            details.append("tokens and cost are estimated")
         if failure:
             details.append(failure.reason + (", after output" if reader.has_output else ""))
         if attempt.number == 1 and (failure or target is not route.asked):
             details += (f"skipped {reason}" for reason in route.skipped)
         if reader.unparsed and not attempt.outlet.translates:
             details.append("unparsed reply, passed through")
-        usage, first_output = reader.usage, attempt.first_output_seconds
+        usage, first_output = estimate or reader.usage, attempt.first_output_seconds
         return self._write(
             self._row(kind, route.asked)(
                 chain=route.chain,
@@ -75,6 +77,7 @@ class Record:
                 latency_ms=round(attempt.seconds * 1000),
                 tokens=Tokens.of(usage) if usage else None,
                 cost_usd=None if target.credential.subscription else cost_usd(usage, target.rates),
+                estimated=True if estimate else UNSET,
                 tools=[call.name for call in reader.calls],
                 redirects=redirects,
                 saved=saved or UNSET,

@@ -1,25 +1,22 @@
-"""Which targets rest, and which one each session is on."""
+"""Which targets rest, for all gates, and which one each of this gate's sessions is on."""
 
+import hashlib
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
 
 from cachetools import LRUCache
 
 from ..config.fallback import Policy
+from ..state.backend import Cooldown
+from ..state.table import SharedTable
 from .targets import Target
 from .verdicts import Action, Failure
 
 # A provider may ask for days. Past this the target is tried again, which costs one quick error.
 MAX_HINT_SECONDS = 3600
 _MAX_REMEMBERED = 2000
-
-
-class Cooldown(NamedTuple):
-    until: float
-    reason: str
-    what: str = ""  # in words, with no key in them
 
 
 @dataclass
@@ -32,13 +29,18 @@ class Seat:
 
 
 class Cooldowns:
-    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, clock: Callable[[], float] = time.time, table: SharedTable[Cooldown] | None = None
+    ) -> None:
         # The wall clock: a cooldown must run out while a laptop sleeps.
         self._clock = clock
-        self._cooling: LRUCache[Hashable, Cooldown] = LRUCache(_MAX_REMEMBERED)
+        self._table = table or SharedTable()
+        self._cooling = self._table.entries
         self._seats: LRUCache[Hashable, Seat] = LRUCache(_MAX_REMEMBERED)
 
     def of(self, target: Target) -> Cooldown | None:
+        if not self._cooling:
+            return None
         longest = max(filter(None, map(self._cooling.get, _scopes(target).values())), default=None)
         return longest if longest and longest.until > self._clock() else None
 
@@ -67,20 +69,21 @@ class Cooldowns:
         cooldown = Cooldown(
             self._clock() + seconds, failure.reason, _in_words(target, failure.action)
         )
-        self._cooling[scope] = max(cooldown, self._cooling.get(scope, cooldown))
+        self._table.put(scope, max(cooldown, self._cooling.get(scope, cooldown)))
 
     def recovered(self, target: Target) -> None:
-        for scope in _scopes(target).values():
-            self._cooling.pop(scope, None)
+        for action, scope in _scopes(target).items():
+            # A free model answers on a key that is out of credit, too.
+            if not (target.is_free and action is Action.COOL_CREDENTIAL):
+                self.clear(scope)
 
     def current(self) -> dict[str, Cooldown]:
         """Each by a name that `clear` takes."""
         now = self._clock()
-        return {_name(scope): it for scope, it in list(self._cooling.items()) if it.until > now}
+        return {scope: it for scope, it in list(self._cooling.items()) if it.until > now}
 
-    def clear(self, name: str) -> None:
-        for scope in [it for it in self._cooling if _name(it) == name]:
-            del self._cooling[scope]
+    def clear(self, scope: str) -> None:
+        self._table.put(scope, None)
 
     def broke_off(self, seat_name: Hashable, target: Target) -> None:
         self._seat(seat_name).broke_off = target.identity
@@ -96,8 +99,10 @@ class Cooldowns:
         return self._seats.setdefault(name, Seat())
 
 
-def _name(scope: Hashable) -> str:
-    return f"{abs(hash(scope)):x}"
+@lru_cache(_MAX_REMEMBERED)
+def _name(*parts: str | None) -> str:
+    """Hashed, since a base URL may hold a secret."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _in_words(target: Target, action: Action) -> str:
@@ -108,12 +113,12 @@ def _in_words(target: Target, action: Action) -> str:
     )
 
 
-def _scopes(target: Target) -> dict[Action, Hashable]:
+def _scopes(target: Target) -> dict[Action, str]:
     """What each kind of failure of this target cools."""
-    scopes: dict[Action, Hashable] = {
-        Action.COOL_MODEL: (target.ref, target.base_url),
-        Action.COOL_TARGET: target.identity,
-        Action.COOL_CREDENTIAL: target.account,
+    own = _name("target", *target.identity)
+    return {
+        Action.COOL_MODEL: _name("model", target.ref, target.base_url),
+        Action.COOL_TARGET: own,
+        Action.COOL_CREDENTIAL: _name("key", *target.account),
+        Action.COOL_FREE: _name("free", *target.account) if target.is_free else own,
     }
-    free = ("free", target.account) if target.is_free else target.identity
-    return scopes | {Action.COOL_FREE: free}

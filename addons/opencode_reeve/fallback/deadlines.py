@@ -1,4 +1,4 @@
-"""How long one attempt may take. Slow is not dead, so each phase has a deadline of its own."""
+"""How long a request and each attempt may take. Slow is not dead, so each phase has a deadline."""
 
 from dataclasses import dataclass
 from operator import attrgetter
@@ -18,14 +18,40 @@ class Deadline:
     failure: Failure
 
 
-STALLED = "stalled"
+@dataclass(frozen=True)
+class ClientTimeout:
+    """How long the client waits in silence, from the moment that its request arrived.
+
+    Every wait of Reeve's comes out of this time. All times are on the event loop's clock.
+    """
+
+    arrived: float
+    seconds: float
+
+    @property
+    def ends(self) -> float:
+        return self.arrived + self.seconds
+
+    @property
+    def send_by(self) -> float:
+        """The queue, Raven's model and the budgets must leave the rest to the asked model."""
+        return self.arrived + self.seconds * 0.7
+
+    def has_used(self, share: float, now: float) -> bool:
+        return now - self.arrived > self.seconds * share
+
+
+class Stall(Failure):
+    """A stream has fallen silent."""
+
+
 OUT_OF_PATIENCE = Failure("no output before the client would give up", Action.NEXT)
 
 
 class Deadlines:
-    def __init__(self, start: float, patience_ends: float | None) -> None:
+    def __init__(self, start: float, timeout: ClientTimeout | None) -> None:
         self._start = start
-        self._to_output = [Deadline(patience_ends, OUT_OF_PATIENCE)] if patience_ends else []
+        self._to_output = [Deadline(timeout.ends, OUT_OF_PATIENCE)] if timeout else []
         self._to_byte: list[Deadline] = []
         self._idle_seconds = 0.0
         self._idles_from_the_start = False
@@ -51,5 +77,5 @@ class Deadlines:
     def after_commit(self, now: float) -> Deadline | None:
         if not self._idle_seconds:
             return None
-        stalled = Failure(f"{STALLED} for {self._idle_seconds:g} s", Action.COOL_MODEL)
+        stalled = Stall(f"stalled for {self._idle_seconds:g} s", Action.COOL_MODEL)
         return Deadline(now + self._idle_seconds, stalled)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary
 
@@ -14,6 +14,8 @@ from ..providers.download import DownloadError, download
 from ..providers.free_models import ZEN, Listed, free_models, read_list, source_of
 from ..providers.network import Network
 from ..providers.registry import host_of
+from ..state.backend import Health
+from ..state.table import SharedTable
 from .chains import Chains, UnusableTargetError
 from .targets import Target
 from .verdicts import Action, Failure
@@ -24,16 +26,12 @@ logger = logging.getLogger(__name__)
 _MODELS_OWN_FAULT = (Action.NEXT, Action.COOL_MODEL, Action.COOL_TARGET)
 
 
-@dataclass
-class _Standing:
-    failures: int = 0  # in a row
-    rests_until: float = 0
-
-
 class FreeLane:
-    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, clock: Callable[[], float] = time.time, table: SharedTable[Health] | None = None
+    ) -> None:
         self._clock = clock
-        self._standings: dict[str, _Standing] = {}
+        self._table = table or SharedTable()
         self._fetched: dict[str, Listed] = {}  # the last good list, by URL
         self._due: dict[str, float] = {}
         self._news: dict[str, str] = {}
@@ -44,7 +42,7 @@ class FreeLane:
         for ref, listed in self._ranked(chains):
             provider, _, model = ref.partition("/")
             found: list[Target] = []
-            if self._standings.get(ref, _Standing()).rests_until > self._clock():
+            if self._health(ref).rests_until > self._clock():
                 continue
             if provider != ZEN:
                 with suppress(UnusableTargetError):
@@ -58,24 +56,25 @@ class FreeLane:
     def standings(self, chains: Chains) -> list[tuple[str, int, float]]:
         """Each model of the pool, its failures in a row, and until when it rests."""
         pool = self._ranked(chains) if chains.settings.uses_free_lane else []
-        found = ((ref, self._standings.get(ref, _Standing())) for ref, _ in pool)
-        return [(ref, it.failures, it.rests_until) for ref, it in found]
+        return [(ref, *self._health(ref)) for ref, _ in pool]
 
     def note(self, target: Target, failure: Failure | None, settings: FreeSettings) -> None:
+        failures, rests_until = self._health(target.ref)
         if failure is None:
-            self._standings.pop(target.ref, None)
+            if failures:
+                self._table.put(target.ref, None)
             return
-        standing = self._standings.setdefault(target.ref, _Standing())
         # Requests that were under way when a rest began must not lengthen it.
-        if failure.action not in _MODELS_OWN_FAULT or standing.rests_until > self._clock():
+        if failure.action not in _MODELS_OWN_FAULT or rests_until > self._clock():
             return
-        standing.failures += 1
-        if (relapses := standing.failures - settings.failure_threshold) >= 0:
+        failures += 1
+        if (relapses := failures - settings.failure_threshold) >= 0:
             doubled = settings.failure_cooldown_seconds * 2 ** min(relapses, 20)
             seconds = min(doubled, settings.cooldown_cap_seconds)
-            standing.rests_until = self._clock() + seconds
+            rests_until = self._clock() + seconds
             message = "Reeve: %s failed %d times in a row, and leaves @free for %g s"
-            logger.warning(message, target.ref, standing.failures, seconds)
+            logger.warning(message, target.ref, failures, seconds)
+        self._table.put(target.ref, Health(failures, rests_until))
 
     async def refresh(self, chains: Chains, network: Network) -> None:
         """Fetch the lists that are due. Nobody is asked unless the user wrote `@free`."""
@@ -86,6 +85,9 @@ class FreeLane:
             if source and self._due.get(source.url, 0) <= self._clock():
                 self._due[source.url] = self._clock() + settings.refresh_seconds
                 await self._fetch(provider, source.url, network)
+
+    def _health(self, ref: str) -> Health:
+        return self._table.entries.get(ref, Health())
 
     async def _fetch(self, provider: str, url: str, network: Network) -> None:
         try:

@@ -1,5 +1,6 @@
 """Where a request can go, and what is sent there."""
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,12 +50,13 @@ class Target:
         return self.listed.limit if self.listed else Limit()
 
     @cached_property
-    def account(self) -> tuple[str, int]:
-        """Tells keys apart without holding one: a bad key must not cool the others."""
-        return self.provider, hash(self.credential.secret)
+    def account(self) -> tuple[str, str]:
+        """Tells keys apart without holding one, the same way in every gate."""
+        key = f"reeve account {self.credential.secret or ''}".encode(errors="replace")
+        return self.provider, hashlib.sha256(key).hexdigest()[:12]
 
     @property
-    def identity(self) -> tuple[str, int, str | None]:
+    def identity(self) -> tuple[str, str, str | None]:
         return *self.account, self.model
 
     @cached_property

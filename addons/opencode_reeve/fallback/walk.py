@@ -12,7 +12,7 @@ from ..dialects import Request
 from .attempt import Attempt, Rewriter, Terms
 from .client import Client
 from .cooldowns import Cooldowns
-from .deadlines import OUT_OF_PATIENCE, Deadlines
+from .deadlines import OUT_OF_PATIENCE, ClientTimeout, Deadlines
 from .last_word import failures, last_word
 from .route import Route
 from .targets import Outgoing, Target
@@ -22,6 +22,7 @@ from .verdicts import Action, Failure
 logger = logging.getLogger(__name__)
 
 _RETRY_PAUSE_SECONDS = 0.2
+_NO_DELAY = 0.02  # of the client's timeout
 _MAY_BE_THE_KEY = (Action.COOL_TARGET, Action.COOL_FREE, Action.COOL_CREDENTIAL)
 
 
@@ -36,7 +37,7 @@ class Job:
     request: Request | None = None  # the client's, whose API the reply must be in
     session: str | None = None
     rewriter: Rewriter | None = None
-    patience_seconds: float | None = None  # how long the client waits in silence
+    timeout: ClientTimeout | None = None
     is_unwatched: bool = False  # a subagent's
     doubts_asked: bool = False  # a 400 from the asked model need not be the client's fault
 
@@ -55,7 +56,6 @@ class Walk:
         self._left = deque(it for it in order if it.ref in allowed)
         self._attempts: list[Attempt] = []
         self._now = asyncio.get_running_loop().time
-        self._patience_ends = job.patience_seconds and self._now() + job.patience_seconds
 
     async def run(self) -> Attempt:
         """Give the client its reply, and return the last attempt."""
@@ -92,7 +92,9 @@ class Walk:
     def _terms(self, target: Target, number: int) -> Terms:
         job, asked, can_move_on = self._job, self._asked, bool(self._left)
         has_last_word = target is asked and number == 1 and not can_move_on
-        deadlines = Deadlines(self._now(), None if has_last_word else self._patience_ends)
+        # A lone attempt that Reeve has not delayed gets all the time that it would without Reeve.
+        is_delayed = job.timeout and job.timeout.has_used(_NO_DELAY, self._now())
+        deadlines = Deadlines(self._now(), job.timeout if is_delayed or not has_last_word else None)
         if can_move_on:
             deadlines.add_for_moving_on(self._policy, stream=job.stream)
         elif job.is_unwatched and job.stream:

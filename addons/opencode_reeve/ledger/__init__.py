@@ -1,1 +1,1 @@
-"""What Reeve writes down: a row for each attempt at a model, and notes on conversations."""
+"""What Reeve writes down: a row for each attempt at a model, and a record of each subagent."""

@@ -73,6 +73,7 @@ class Row(Struct, kw_only=True):
     latency_ms: int
     tokens: Tokens | None = None
     cost_usd: float | None = None
+    estimated: bool | UnsetType = UNSET  # the tokens and the cost, of an aborted reply
     tools: list[str] = []
     redirects: list[Redirect] = []
     saved: Saved | UnsetType = UNSET

@@ -9,25 +9,34 @@ from .savings import Savings, dollars
 @dataclass
 class Totals:
     requests: int = 0
-    unpriced: int = 0
+    aborted: int = 0
+    unpriced: int = 0  # of both kinds
     cost_usd: float = 0
     fallbacks: int = 0
     savings: Savings = field(default_factory=Savings)
+    warnings: list[str] = field(default_factory=list)
 
     def add(self, row: Row, *, is_fallback: bool) -> None:
-        is_answer = row.status == "ok"
+        is_answer, is_aborted = row.status == "ok", row.estimated is True
         self.requests += is_answer
-        self.unpriced += is_answer and row.cost_usd is None
+        self.aborted += is_aborted
+        self.unpriced += (is_answer or is_aborted) and row.cost_usd is None
         self.cost_usd += row.cost_usd or 0
         self.fallbacks += is_answer and is_fallback
         self.savings.add(row)
 
     def __str__(self) -> str:
-        if not self.requests:
+        return "\n".join((self._sums(), *self.warnings))
+
+    def _sums(self) -> str:
+        if not (self.requests or self.aborted or self.cost_usd):
             return "no model answered through Reeve."
         replies = "1 reply" if self.requests == 1 else f"{self.requests} replies"
+        replies += f" and {self.aborted} cancelled" if self.aborted else ""
         unpriced = f" ({self.unpriced} unpriced)" if self.unpriced else ""
-        cost = f"${self.cost_usd:.4f}{unpriced}" if self.unpriced < self.requests else "unpriced"
+        cost = f"{'about ' * bool(self.aborted)}${self.cost_usd:.4f}{unpriced}"
+        if self.unpriced == self.requests + self.aborted and not self.cost_usd:
+            cost = "unpriced"
         net = f", {dollars(self.savings.net_usd)} net" if self.savings.net_usd else ""
         raven = f"{self.savings.bytes:,} bytes kept out{net}"
         return f"{replies}, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."

@@ -7,10 +7,11 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from multidict import CIMultiDict
 
 from ..crew.children import IN_WORDS
-from ..dialects.jsonio import Json, dumps, loads
+from ..dialects.jsonio import Json, dumps
 from ..exchange.gate import Gate
 from ..exchange.tiers import model_list
 from ..fallback.client import Client
@@ -22,6 +23,7 @@ _BEAT_SECONDS = 0.5
 _SUMS_SECONDS = 3
 _LONGEST_SUMS_BYTES = 16 << 20
 _RECENT_ROWS = 150
+_RECENT_CHILDREN = 200
 
 
 async def feed(gate: Gate, days: int, client: Client) -> None:
@@ -44,8 +46,9 @@ async def feed(gate: Gate, days: int, client: Client) -> None:
             recent += await asyncio.to_thread(lambda: list(reader.rows()))
             await send("rows", list(recent))
             await send("now", _now(gate))
-            query = "SELECT task FROM children ORDER BY started DESC LIMIT 200"
-            await send("children", [_child(task) for (task,) in await gate.store.select(query)])
+            await send("gates", await _gates(gate))
+            tasks = await gate.children.ledger.newest(_RECENT_CHILDREN)
+            await send("children", list(map(_in_words, tasks)))
             await asyncio.sleep(_BEAT_SECONDS)
 
 
@@ -73,25 +76,18 @@ async def _pass_on_sums(ledger: Path, days: int, client: Client) -> None:
         await process.communicate()
 
 
-def _child(stored: bytes) -> Json:
-    task: Json = loads(stored)
+async def _gates(gate: Gate) -> list[Json]:
+    gates = await gate.store.ask(lambda backend: backend.gates())
+    return [msgspec.to_builtins(it) | {"serves_page": it.id == gate.store.gate.id} for it in gates]
+
+
+def _in_words(task: Json) -> Json:
     return task | {"reason": IN_WORDS.get(task["reason"], task["reason"])}
 
 
 def _now(gate: Gate) -> Json:
     setup = gate.setup
-    under_way = [
-        {
-            "req": it.id,
-            "ts": it.began,
-            "asked": it.asked.ref,
-            "agent": it.agent,
-            "trying": it.trying,
-        }
-        for it in gate.open_records.values()
-    ]
     return {
-        "open": under_way,
         "cooldowns": [{"id": name} | it._asdict() for name, it in gate.cooldowns.current().items()],
         "free": gate.free_lane.standings(setup.chains),
         "uses_free": setup.chains.settings.uses_free_lane,
@@ -99,5 +95,9 @@ def _now(gate: Gate) -> Json:
             include={"enabled", "model", "reasoning_effort", "timeout"}
         ),
         "tiers": model_list(setup.chains)["data"],
-        "problems": setup.errors + setup.warnings,
+        "problems": [
+            *setup.errors,
+            *setup.warnings,
+            *filter(None, [gate.store.problem, gate.ledger.problem]),
+        ],
     }

@@ -15,11 +15,9 @@ from ..opencode.subagents import Dispatch
 class _Start(Struct):
     session: str
     task: str
-    launch: str
     agent: str | None
     title: str
     fallback: str | None
-    hosts: list[str]
 
 
 class _End(Struct):
@@ -33,7 +31,7 @@ async def start(gate: Gate, given: Json) -> Json:
     child = await children.find(it.session) or children.add(
         it.session, None, Dispatch(it.agent or "", "", it.title)
     )
-    child.task.mcp_task, child.launch, child.fallback = it.task, it.launch, it.fallback
+    child.task.mcp_task, child.fallback = it.task, it.fallback
     child.failure, child.tried_fallback = None, False
     children.revive(child)
     return {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
@@ -24,7 +25,6 @@ from ..providers.small_models import small_model
 logger = logging.getLogger(__name__)
 
 _MAX_OUTPUT_TOKENS = 4096  # a short note, and room for a reasoning model to think
-_LONGEST_WAIT_SECONDS = 200  # the caller's own model must still answer within opencode's 300
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class RavenModel:
     sent: Outgoing  # the caller's address and headers
     run: Callable[[Job], Awaitable[Attempt]]
     is_first: Callable[[str], bool]
+    answer_by: float = math.inf  # on the event loop's clock, for all of a request's questions
 
     def routes(self) -> list[Route]:
         """The model that the user chose, then the default one, for when that is retired."""
@@ -69,7 +70,10 @@ class RavenModel:
             target.dialect.fit_settings(body, traits)
             return target.outgoing(body, self.sent)
 
-        async with asyncio.timeout(min(self.settings.timeout, _LONGEST_WAIT_SECONDS)):
+        seconds_left = self.answer_by - asyncio.get_running_loop().time()
+        if seconds_left <= 0:
+            raise TimeoutError
+        async with asyncio.timeout(min(self.settings.timeout, seconds_left)):
             for route in self.routes():
                 own = replace(route, asked=route.targets[0])
                 attempt = await self.run(Job(own, outgoing_for, stream=True, client=_Nobody()))

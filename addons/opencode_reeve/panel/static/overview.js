@@ -51,7 +51,18 @@ function plot(title, points, format, style) {
     el("footer", {}, el("span", {}, points[0][0]), el("span", {}, points.at(-1)[0])));
 }
 
-export function showExchanges(rows, open) {
+export function showGates(gates) {
+  show("gates", table(
+    ["command", "folder", "started", "#process", "#open requests"],
+    gates.map(({ command, directory, started, pid, requests, serves_page }) => [
+      el("span", { class: "nowrap" }, command, serves_page && el("span", { class: "muted" }, " (serves this page)")),
+      el("code", {}, directory), new Date(started * 1000).toLocaleString(), String(pid), count(requests.length)])));
+}
+
+export function showExchanges(rows, gates) {
+  const open = gates
+    .flatMap(({ command, pid, requests }) => requests.map((it) => ({ ...it, gate: `${command}, process ${pid}` })))
+    .sort((one, other) => one.ts.localeCompare(other.ts));
   const exchanges = new Map();
   for (const it of [...rows, ...open]) {
     exchanges.set(it.req ?? it, [...(exchanges.get(it.req ?? it) ?? []), it]);
@@ -70,7 +81,9 @@ export function showExchanges(rows, open) {
 }
 
 function attempt(it) {
-  if (!it.status) return el("div", { class: "running" }, it.trying ? `● ${it.trying}` : "● waiting");
+  if (!it.status) {
+    return el("div", { class: "running" }, `● ${it.trying ?? "waiting"} `, el("span", { class: "muted" }, it.gate));
+  }
   const redirects = (it.redirects ?? []).map(({ tool, route }) => `${tool}: ${route}`);
   const why = [it.status === "ok" ? null : it.code, it.detail, ...redirects].filter(Boolean).join(" · ");
   return el("div", {}, el("span", { class: it.status }, it.status === "ok" ? "✓ " : "✗ "),

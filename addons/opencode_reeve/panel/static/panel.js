@@ -1,6 +1,6 @@
 import { notify } from "./dom.js";
 import { lines, Refused } from "./gate.js";
-import { showExchanges, showSums } from "./overview.js";
+import { showExchanges, showGates, showSums } from "./overview.js";
 import { showRouting } from "./routing.js";
 import { showTrees } from "./sessions.js";
 import { loadSettings } from "./settings.js";
@@ -13,7 +13,7 @@ async function follow() {
   following?.abort();
   const { signal } = (following = new AbortController());
   const days = Number(byId("days").value);
-  const state = { rows: [], children: [] };
+  const state = { rows: [], children: [], gates: [] };
   try {
     for await (const part of lines(`feed?days=${days}`, signal)) {
       Object.assign(state, part);
@@ -23,7 +23,8 @@ async function follow() {
       if (part.sums) showSums(state.sums, days);
       if (state.sums) showTrees(state.sums.sessions, state.children);
       if (state.now) showRouting(state.now, state.sums?.total);
-      showExchanges(state.rows, state.now?.open ?? []);
+      if (part.gates) showGates(state.gates);
+      showExchanges(state.rows, state.gates);
     }
   } catch (error) {
     if (signal.aborted) return;

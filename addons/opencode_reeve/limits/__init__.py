@@ -1,0 +1,1 @@
+"""Budgets, and the estimates of cost that they need."""

@@ -1,0 +1,1 @@
+"""What the gates of one home share: notes, cooldowns, spend, subagents, and who is running."""

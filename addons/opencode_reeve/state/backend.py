@@ -1,0 +1,151 @@
+"""The interface to shared state. One instance serves one gate, on one thread, and may block.
+
+Each method is atomic across gates.
+"""
+
+from typing import Any, Literal, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from ..dialects.jsonio import Json
+from ..ledger.children import Task, Work
+
+DAY_SECONDS = 86_400
+# A session that is resumed after this long shows its model the raw results again.
+KEEP_DAYS = 90
+
+
+class OpenRequest(Struct):
+    req: str
+    ts: str
+    asked: str
+    agent: str | None
+    trying: str | None
+
+
+class GateInfo(Struct):
+    id: str
+    command: str
+    pid: int
+    started: float
+    directory: str
+    requests: list[OpenRequest] = []
+
+
+class Cooldown(NamedTuple):
+    until: float
+    reason: str
+    what: str = ""  # in words, with no key in them
+
+
+class Health(NamedTuple):
+    """Of a free model."""
+
+    failures: int = 0  # in a row
+    rests_until: float = 0
+
+
+class Balance(NamedTuple):
+    spent: float
+    reserved: float  # for requests that are under way
+
+
+class SlotClaim(NamedTuple):
+    child: str
+    pool: str
+    size: int
+    is_held: bool  # else it waits
+
+
+class ChildRecord(Struct):
+    task: Task
+    work: Work
+    heard_at: float = 0
+    launch: str | None = None
+    database: str | None = None
+    fallback: str | None = None
+
+
+class StoredChild(NamedTuple):
+    record: ChildRecord
+    # The gate that saved it last. A running child whose gate has died belongs to nobody.
+    owner: Literal["this gate", "another gate", "nobody"]
+
+
+class News(NamedTuple):
+    notes: list[tuple[str, str, Any]]  # shelf, key and value, of those that others have written
+    children: list[StoredChild]  # that others have saved or left behind
+    cooldowns: dict[str, Cooldown]
+    health: dict[str, Health]
+    has_other_gates: bool
+    created: float  # spend before this time was not counted here
+
+
+class Backend(Protocol):
+    def news(self) -> News | None:
+        """What other gates have changed since the last call, if anything."""
+
+    # Gates
+
+    def publish(self, requests: list[OpenRequest]) -> None:
+        """Show this gate's open requests to the others."""
+
+    def gates(self) -> list[GateInfo]:
+        """The live ones, oldest first."""
+
+    def remove_dead_gates(self) -> bool:
+        """Free their slots and reservations, and orphan their subagents. True if any had died."""
+
+    # Notes
+
+    def notes(self, shelf: str) -> Json: ...
+
+    def put_note(self, shelf: str, key: str, value: bytes, days: float, now: float) -> None:
+        """`value` is JSON. The note goes once its shelf has been unused for `days`."""
+
+    def mark_used(self, shelf: str, now: float) -> None: ...
+
+    def expire(self, now: float) -> None:
+        """Delete the notes, accounts and cooldowns whose time is up."""
+
+    # Cooldowns
+
+    def put_cooldown(self, scope: str, cooldown: Cooldown | None) -> None:
+        """A cooldown never shortens another. None clears it."""
+
+    def put_health(self, model: str, health: Health | None) -> None: ...
+
+    # Budgets
+
+    def balances(self, accounts: list[str]) -> dict[str, Balance]: ...
+
+    def reserve(self, name: str, usd: float, limits: dict[str, float]) -> bool:
+        """Reserve in every account, if each one's spend and reservations are under its limit."""
+
+    def release(self, name: str) -> None: ...
+
+    def spend(self, accounts: list[str], usd: float, now: float) -> None: ...
+
+    # Subagents
+
+    def claim_slots(self, claims: list[SlotClaim]) -> list[str]:
+        """Replace this gate's claims, and tell which of the waiting ones now hold a slot.
+
+        The claims of all gates are served in the order in which they were first made.
+        """
+
+    def save_child(self, record: ChildRecord) -> None: ...
+
+    def import_tasks(self, tasks: list[Task]) -> bool:
+        """Add those that are unknown, as nobody's. True if there were any."""
+
+    def child(self, session: str) -> StoredChild | None: ...
+
+    def tasks_of(self, parent: str, most: int, *, only_running: bool) -> list[Task]:
+        """The newest first."""
+
+    def newest_tasks(self, most: int) -> list[tuple[str, bytes]]:
+        """The state of each, and the task as JSON."""
+
+    def tasks_revision(self) -> int:
+        """Changes whenever a task does."""

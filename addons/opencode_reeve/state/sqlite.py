@@ -1,0 +1,274 @@
+"""Shared state in SQLite. `Backend` says what each method does."""
+
+import sqlite3
+from collections import Counter
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ..dialects.jsonio import Json, dumps, loads
+from ..ledger.children import Task, Work
+from .backend import (
+    DAY_SECONDS,
+    KEEP_DAYS,
+    Balance,
+    ChildRecord,
+    Cooldown,
+    GateInfo,
+    Health,
+    News,
+    OpenRequest,
+    SlotClaim,
+    StoredChild,
+)
+from .presence import Presence
+from .schema import transaction
+
+
+class SqliteBackend:
+    def __init__(self, db: sqlite3.Connection, gate: GateInfo, presence: Presence) -> None:
+        self.db = db
+        self._gate = gate
+        self._presence = presence
+        self._data_version: int | None = None  # None makes the next `news` look
+        self._notes_seen = self._revision("notes")
+        self._children_seen: int | None = None
+
+    def join(self) -> None:
+        """List this gate, with no claims yet."""
+        with transaction(self.db):
+            self.db.execute("DELETE FROM slots WHERE gate = ?", (self._gate.id,))
+            self.db.execute("REPLACE INTO gates VALUES (?, ?)", (self._gate.id, _json(self._gate)))
+        self.remove_dead_gates()
+        self._data_version = None
+
+    def leave(self) -> None:
+        self._remove_gate(self._gate.id)
+
+    def drop_claims_of_others(self) -> None:
+        """For a private copy, in which nobody would release them."""
+        for table in ("slots", "reservations"):
+            self.db.execute(f"DELETE FROM {table} WHERE gate != ?", (self._gate.id,))
+
+    def news(self) -> News | None:
+        if (version := self._value("PRAGMA data_version")) == self._data_version:
+            return None
+        self.db.execute("BEGIN")
+        with self.db:
+            query = "SELECT shelf, key, value FROM notes WHERE revision > ? AND gate IS NOT ?"
+            notes = self._rows(query, self._notes_seen, self._gate.id)
+            children = (
+                self._children("state = 'running' AND gate IS NULL")
+                if self._children_seen is None
+                else self._children(
+                    "revision > ? AND gate IS NOT ?", self._children_seen, self._gate.id
+                )
+            )
+            cooldowns = self._rows("SELECT scope, until, words FROM cooldowns")
+            news = News(
+                [(shelf, key, loads(value)) for shelf, key, value in notes],
+                children,
+                {scope: Cooldown(until, *loads(words)) for scope, until, words in cooldowns},
+                {model: Health(*rest) for model, *rest in self._rows("SELECT * FROM health")},
+                bool(self._other_gates()),
+                self._value("SELECT created FROM times"),
+            )
+            self._notes_seen, self._children_seen = self._revision("notes"), self.tasks_revision()
+        self._data_version = version
+        return news
+
+    def publish(self, requests: list[OpenRequest]) -> None:
+        if requests != self._gate.requests:
+            gate = replace(self._gate, requests=requests)
+            self.db.execute("UPDATE gates SET info = ? WHERE id = ?", (_json(gate), gate.id))
+            self._gate = gate
+
+    def gates(self) -> list[GateInfo]:
+        rows = self._rows("SELECT info FROM gates WHERE info IS NOT NULL")
+        gates = (msgspec.convert(loads(info), GateInfo) for (info,) in rows)
+        return sorted(gates, key=lambda gate: gate.started)
+
+    def remove_dead_gates(self) -> bool:
+        dead = [gate for gate in self._other_gates() if not self._presence.is_alive(gate)]
+        for gate in dead:
+            self._remove_gate(gate)
+            self._presence.remove(gate)
+        return bool(dead)
+
+    def notes(self, shelf: str) -> Json:
+        rows = self._rows("SELECT key, value FROM notes WHERE shelf = ?", shelf)
+        return {key: loads(value) for key, value in rows}
+
+    def put_note(self, shelf: str, key: str, value: bytes, days: float, now: float) -> None:
+        with transaction(self.db):
+            note = (self._gate.id, shelf, key, days, value)
+            self.db.execute("REPLACE INTO notes VALUES (NULL, ?, ?, ?, ?, ?)", note)
+            self.mark_used(shelf, now)
+
+    def mark_used(self, shelf: str, now: float) -> None:
+        self.db.execute("REPLACE INTO shelves VALUES (?, ?)", (shelf, now))
+
+    def expire(self, now: float) -> None:
+        if abs(now - self._value("SELECT expired FROM times")) < DAY_SECONDS:
+            return
+        # A day's grace, since a shelf in use is marked only once a day.
+        values = {"now": now, "due": now - DAY_SECONDS, "day": DAY_SECONDS, "keep": KEEP_DAYS}
+        with transaction(self.db):
+            for statement in (
+                "DELETE FROM notes"
+                " WHERE (SELECT used FROM shelves WHERE name = shelf) + days * :day < :due",
+                "DELETE FROM shelves WHERE name NOT IN (SELECT shelf FROM notes)",
+                "DELETE FROM accounts WHERE used + :keep * :day < :due",
+                "DELETE FROM cooldowns WHERE until < :now",
+                "UPDATE times SET expired = :now",
+            ):
+                self.db.execute(statement, values)
+
+    def put_cooldown(self, scope: str, cooldown: Cooldown | None) -> None:
+        if cooldown is None:
+            self.db.execute("DELETE FROM cooldowns WHERE scope = ?", (scope,))
+            return
+        self.db.execute(
+            "INSERT INTO cooldowns VALUES (?, ?, ?)"
+            " ON CONFLICT (scope) DO UPDATE SET until = excluded.until, words = excluded.words"
+            " WHERE excluded.until > until",
+            (scope, cooldown.until, dumps(cooldown[1:])),
+        )
+
+    def put_health(self, model: str, health: Health | None) -> None:
+        if health is None:
+            self.db.execute("DELETE FROM health WHERE model = ?", (model,))
+        else:
+            self.db.execute("REPLACE INTO health VALUES (?, ?, ?)", (model, *health))
+
+    def balances(self, accounts: list[str]) -> dict[str, Balance]:
+        query = (
+            "SELECT (SELECT total(spent) FROM accounts WHERE name = ?),"
+            " (SELECT total(usd) FROM reservations WHERE account = ?)"
+        )
+        return {name: Balance(*self._rows(query, name, name)[0]) for name in accounts}
+
+    def reserve(self, name: str, usd: float, limits: dict[str, float]) -> bool:
+        with transaction(self.db):
+            balances = self.balances(list(limits))
+            if any(sum(balances[account]) >= limit for account, limit in limits.items()):
+                return False
+            rows = [(name, self._gate.id, account, usd) for account in limits]
+            self.db.executemany("INSERT INTO reservations VALUES (?, ?, ?, ?)", rows)
+        return True
+
+    def release(self, name: str) -> None:
+        self.db.execute("DELETE FROM reservations WHERE name = ?", (name,))
+
+    def spend(self, accounts: list[str], usd: float, now: float) -> None:
+        with transaction(self.db):
+            self.db.executemany(
+                "INSERT INTO accounts VALUES (?, ?, ?) ON CONFLICT (name)"
+                " DO UPDATE SET spent = round(spent + excluded.spent, 10), used = excluded.used",
+                [(account, usd, now) for account in accounts],
+            )
+
+    def claim_slots(self, claims: list[SlotClaim]) -> list[str]:
+        gate, wanted = self._gate.id, {claim.child: claim for claim in claims}
+        with transaction(self.db):
+            self._replace_claims(wanted)
+            taken = Counter[str]()
+            query = "SELECT place, gate, child, pool, is_held FROM slots ORDER BY 5 DESC, 1"
+            for place, owner, child, pool, is_held in self._rows(query):
+                if owner == gate and not is_held and taken[pool] < wanted[child].size:
+                    self.db.execute("UPDATE slots SET is_held = 1 WHERE place = ?", (place,))
+                taken[pool] += 1
+            held = self._rows("SELECT child FROM slots WHERE gate = ? AND is_held", gate)
+        return [child for (child,) in held if not wanted[child].is_held]
+
+    def save_child(self, record: ChildRecord) -> None:
+        self._write_child(record, self._gate.id)
+
+    def import_tasks(self, tasks: list[Task]) -> bool:
+        with transaction(self.db):
+            query = "SELECT 1 FROM children WHERE id = ?"
+            unknown = [task for task in reversed(tasks) if not self._rows(query, task.id)]
+            for task in unknown:
+                self._orphan(ChildRecord(task, Work(), task.started_at / 1000))
+        return bool(unknown)
+
+    def child(self, session: str) -> StoredChild | None:
+        return next(iter(self._children("id = ?", session)), None)
+
+    def tasks_of(self, parent: str, most: int, *, only_running: bool) -> list[Task]:
+        state = "AND state = 'running'" if only_running else ""
+        query = f"SELECT task FROM children WHERE parent = ? {state} ORDER BY started DESC LIMIT ?"
+        return [msgspec.convert(loads(task), Task) for (task,) in self._rows(query, parent, most)]
+
+    def newest_tasks(self, most: int) -> list[tuple[str, bytes]]:
+        query = "SELECT state, task FROM children ORDER BY started DESC, revision DESC LIMIT ?"
+        return self._rows(query, most)
+
+    def tasks_revision(self) -> int:
+        return self._revision("children")
+
+    def _other_gates(self) -> list[str]:
+        return [gate for (gate,) in self._rows("SELECT id FROM gates WHERE id != ?", self._gate.id)]
+
+    def _remove_gate(self, gate: str) -> None:
+        with transaction(self.db):
+            for child in self._children("state = 'running' AND gate = ?", gate):
+                self._orphan(child.record)
+            self.db.execute("DELETE FROM slots WHERE gate = ?", (gate,))
+            self.db.execute("DELETE FROM reservations WHERE gate = ?", (gate,))
+            self.db.execute("DELETE FROM gates WHERE id = ?", (gate,))
+        self._data_version = None
+
+    def _replace_claims(self, wanted: dict[str, SlotClaim]) -> None:
+        gate = self._gate.id
+        for place, child in self._rows("SELECT place, child FROM slots WHERE gate = ?", gate):
+            if child not in wanted:
+                self.db.execute("DELETE FROM slots WHERE place = ?", (place,))
+        self.db.executemany(
+            "INSERT INTO slots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (gate, child)"
+            " DO UPDATE SET pool = excluded.pool, is_held = excluded.is_held"
+            " WHERE pool != excluded.pool OR is_held < excluded.is_held",
+            [(gate, claim.child, claim.pool, claim.is_held) for claim in wanted.values()],
+        )
+
+    def _orphan(self, record: ChildRecord) -> None:
+        record.task.status_uncertain, record.task.queued = record.task.state == "running", False
+        self._write_child(record, None)
+        self._data_version = None
+
+    def _write_child(self, record: ChildRecord, gate: str | None) -> None:
+        task, origin = record.task, [record.launch, record.database, record.fallback]
+        columns = (gate, task.id, task.parent, task.started_at, task.state, record.heard_at)
+        self.db.execute(
+            "REPLACE INTO children VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*columns, *map(_json, (task, record.work, origin))),
+        )
+
+    def _children(self, condition: str, *values: object) -> list[StoredChild]:
+        query = f"SELECT gate, task, work, heard_at, origin FROM children WHERE {condition}"
+        return [
+            StoredChild(
+                ChildRecord(
+                    msgspec.convert(loads(task), Task),
+                    msgspec.convert(loads(work), Work),
+                    heard_at,
+                    *loads(origin),
+                ),
+                "this gate" if gate == self._gate.id else "another gate" if gate else "nobody",
+            )
+            for gate, task, work, heard_at, origin in self._rows(query, *values)
+        ]
+
+    def _revision(self, table: str) -> int:
+        return self._value(f"SELECT max(revision) FROM {table}") or 0
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        return self.db.execute(query, values).fetchall()
+
+    def _value(self, query: str) -> Any:
+        return self._rows(query)[0][0]
+
+
+def _json(value: object) -> bytes:
+    return dumps(msgspec.to_builtins(value))

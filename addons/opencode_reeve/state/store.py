@@ -1,0 +1,181 @@
+"""The event loop's way to shared state.
+
+Writes are queued for one thread, so a read follows every earlier write. Notes and cooldowns are
+read from memory, which `catch_up` keeps current.
+"""
+
+import asyncio
+import logging
+import os
+import secrets
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cachetools import LRUCache
+
+from ..dialects.jsonio import Json, dumps
+from .backend import (
+    DAY_SECONDS,
+    KEEP_DAYS,
+    Backend,
+    Cooldown,
+    GateInfo,
+    Health,
+    News,
+    OpenRequest,
+    StoredChild,
+)
+from .database import Database
+from .table import SharedTable
+
+logger = logging.getLogger(__name__)
+
+SYNC_SECONDS = 0.25
+_FRESH_SECONDS = 1
+_MAX_SHELVES = 1024
+
+
+class Shelf:
+    """The notes on one conversation."""
+
+    def __init__(self, name: str, notes: Json, store: "Store") -> None:
+        self.notes = notes
+        self.used_at = 0.0  # as the store has it
+        self._name = name
+        self._store = store
+
+    def get(self, key: str) -> Any:
+        return self.notes.get(key)
+
+    def put(self, key: str, value: Any, *, days: float = KEEP_DAYS) -> None:
+        """The note stays until the conversation has been unused for `days`."""
+        if self.notes.get(key) != value:
+            self.notes[key] = value
+            name, text, now = self._name, dumps(value), self._store.clock()
+            self.used_at = now
+            self._store.change(lambda backend: backend.put_note(name, key, text, days, now))
+
+
+class Store:
+    def __init__(
+        self, home: Path, command: str = "mitmdump", clock: Callable[[], float] = time.time
+    ) -> None:
+        self.path = home / "state.db"
+        self.clock = clock
+        self.gate = GateInfo(secrets.token_hex(6), command, os.getpid(), clock(), _directory())
+        self.created = 0.0  # when the backend began to count spend; known after `catch_up`
+        self.cooldowns = SharedTable[Cooldown](
+            lambda scope, cooldown: self.change(lambda it: it.put_cooldown(scope, cooldown))
+        )
+        self.health = SharedTable[Health](
+            lambda model, health: self.change(lambda it: it.put_health(model, health))
+        )
+        self.on_child: Callable[[StoredChild], None] = lambda child: None  # changed by others
+        self._database = Database(self.path, self.gate, clock)
+        self._worker = ThreadPoolExecutor(1, "reeve store")
+        self._shelves: LRUCache[str, Shelf] = LRUCache(_MAX_SHELVES)
+        self._alone_at: float | None = None  # when this was last seen to be the only gate
+        self._has_other_gates = True
+
+    @property
+    def problem(self) -> str | None:
+        """For the user. A fault at the start is known after `catch_up`."""
+        return self._database.problem
+
+    @property
+    def is_shared(self) -> bool:
+        return self._database.is_shared
+
+    async def shelf(self, name: str) -> Shelf:
+        shelf, now = self._shelves.get(name), self.clock()
+        if shelf is None or (shelf.notes and now - shelf.used_at > 2 * DAY_SECONDS):
+            # After a long pause its notes may have expired, and all gates must agree on that.
+            self._shelves.pop(name, None)
+            shelf = await self._read(
+                lambda backend: backend.notes(name),
+                lambda notes: self._shelves.setdefault(name, Shelf(name, notes, self)),
+            )
+        if shelf.notes and now - shelf.used_at > DAY_SECONDS / 2:
+            shelf.used_at = now
+            self.change(lambda backend: backend.mark_used(name, now))
+        return shelf
+
+    async def ask[R](self, step: Callable[[Backend], R]) -> R:
+        return await asyncio.wrap_future(self._worker.submit(self._database.run, step))
+
+    def change(self, step: Callable[[Backend], object]) -> None:
+        """`step` runs later, on another thread, so it must hold nothing that may be edited."""
+
+        def run() -> None:
+            try:
+                self._database.change(step)
+            except Exception:
+                logger.exception("Reeve could not store a change to its state")
+
+        with suppress(RuntimeError):  # the process is ending
+            self._worker.submit(run)
+
+    async def catch_up(self) -> None:
+        """Take in what other gates have changed. With no other gate, this does not wait."""
+        if self._alone_at is None or abs(self.clock() - self._alone_at) > _FRESH_SECONDS:
+            await self._take_news()
+
+    async def sync(self, requests: list[OpenRequest]) -> bool:
+        """The upkeep for every SYNC_SECONDS. True if it found that a gate had died."""
+
+        def upkeep(backend: Backend) -> bool:
+            backend.publish(requests)
+            backend.expire(self.clock())
+            return backend.remove_dead_gates()
+
+        self._worker.submit(self._database.check)
+        has_died = await self.ask(upkeep)
+        await self._take_news()
+        return has_died
+
+    def close(self) -> None:
+        """Write what is left. Blocks until then."""
+        with suppress(RuntimeError):  # closed already
+            self._worker.submit(self._database.close)
+        self._worker.shutdown()
+
+    async def _take_news(self) -> None:
+        cooldown_edits, health_edits, now = self.cooldowns.edits, self.health.edits, self.clock()
+
+        def adopt(news: News | None) -> None:
+            if news:
+                self.created, self._has_other_gates = news.created, news.has_other_gates
+                self.cooldowns.adopt(news.cooldowns, cooldown_edits)
+                self.health.adopt(news.health, health_edits)
+                for name, key, value in news.notes:
+                    if shelf := self._shelves.get(name):
+                        shelf.notes[key] = value
+                for child in news.children:
+                    self.on_child(child)
+            self._alone_at = None if self._has_other_gates else now
+
+        await self._read(lambda backend: backend.news(), adopt)
+
+    async def _read[T, R](self, step: Callable[[Backend], T], adopt: Callable[[T], R]) -> R:
+        """Results are adopted in the order of their reads, even if the caller is cancelled."""
+        read = asyncio.wrap_future(self._worker.submit(self._database.run, step))
+        adopted: list[R] = []
+
+        def on_done(_: object) -> None:
+            if read.exception() is None:
+                adopted.append(adopt(read.result()))
+
+        read.add_done_callback(on_done)
+        await asyncio.shield(read)
+        return adopted[0]
+
+
+def _directory() -> str:
+    try:
+        return str(Path.cwd())
+    except OSError:  # it has been deleted
+        return ""

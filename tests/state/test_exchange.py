@@ -1,0 +1,70 @@
+import asyncio
+import json
+
+import pytest
+
+from opencode_reeve.exchange import exchange
+from opencode_reeve.fallback.deadlines import ClientTimeout
+from tests.support.in_process import gates_on, until
+from tests.support.provider import HANG, Reply, says
+from tests.support.wire import CHAT
+
+pytestmark = pytest.mark.anyio
+
+LONG = "".join(f"src/m{n // 10}.py:{n + 1}:needle = {'x' * 200}\n" for n in range(100))
+
+
+@pytest.mark.parametrize("chain", [[], ["acme/two"]], ids=["alone", "chained"])
+async def test_one_deadline_covers_ravens_model_and_every_attempt(
+    gates, provider, home, monkeypatch, chain
+):
+    """Raven alone would wait 200 s, and the attempts 280 s more."""
+    raven_file = home / ".config" / "opencode" / "raven-config.json"
+    raven_file.parent.mkdir(parents=True)
+    raven_file.write_text(json.dumps({"model": "acme/two", "timeout": 200}))
+    gates.configure(**{"chains": {"c": chain}, "chain_for_model": {"acme/*": "c"}} if chain else {})
+    gate = await gates.start()
+    provider.script(None, Reply([HANG]))
+
+    def nearly_over(arrived, seconds):
+        return ClientTimeout(arrived - exchange.PATIENCE_SECONDS + 0.5, seconds)
+
+    monkeypatch.setattr(exchange, "ClientTimeout", nearly_over)
+    history = CHAT.tool_use("bash", {"command": "rg -n needle"}, LONG)
+    async with asyncio.timeout(30):
+        reply = await gates.post(gate, "s", history=history)
+
+    assert (reply.status, b"before the client would give up" in reply.body) == (502, True)
+    assert "two" not in provider.models_asked
+
+
+async def test_background_work_goes_on_after_a_fault(home, provider, monkeypatch, caplog):
+    async with gates_on(home, provider) as gates:
+        gate, calls = await gates.start(), []
+
+        def fail(*arguments):
+            calls.append(len(arguments))
+            raise ValueError("injected")
+
+        monkeypatch.setattr(gate.children, "sweep", fail)
+        monkeypatch.setattr(gate.free_lane, "refresh", fail)
+
+        await until(lambda: calls.count(0) > 1 and calls.count(2) > 1)
+
+    assert caplog.text.count("and keeps trying") == 2
+
+
+async def test_lone_gate_does_not_wait_for_the_store_on_a_later_turn(gates, provider, monkeypatch):
+    gate = await gates.start()
+    provider.script(None, says("Hi"))
+    await gates.post(gate, "s")
+    askers, submit = [], gate.store._worker.submit
+
+    def watched(step, *arguments):
+        askers.extend([asyncio.current_task()] if arguments else [])  # a write has none
+        return submit(step, *arguments)
+
+    monkeypatch.setattr(gate.store._worker, "submit", watched)
+
+    assert (await gates.post(gate, "s")).status == 200
+    assert asyncio.current_task() not in askers
