@@ -164,3 +164,25 @@ async def test_queued_child_is_told_to_ask_again_in_the_clients_time(gates, monk
     monkeypatch.setattr(exchange, "PATIENCE_SECONDS", 0.1)
 
     assert b"glob" in (await gates.post(gate, "second", "root")).body
+
+
+async def test_restarted_gate_goes_on_with_the_children_of_its_own_opencode(gates):
+    dead = await gates.start()
+    for launch in ("ours", "theirs"):
+        await gates.post(dead, launch, "root")
+        child = dead.children.known(launch)
+        child.launch, child.fallback = launch, "acme/two"
+        dead.children.save(child)
+    dead.children.close = lambda: None  # as when it is killed
+    await gates.stop(dead)
+    gate = await gates.start()
+
+    gate.children.launch_ended("ours")
+    await gates.stop(gate)
+
+    ours, theirs = map(gates.tasks().get, ("ours", "theirs"))
+    assert (ours["reason"], gate.children.known("ours").fallback) == (
+        "opencode has exited",
+        "acme/two",
+    )
+    assert (theirs["state"], theirs["statusUncertain"]) == ("running", True)
