@@ -12,7 +12,7 @@ from typing import Any
 from ..dialects import ReplyReader, Request
 from ..dialects.jsonio import Json
 from ..dialects.traits import IsOwn, Thoughts
-from ..ledger.store import Shelf, Store
+from ..state.store import Shelf, Store
 from .targets import Target
 
 _THOUGHT_DAYS = 30  # a provider needs them within a turn; after that they only help its cache

@@ -9,8 +9,8 @@ from cachetools import LRUCache
 
 from ..dialects import Call
 from ..fallback.targets import Outgoing, Target
-from ..ledger.store import Shelf, Store
 from ..opencode.caller import Caller
+from ..state.store import Shelf, Store
 
 _MAX_SESSIONS = 2000
 _MAX_ERRANDS = 256  # an errand is taken up within a second
