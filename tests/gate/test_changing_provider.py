@@ -7,9 +7,9 @@ from itertools import count
 
 import httpx
 import pytest
+from opencode_reeve.ledger.store import Store
 
 from opencode_reeve.dialects import DIALECTS, Call
-from opencode_reeve.ledger.store import Store
 from tests.gate.conftest import SPARE_KEY
 from tests.support import catalog, recordings, sdks, strict
 from tests.support.conversing import Conversation
@@ -92,7 +92,8 @@ def test_way_back_holds_after_a_restart_and_in_a_forked_session(new_gate, home, 
     hosts = strict.hosts()
     first, second = hosts["claude-sonnet-4-5"], hosts["MiniMax-M3"]
     gate = new_gate("--set", f"reeve_catalog={catalog.write(home)}", env=strict.KEYS)
-    gate.configure({"chains": {"c": [second.ref]}, "chain_for_model": {"*": "c"}})
+    chain = {"chains": {"c": [second.ref]}, "chain_for_model": {"*": "c"}}
+    gate.configure(chain | {"policy": {"cooldown_seconds": 0}})
     conversation = talk(gate.start(), first)
     take_turns(conversation, provider, first, [second], headers={"x-opencode-session-id": "one"})
 

@@ -61,13 +61,15 @@ def test_script_with_a_revoked_key_gets_its_own_error(user, provider):
 
 
 def test_no_usual_port_is_taken(user, provider):
-    ports = (
-        "import os, psutil; "
-        "command = [it for it in psutil.Process().parents() if 'opencode_reeve.cli' in it.cmdline()]; "
-        "print([c.laddr.port for it in command for c in it.net_connections() if c.status == 'LISTEN'])"
+    user.write(
+        "ports.py",
+        "import psutil\n"
+        "for it in psutil.Process().parents():\n"
+        "    if 'opencode_reeve.cli' in it.cmdline():\n"
+        "        print([c.laddr.port for c in it.net_connections() if c.status == 'LISTEN'])\n",
     )
 
-    _, through = results_of(f'{PYTHON} -c "{ports}"', user, provider)
+    _, through = results_of(f"{PYTHON} ports.py", user, provider)
 
     (port,) = json.loads(through)
     assert port != 8080
@@ -93,8 +95,12 @@ def test_background_job_keeps_the_network_after_opencode_ends(user, provider):
         'curl -s --cacert "$NODE_EXTRA_CA_CERTS" https://late.example.test/'
     )
     provider.script(None, Reply([b"ok"]))
-    start = f"{PYTHON} -c \"import subprocess, sys; subprocess.Popen(['sh', '-c', sys.argv[1]], start_new_session=True, stdout=-3, stderr=-3)\""  # noqa: E501
-    shell = (user.opencode.shell_tool, {"command": f"{start} {shlex.quote(job)}"})
+    user.write(
+        "detach.py",
+        "from subprocess import DEVNULL, Popen\n"
+        f"Popen({job!r}, shell=True, start_new_session=True, stdout=DEVNULL, stderr=DEVNULL)\n",
+    )
+    shell = (user.opencode.shell_tool, {"command": f"{PYTHON} detach.py"})
     provider.script(MODEL.partition("/")[2], follows(shell))
 
     user.ask()

@@ -156,7 +156,8 @@ def test_children_wait_their_turn_for_longer_than_one_request_may(
 ):
     script = tmp_path / "impatient.py"
     script.write_text(
-        f"import opencode_reeve.crew.step as step\nstep.QUEUE_SECONDS = 0.4\n{SCRIPT.read_text()}"
+        "from opencode_reeve.fallback.deadlines import ClientTimeout\n"
+        f"ClientTimeout.send_by = property(lambda it: it.arrived + 0.4)\n{SCRIPT.read_text()}"
     )
     work = follows((opencode.shell_tool, {"command": "sleep 1.5"}))
     children = {"One.": work, "Two.": work, "Three.": work}

@@ -61,6 +61,12 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
+def gate(new_gate):
+    """Never started, since the command has its own. It reads and writes the home's files."""
+    return new_gate()
+
+
+@pytest.fixture
 def connect(user, project):
     return lambda *arguments: connected(user.env, project, "-m", MODEL, *arguments)
 
@@ -130,7 +136,7 @@ async def test_parallel_tasks_of_each_agent(
     assert built["costUsd"] == pytest.approx(0.00016)
     assert any("Be brief." in seen.history.texts[0] for seen in provider.seen)
     assert (listed["total"], len(listed["sessions"])) == (3, 2)
-    agents = {row["session"]: row["agent"] for row in gate.settle().rows()}
+    agents = {row["session"]: row["agent"] for row in gate.rows()}
     assert [agents[it["sessionId"]] for it in results] == ["build", "plan", "explore"]
     tasks = gate.tasks(lambda tasks: all(it["endedAt"] for it in tasks))
     assert {it["mcpTaskID"]: it["state"] for it in tasks} == dict.fromkeys(ids, "completed")

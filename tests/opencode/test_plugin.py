@@ -9,7 +9,7 @@ from tests.support.mitmdump import wait_for
 from tests.support.provider import says
 
 AGENT_FILES = {
-    "wrapped": "---\ndescription: Checks the notes, and\n  nothing else.\nmode: subagent\n---\nCheck.\n",
+    "wrapped": "---\ndescription: Checks the notes, and\n  no more.\nmode: subagent\n---\nCheck.\n",
     "colon": "---\nsummary: Use when: the notes change\nmode: subagent\n---\nCheck.\n",
     "broken": "---\n: [\n---\nCheck.\n",
 }

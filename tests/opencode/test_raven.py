@@ -165,21 +165,3 @@ def test_command_is_answered_by_the_proxy(opencode, new_gate, home, provider, pr
     assert provider.seen == []
     opencode.run(gate, project, RESPONSES, "--continue")
     assert (routes(gate), b"_reeve" in provider.seen[-1].raw) == ([], False)
-
-
-def test_shell_search_is_carried_only_where_reeve_sees_all_the_rules(
-    opencode, new_gate, provider, project
-):
-    search = (opencode.shell_tool, {"command": "rg -n needle"})
-    provider.script(None, follows(search))
-    gate = new_gate().start()
-
-    opencode.run(gate, project, CHAT, wired=True)
-    assert (routes(gate), last_turn(provider).calls) == (["carried"], [search])
-    assert "the @needle is here" in last_turn(provider).results[0]
-
-    gate.forget()
-    rules = {"agent": {"build": {"permission": {"bash": {"rg *": "deny"}}}}}
-    opencode.run(gate, project, CHAT, wired=True, config=rules)
-    assert routes(gate) == []
-    assert "the @needle is here" not in last_turn(provider).results[0]

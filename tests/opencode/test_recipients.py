@@ -57,8 +57,12 @@ def test_disabled_provider_is_no_target_without_the_plugin_either(user, provider
 
 
 def test_key_that_lies_about_is_no_consent_for_the_crew(user, opencode, provider):
-    provider.script("claude-sonnet-4-5", follows(opencode.dispatch("scout", "Look.")))
-    provider.script(None, error(402))
+    starts_scout = follows(opencode.dispatch("scout", "Look."))
+
+    def reply(seen):
+        return error(402) if "of Reeve's crew" in seen.history.system else starts_scout(seen)
+
+    provider.script(None, reply)
 
     user.ask(model=CLAUDE, **ONLY)
 

@@ -53,7 +53,7 @@ def test_task_survives_a_429_and_its_search_goes_to_raven(
     assert turns[0]["tokens"] == TOKENS
     assert {row["kind"] for row in attempts} == {"turn", "title"}
     own = [row for row in rows if row["provider"] == "reeve"]
-    assert [(row["parent"], row["agent"]) for row in own] == [(turns[0]["session"], "explore")] * 2
+    assert [(row["parent"], row["agent"]) for row in own] == [(turns[0]["session"], "raven")] * 2
     assert KEY not in gate.ledger.read_text() + gate.output
 
 
@@ -181,16 +181,20 @@ def test_the_agents_shell_still_works(opencode, new_gate, provider, project):
     assert "docs.example.test is tunnelled" in gate.output
 
 
-def test_compressed_requests_and_a_websocket_do_not_bypass_the_gate(new_gate, provider, project):
+@pytest.mark.parametrize("has_plugin", [True, False])
+def test_compressed_requests_and_a_websocket_do_not_bypass_the_gate(
+    has_plugin, new_gate, provider, project
+):
     provider.script(None, error(429))
     provider.script("spare", says("All done."))
     gate = chained(new_gate, RESPONSES)
     gate.configure({"enabled": False}, gate.raven_file)  # a changed body leaves uncompressed
     config = {"providers": {"openai": {"settings": {"encoding": "gzip"}}}}
 
-    assert "All done." in Opencode.find("v2").run(gate, project, RESPONSES, config=config)
+    env = gate.variables if has_plugin else gate.proxy_variables
+    assert "All done." in Opencode.find("v2").run(gate, project, RESPONSES, config=config, **env)
 
-    assert "<< 426" in gate.output
+    assert has_plugin or "<< 426" in gate.output
     assert [seen.headers.get("content-encoding") for seen in provider.seen] == ["gzip", None]
 
 

@@ -165,9 +165,12 @@ async def test_unpriced_reply_under_a_budget_is_told_of_once(gates, provider, ca
         await gates.post(gate, model=model)
 
     warning = "limits.daily_usd cannot count acme/unlisted"
-    assert [text.count("cannot count") for text in (caplog.text, str(gate.totals_of("")))] == [1, 1]
+    assert [text.count("cannot count") for text in (caplog.text, *gate.totals_of("").warnings)] == [
+        1,
+        1,
+    ]
     assert warning in caplog.text
-    assert warning in str(gate.totals_of(""))
+    assert warning in gate.totals_of("").warnings
 
 
 async def test_problems_name_a_spent_budget_and_an_unpriced_model(gates, provider):

@@ -79,10 +79,11 @@ class Opencode:
         wired=False,
         **variables,
     ):
-        """`config` goes by environment, where Reeve cannot see it unless it is `wired` by Reeve."""
+        """By the gate's variables, unless `reeve run` has it `wired`."""
         env = self.environment(gate.home, project) | ({} if wired else gate.variables) | variables
         if config:
-            env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+            given = json.loads(env.get("OPENCODE_CONFIG_CONTENT") or "{}")
+            env["OPENCODE_CONFIG_CONTENT"] = json.dumps(given | config)
         command = [*REEVE, "run"] if wired else [self.binary]
         command += ["run", "--model", model or "/".join(MODELS[api][:2]), *arguments]
         command += ["--standalone"] if self.version == "v2" and not wired else []

@@ -29,6 +29,7 @@ class Plugin:
     def route(self, url, **more):
         asked = {
             "run": "test",
+            "gate": self.gate.url,
             "revision": secrets.token_hex(4),
             "url": url,
             "model": "m",

@@ -97,8 +97,9 @@ class Api:
                 while is_open() and not gate.ledger.problem:  # noqa: ASYNC110 - nothing signals it
                     await asyncio.sleep(0.005)
         gate.children.launch_ended(run)
-        ended = {"totals": str(gate.totals_of(run)), "greeted": run in self._plugins.runs}
-        return ended | await self._notices(given)
+        totals, told = gate.totals_of(run), (await self._notices(given))["notices"]
+        greeted = run in self._plugins.runs
+        return {"totals": str(totals), "greeted": greeted, "notices": told + totals.warnings}
 
     async def _health(self, given: Json) -> Json:
         hosts, models = (

@@ -10,6 +10,7 @@ from ..providers.registry import OWN_PROVIDER, is_plan
 
 async def notices(gate: Gate, chains: Chains, models: Iterable[str]) -> list[str]:
     """`models` are those that are asked for."""
+    await gate.store.catch_up()
     served_by = {target for ref in models for target in _targets_of(ref, chains)}
     unpriced = sorted(ref for ref in served_by if _is_unpriced(ref, chains))
     budgets = await gate.budgets.problems(chains.settings.limits, unpriced)

@@ -33,14 +33,15 @@ _TICKET_SECONDS = 300
 
 class _Greeting(Struct):
     run: str
+    gate: str  # its URL
     version: int
-    url: str
     servers: list[str]
     crew: bool = True
 
 
 class _Routing(Struct):
     run: str
+    gate: str
     revision: str
     url: str
     model: str
@@ -74,7 +75,7 @@ class Plugins:
     async def greet(self, given: Json) -> Json:
         greeting = convert(given, _Greeting)
         self.runs.setdefault(greeting.run, Run())
-        entries = config_entries(greeting.url, greeting.servers, with_crew=greeting.crew)
+        entries = config_entries(greeting.gate, greeting.servers, with_crew=greeting.crew)
         return entries if greeting.version == 1 else in_v2_form(entries)
 
     async def route(self, given: Json) -> Json:
@@ -93,8 +94,10 @@ class Plugins:
             run.unread.add(provider)
             return {}
         run.models.add(f"{provider}/{asked.model}")
-        # The user's own entry for the tiers may name the port of another gate on this machine.
-        is_for_a_tier = provider == OWN_PROVIDER and is_loopback(host_of(asked.url))
+        # The user's own entry for the tiers may have another name, or name another gate's port.
+        is_for_a_tier = is_loopback(host_of(asked.url)) and (
+            provider == OWN_PROVIDER or urlsplit(asked.url).port == urlsplit(asked.gate).port
+        )
         path = TICKET_PREFIX + secrets.token_hex(16)
         self._tickets[path] = Ticket(asked.url, origin, is_for_a_tier)
         return {"path": path, "bound": is_ravens_title(str(asked.sessions[0].get("title")))}

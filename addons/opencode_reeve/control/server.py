@@ -45,9 +45,8 @@ async def serving(
         yield endpoint
     finally:
         listening.close()
+        gate.children.close()  # first, so that the cause is not taken for opencode's hanging up
         await server.cancel_open()
-        for run in endpoint.plugins.runs:
-            gate.children.launch_ended(run)
         await gate.close()
 
 

@@ -135,9 +135,13 @@ class Request(ABC):
     def wants_events(self) -> bool:
         return self.stream
 
+    @property
+    def received_size(self) -> int:
+        return len(self._content or b"")
+
     def is_larger_than(self, size: int) -> bool:
         """Both as it came and as edited. The first is known, and mostly settles it."""
-        return len(self._content or b"") > size and self._edited_size > size
+        return self.received_size > size and self._edited_size > size
 
     @cached_property
     def _edited_size(self) -> int:

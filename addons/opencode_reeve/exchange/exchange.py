@@ -126,7 +126,7 @@ class Exchange:
             return self._own_reply(played, request)
         raven = await self._raven_step(request)
         crew = self._crew = await self._crew_step(request, raven)
-        if reason := overreach(caller):
+        if not raven.runs_an_errand and (reason := overreach(caller)):
             return self._refusal(424, reason, f"Reeve: {reason}.")
         connection = self._incoming.connection
         if crew and (played := await crew.admit(self._asked.ref, connection, self._timeout)):
@@ -265,7 +265,7 @@ class Exchange:
         gate, sent, registry = self._gate, self._incoming.sent, self._chains.registry
         job = replace(job, outgoing_for=masked(job.outgoing_for, self._asked, sent, registry))
         settings, request = self._chains.settings, self._incoming.request
-        size = request.size if request else len(sent.body)
+        size = request.received_size if request else len(sent.body)
 
         def outgoing_for(target: Target) -> Outgoing:
             nonlocal size

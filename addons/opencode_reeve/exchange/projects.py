@@ -52,6 +52,6 @@ class Projects:
         if scope == chains.registry.scope:
             return setup
         if (found := self._setups.get((chains, scope))) is None:
-            own = await asyncio.to_thread(Chains, chains.settings, chains.registry.within(scope))
+            own = await asyncio.to_thread(chains.within, scope)
             found = self._setups.setdefault((chains, scope), replace(setup, chains=own))
         return found

@@ -7,7 +7,7 @@ from ..config.loading import nearest
 from ..dialects import Dialect
 from ..providers.catalog import Model
 from ..providers.credentials import NO_CREDENTIAL, Credential, client_credential
-from ..providers.registry import OWN_PROVIDER, Registry
+from ..providers.registry import OWN_PROVIDER, Registry, Scope
 from .targets import Outgoing, Target
 from .tiers import TIERS, derived_chains, tier_ref
 
@@ -22,6 +22,9 @@ class Chains:
         self.registry = registry
         # A user who has written chains has said who gets prompts, and nobody is added to that.
         self.by_name = settings.chains or derived_chains(registry)
+
+    def within(self, scope: Scope) -> "Chains":
+        return Chains(self.settings, self.registry.within(scope))
 
     def asked(
         self, sent: Outgoing, dialect: Dialect, model: str | None, called: str | None
@@ -76,13 +79,19 @@ class Chains:
         dialect = (
             asked.dialect if provider.own_address and asked.dialect in dialects else dialects[0]
         )
-        return [self._target(name, model, dialect, base_url, key, listed) for key in keys.usable]
+        real_id, headers = self.registry.as_opencode_calls(name, model, base_url)
+        return [
+            replace(self._target(name, real_id, dialect, base_url, key, listed), headers=headers)
+            for key in keys.usable
+        ]
 
     def on_clients_account(self, model: str, asked: Target, listed: Model | None) -> Target | None:
         """Another model at the address that the client used, if it is served there."""
         provider = self.registry.providers.get(asked.provider)
+        real_id, _ = self.registry.as_opencode_calls(asked.provider, model, asked.base_url)
+        listed = listed or self.registry.model(asked.provider, model)
         target = self._target(
-            asked.provider, model, asked.dialect, asked.base_url, asked.credential, listed
+            asked.provider, real_id, asked.dialect, asked.base_url, asked.credential, listed
         )
         listed = target.listed
         same_api = listed is None or listed.provider == (asked.listed and asked.listed.provider)

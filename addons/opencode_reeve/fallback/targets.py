@@ -40,6 +40,8 @@ class Target:
     retries: int = field(default=0, compare=False)
     on_clients_account: bool = False  # the client's own host, key and headers
     in_free_lane: bool = field(default=False, compare=False)
+    # Those that opencode's config gives the provider or the model.
+    headers: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def ref(self) -> str:
@@ -108,6 +110,7 @@ class Target:
         conversation = client.headers.get("x-opencode-session-id", conversation)
         if conversation and (host_of(self.base_url) == ZEN_HOST or self.provider == "opencode-go"):
             headers["x-opencode-session"] = conversation  # it routes caches by this
+        headers.update(self.headers)
         if self.credential.secret:
             headers.update(self.dialect.key_headers(self.credential.secret))
         return headers

@@ -26,9 +26,6 @@ class Totals:
         self.savings.add(row)
 
     def __str__(self) -> str:
-        return "\n".join((self._sums(), *self.warnings))
-
-    def _sums(self) -> str:
         if not (self.requests or self.aborted or self.cost_usd):
             return "no model answered through Reeve."
         replies = "1 reply" if self.requests == 1 else f"{self.requests} replies"
@@ -37,6 +34,6 @@ class Totals:
         cost = f"{'about ' * bool(self.aborted)}${self.cost_usd:.4f}{unpriced}"
         if self.unpriced == self.requests + self.aborted and not self.cost_usd:
             cost = "unpriced"
-        net = f", {dollars(self.savings.net_usd)} net" if self.savings.net_usd else ""
+        net = f", {dollars(self.savings.net_usd)} net" if round(self.savings.net_usd, 4) else ""
         raven = f"{self.savings.bytes:,} bytes kept out{net}"
         return f"{replies}, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."

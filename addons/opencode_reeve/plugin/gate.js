@@ -58,7 +58,7 @@ export class Gate {
    * @returns {Promise<Entries>}
    */
   greet(version, servers) {
-    return this.#call("greeting", { version, servers, url: this.#url, crew: launch.crew });
+    return this.#call("greeting", { version, servers, crew: launch.crew });
   }
 
   /**
@@ -110,7 +110,7 @@ export class Gate {
     const reply = await this.fetch(`${this.#url}/reeve/${name}`, {
       method: "POST",
       headers: { authorization: `Bearer ${key}`, ...this.#login },
-      body: JSON.stringify({ ...body, run: launch.run }),
+      body: JSON.stringify({ ...body, run: launch.run, gate: this.#url }),
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     if (!reply.ok) throw new Error(`the gate answered ${reply.status}`);

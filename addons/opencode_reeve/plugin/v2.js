@@ -72,7 +72,8 @@ async function addEntries(ctx, entries) {
   /** @type {{known_providers: string[], allowed_providers: string[]}} */
   const providers = { known_providers: [], allowed_providers: [] };
   /** @type {Promise<unknown> | undefined} */
-  let settled;
+  let settling;
+  let isSettled = false;
 
   /** @param {V2Agents} agents */
   function addAgents(agents) {
@@ -95,7 +96,8 @@ async function addEntries(ctx, entries) {
   }
 
   const settle = harmless(async () => {
-    await (settled ??= Promise.all([
+    isSettled = true;
+    await (settling ??= Promise.all([
       ctx.agent.transform((agents) => {
         addAgents(agents);
         agents.remove(BLANK);
@@ -115,10 +117,10 @@ async function addEntries(ctx, entries) {
   // Until then they stand here, for a command line that names one of them.
   await ctx.agent.transform((agents) => {
     agents.update(BLANK, (it) => Object.assign(it, { mode: "subagent", hidden: true }));
-    if (!settled) addAgents(agents);
+    if (!isSettled) addAgents(agents);
   });
   await ctx.provider.transform((draft) => {
-    if (!settled) addProviders(draft);
+    if (!isSettled) addProviders(draft);
     providers.known_providers = draft.list().map((it) => it.provider.id);
   });
   await ctx.session.hook("prompt", settle);

@@ -166,6 +166,18 @@ class Registry:
         )
         return _filled(route.api, self.env) or provider.base_url, dialects
 
+    def as_opencode_calls(self, provider: str, name: str, url: str) -> tuple[str, dict[str, str]]:
+        """The provider's own id for a model, and the headers for it, if it is called at `url`."""
+        report, known = self.scope.report, self.providers.get(provider)
+        reported = report.models.get(f"{provider}/{name}") if report else None
+        if reported is None:
+            return name, {}
+        is_usual = known is None or not known.own_address
+        if not (host_of(reported.url) == host_of(url) if reported.url else is_usual):
+            return name, {}  # they are for another host
+        headers = (reported.headers or {}).items()
+        return reported.real_id, {k: v for k, v in headers if claude_plan.TOKEN_PREFIX not in v}
+
     def entry(self, provider: str) -> ProviderEntry:
         return self._entries.get(provider) or _NO_ENTRY
 

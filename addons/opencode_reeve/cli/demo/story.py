@@ -110,8 +110,9 @@ class Story:
             "agents": [{"name": name, "permission": _ALLOW_ALL} for name in agents],
             "providers": [],
         }
-        asked = {"run": "demo", "revision": "1", "url": url, "model": model, "report": report}
-        way = link.ask("route", asked | {"sessions": [{"agent": "build", "provider": "acme"}]})
+        asked = {"run": "demo", "gate": link.url, "revision": "1", "url": url, "model": model}
+        session = {"agent": "build", "provider": "acme"}
+        way = link.ask("route", asked | {"report": report, "sessions": [session]})
         return f"{link.url}{way['path']}"
 
     def _heading(self, text: str) -> None:
