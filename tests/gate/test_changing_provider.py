@@ -7,9 +7,9 @@ from itertools import count
 
 import httpx
 import pytest
-from opencode_reeve.ledger.store import Store
 
 from opencode_reeve.dialects import DIALECTS, Call
+from opencode_reeve.state.store import Store
 from tests.gate.conftest import SPARE_KEY
 from tests.support import catalog, recordings, sdks, strict
 from tests.support.conversing import Conversation

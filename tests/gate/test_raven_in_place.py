@@ -8,13 +8,13 @@ import pytest
 from opencode_reeve.raven.condenser import MAX_BYTES
 from tests.support import catalog
 from tests.support.conversing import HISTORY_KEYS
+from tests.support.plugin import Plugin
 from tests.support.provider import Reply, error, says
 from tests.support.wire import ANTHROPIC, CHAT, session_headers
 
 RG = ("bash", {"command": "rg -n needle"})
 LONG = "".join(f"src/m{n // 10}.py:{n + 1}:needle = {'x' * 200}\n" for n in range(100))
 NOTE = "Finding: see src/m3.py:31.\nSources: src/m3.py:99 too."
-LISTING = "Available agent types:\n- explore: Searches."
 _sessions = count()
 
 
@@ -22,6 +22,7 @@ class Session:
     """Plays opencode's side of a session with a priced model."""
 
     def __init__(self, gate, provider, api, project, parent=None):
+        self.plugin = None
         self.gate, self.provider, self.api = gate, provider, api
         self.name = f"ses_place_{next(_sessions)}"
         self.headers = session_headers(self.name, parent)
@@ -35,7 +36,8 @@ class Session:
         """The results that the caller's model is shown."""
         with self.gate.client() as http:
             url = "https://acme.example.test" + self.api.path("one")
-            self.reply = http.post(url, json=self.body, headers=self.headers).raise_for_status()
+            request = http.build_request("POST", url, json=self.body, headers=self.headers)
+            self.reply = (self.plugin or http).send(request).raise_for_status()
         seen = [it for it in self.provider.seen if it.model == "one"]
         return seen and seen[-1].history.results
 
@@ -217,38 +219,40 @@ def test_only_what_the_user_typed_is_a_command(session, world, provider, tmp_pat
 
 
 def test_tool_is_offered_only_where_a_subagent_can_take_it(session, world, provider, tmp_path):
-    def offered(it):
-        it.body["tools"] += [
-            {"type": "function", "function": {"name": "task", "description": LISTING}}
-        ]
+    def offered(*rules, depth=1, has_plugin=True, **report):
+        it = Session(world, provider, CHAT, tmp_path, parent=session.name if depth > 1 else None)
+        it.body["tools"] += [{"type": "function", "function": {"name": "task"}}]
+        if has_plugin:
+            it.plugin = Plugin(world, tmp_path, depth, **report)
+            it.plugin.agents["build"] += rules
         it.send()
         return "raven_seek" in provider.seen[-1].history.tools
 
-    assert offered(session)
-    assert not offered(Session(world, provider, CHAT, tmp_path, parent=session.name))
+    assert offered()
+    assert not offered(has_plugin=False)
+    assert not offered(("task", "*", "ask"))
+    assert not offered(depth=2)
     assert "comes condensed" in provider.seen[-1].history.system
-    (tmp_path / "opencode.json").write_text('{"subagent_depth": 2}')
-    assert offered(Session(world, provider, CHAT, tmp_path, parent=session.name))
+    assert offered(depth=2, depth_limit=2)
     assert provider.seen[-1].history.system.endswith("call raven_seek.")
-    (tmp_path / "opencode.json").write_text('{"permission": {"task": "ask"}}')
-    assert not offered(Session(world, provider, CHAT, tmp_path))
 
 
 @pytest.mark.parametrize(
     ("command", "rules", "redirected"),
     [
-        ("cd src && rg -n x | head", {}, True),
-        ("rg -l x | xargs rm", {}, False),
-        ("rg x /etc", {}, False),
-        ("cd .. && rg x", {}, False),
-        ("rg x ~/.ssh", {}, False),
-        ("cd src && rg x", {"bash": {"rg *": "ask"}}, False),
+        ("cd src && rg -n x | head", [], True),
+        ("rg -l x | xargs rm", [], False),
+        ("rg x /etc", [], False),
+        ("cd .. && rg x", [], False),
+        ("rg x ~/.ssh", [], False),
+        ("cd src && rg x", [("bash", "rg *", "ask")], False),
     ],
 )
 def test_direct_route_takes_a_shell_search_that_would_run_unasked(
     session, provider, tmp_path, command, rules, redirected
 ):
-    (tmp_path / "opencode.json").write_text(json.dumps({"permission": rules}))
+    session.plugin = Plugin(session.gate, tmp_path)
+    session.plugin.agents["build"] += rules
     session.body["tools"] += CHAT.request("", tools=["raven_seek"])["tools"]
     stream = CHAT.stream("", [("bash", {"command": command})]).body
     provider.script("one", Reply([stream]))

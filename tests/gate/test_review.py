@@ -96,18 +96,15 @@ def test_the_shells_key_pays_before_the_gates(review, repo, provider):
     assert paid == ["Bearer sk-shell-secret", "Bearer sk-acme-secret"]
 
 
-def test_review_that_opencode_runs_reaches_a_provider_under_its_alias(
-    review, repo, world, provider
-):
+def test_provider_that_the_project_disables_gets_no_diff(review, repo, provider):
     (repo.folder / "maths.py").write_text(CODE)
+    (repo.folder / "opencode.json").write_text('{"disabled_providers": ["acme"]}')
     provider.script(None, replies([]))
-    world.settings(chains={"reasoning": ["near/m"]})
-    near = {"options": {"baseURL": f"http://ipv4.reeve.invalid:{provider.port}/v1"}}
 
-    done = review(OPENCODE_CONFIG_CONTENT=json.dumps({"provider": {"near": near}}))
+    done = review()
 
-    assert "by near/m" in done.stdout, done.stderr
-    assert provider.seen[0].host == f"127.0.0.1:{provider.port}"
+    assert "by deepseek/deepseek-flash" in done.stdout, done.stderr
+    assert {seen.host for seen in provider.seen} == {"api.deepseek.com"}
 
 
 def test_reviewer_is_not_the_author_and_a_large_range_is_split(review, repo, world, provider):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -10,6 +11,7 @@ import subprocess
 
 import pytest
 
+from tests.opencode.agent import NEEDLE, follows
 from tests.support.mitmdump import REEVE, wait_for
 from tests.support.provider import HANG, Reply, error, says
 from tests.support.tmux import Tmux
@@ -62,16 +64,17 @@ def test_signals_and_the_exit_status_are_passed_on(user, provider):
     assert provider.seen[-1].hung_up.wait(10)
 
 
-def test_missing_opencode_busy_port_and_broken_config_get_one_line(user, home):
+def test_missing_opencode_busy_port_and_broken_config_get_one_line(user, home, provider):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         said = [user.reeve("run", status=1, REEVE_PORT=str(busy.getsockname()[1]))]
     said.append(user.reeve("run", status=1, REEVE_OPENCODE="absent"))
     (home / ".config" / "opencode" / "reeve").mkdir(parents=True)
     (home / ".config" / "opencode" / "reeve" / "fallback.jsonc").write_text("{\n,}")
-    said.append(user.ask(status=1))
+    said.append(user.ask(status=1).splitlines(keepends=True)[-1])  # opencode has begun by then
 
     assert [it.count("\n") for it in said] == [1, 1, 1]
     assert all(map(str.count, said, ("is not free", "absent is not on PATH", "fallback.jsonc:2")))
+    assert not any(seen.api for seen in provider.seen)
 
 
 def test_default_model_is_that_of_plain_opencode_and_setup_gives_it_a_chain(user, provider):
@@ -117,20 +120,31 @@ def test_env_serves_each_shell_and_doctor_finds_what_is_wrong_with_it(user, new_
 @pytest.mark.skipif(
     not (shutil.which("tmux") or os.environ.get("REEVE_REQUIRE_TOOLS")), reason="needs tmux"
 )
-def test_opencodes_own_screen(user, home, provider, project):
-    provider.script(None, says("The model has answered."))
-    env = user.env | {"LANG": "C.UTF-8", "OPENCODE_CONFIG_CONTENT": json.dumps({"model": MODEL})}
+def test_opencodes_own_screen(user, opencode, home, provider, project):
+    provider.script(None, follows(NEEDLE, (opencode.shell_tool, {"command": "env > shell.env"})))
+    user.set_chains(limits={"daily_usd": 5})
+    user.write("opencode.json", {"model": "openai/gpt-5.4-mini"})
+    env = user.env | {"LANG": "C.UTF-8", "HTTP_PROXY": user.env["HTTPS_PROXY"]}
 
     tmux = Tmux(home, env, project)
-    tmux("new-session", "-d", "-x", "140", "-y", "40", f"{shlex.join([*REEVE, 'run'])}; sleep 60")
+    tmux("new-session", "-d", "-x", "140", "-y", "50", f"{shlex.join([*REEVE, 'run'])}; sleep 60")
+
+    def enter(typed):
+        tmux("send-keys", "-l", typed)
+        tmux.shows(typed)
+        tmux("send-keys", "Enter")
+
     try:
-        tmux.shows("Ask anything")
-        for typed, answer in (("Hello", "The model has answered."), ("/raven stats", "All time:")):
-            tmux("send-keys", "-l", typed)
-            tmux.shows(typed)
-            tmux("send-keys", "Enter")
-            tmux.shows(answer)
+        tmux.shows("GPT-5.4 mini")
+        enter("Hello")
+        for text in ("limits.daily_usd cannot count", "raven_seek: grep @needle", "All done."):
+            tmux.shows(text)
+        enter("/raven stats")
+        tmux.shows("All time:")
         tmux("send-keys", "C-c")
         tmux.shows("From a fallback: 0.")
     finally:
         tmux("kill-server")
+
+    assert all(it.startswith("CONNECT") for it in provider.tunnels)
+    assert not re.search("REEVE_PLUGIN|OPENCODE_CONFIG", (project / "shell.env").read_text())

@@ -229,7 +229,7 @@ async def test_tasks_outlast_a_killed_server_which_leaves_no_process(connect, ga
     assert gate.tasks(lambda tasks: tasks[-1]["endedAt"])[-1]["state"] in ("stopped", "cancelled")
 
 
-async def test_fallback_model_and_the_gates_limits_apply(connect, gate, provider):
+async def test_fallback_model_and_the_gates_limits_apply(connect, user, provider):
     provider.script(None, error(429))
     provider.script("deepseek-flash", says("From the fallback."))
 
@@ -237,7 +237,8 @@ async def test_fallback_model_and_the_gates_limits_apply(connect, gate, provider
         for model in (MODEL, "nobody/nothing"):
             result = await assistant.do("Hi.", model=model)
             assert (result["answer"], result["models"]) == ("From the fallback.", [SMALL])
-        await asyncio.to_thread(gate.configure, {"limits": {"daily_usd": 0.00001}})
+        user.set_chains(limits={"daily_usd": 0.00001})
+        await until(lambda: "the new settings are in effect" in user.log)
         assert "limits.daily_usd" in (await assistant.do("Hi."))["error"]
 
 

@@ -174,15 +174,15 @@ def test_cooldown_holds_for_the_next_command(user, provider):
 @either_version
 def test_budget_that_is_spent_or_cannot_work_shows_in_doctor_and_in_a_run(user, provider):
     provider.script(None, says("All done."))
-    user.set_chains(limits={"daily_usd": 0.00001})
-    user.write("opencode.json", {"model": "groq/llama-3.3-70b-versatile"})
-    unpriced = "limits.daily_usd cannot count groq/llama-3.3-70b-versatile"
+    user.set_chains(limits={"daily_usd": 0.00005})
+    user.write("opencode.json", {"model": "openai/gpt-5.4-mini"})
+    unpriced = "limits.daily_usd cannot count openai/gpt-5.4-mini"
 
     assert unpriced in user.reeve("doctor", status=1)
-    assert unpriced in user.ask(model=None, GROQ_API_KEY="k")
+    assert unpriced in user.ask(model=None)
     user.ask()
-    assert "limits.daily_usd is 1e-05" in user.reeve("doctor", status=1)
-    assert "limits.daily_usd is 1e-05" in user.reeve("run", "models")
+    assert "limits.daily_usd is 5e-05" in user.reeve("doctor", status=1)
+    assert "limits.daily_usd is 5e-05" in user.reeve("run", "models")
 
 
 @either_version

@@ -9,7 +9,7 @@ from tests.opencode.agent import FLOOD, NEEDLE, follows, last_turn, routes
 from tests.support.mitmdump import REEVE, bare_environment
 from tests.support.opencode import MODELS
 from tests.support.provider import Reply, says
-from tests.support.wire import ANTHROPIC, CHAT, RESPONSES
+from tests.support.wire import CHAT, RESPONSES
 
 MCP_SERVER = Path(__file__).with_name("docs_server.py")
 
@@ -36,7 +36,7 @@ def test_shell_web_and_mcp_searches_are_condensed_in_place(opencode, new_gate, p
     server = {"type": "local", "command": [sys.executable, str(MCP_SERVER)]}
     gate = new_gate().start()
 
-    opencode.run(gate, project, CHAT, config={"mcp": {"context7": server}})
+    opencode.run(gate, project, CHAT, config={"mcp": {"context7": server}}, **gate.proxy_variables)
 
     matches, whole, page, documentation = last_turn(provider).results
     assert "80 matches in 20 files" in matches
@@ -49,7 +49,7 @@ def test_shell_web_and_mcp_searches_are_condensed_in_place(opencode, new_gate, p
 def test_search_that_cannot_be_carried_is_condensed_in_place(opencode, new_gate, provider, project):
     _, model, small = MODELS[CHAT]
     (project / "opencode.json").write_text(
-        '{"agent": {"build": {"permission": {"grep": "allow"}}}}'
+        '{"agent": {"build": {"permission": {"task": {"raven": "ask", "explore": "ask"}}}}}'
     )
     dispatch = opencode.dispatch("general", "Look.")
 
@@ -88,12 +88,12 @@ def test_subagent_that_may_nest_has_its_search_carried(opencode, new_gate, provi
 
     opencode.run(gate, project, CHAT)
 
-    assert routes(gate) == ["carried"]
+    assert routes(gate) == ["carried"] * (opencode.version == "v1")  # v2 does not tell its limit
     assert "the @needle is here" in provider.seen[-2].history.results[0]
 
 
 def test_question_goes_to_the_cheap_model_and_its_citations_are_checked(
-    opencode, api, new_gate, home, provider, project
+    opencode, api, new_gate, provider, project
 ):
     _, model, small = MODELS[api]
     seek = ("raven_seek", {"query": 'Where is "@notes.txt" used?'})
@@ -101,9 +101,8 @@ def test_question_goes_to_the_cheap_model_and_its_citations_are_checked(
     provider.script(model, follows(seek))
     provider.script(small, says("", [FLOOD, NEEDLE]), says(report))
     gate = new_gate().start()
-    with_agent = api in (CHAT, ANTHROPIC)
 
-    opencode.run(gate, project, api, config=raven_config(home, project) if with_agent else None)
+    opencode.run(gate, project, api)
 
     first, searching, reporting, last = provider.seen
     assert [it.model for it in provider.seen] == [model, small, small, model]
@@ -111,10 +110,9 @@ def test_question_goes_to_the_cheap_model_and_its_citations_are_checked(
     assert searching.history.texts[0].startswith(seek[1]["query"])
     assert b"needle is here" not in searching.raw
     assert reporting.history.results[0].startswith("Found 80 matches")
-    assert {"raven_seek", opencode.subagent_tool, "edit", "write"}.isdisjoint(
+    assert {"raven_seek", opencode.subagent_tool, opencode.shell_tool, "edit", "write"}.isdisjoint(
         searching.history.tools
     )
-    assert (opencode.shell_tool in searching.history.tools) != with_agent
     assert last.history.calls == [seek]
     assert last.history.results[0].startswith("Finding: in notes.txt:2.\n\nLeft out")
     rows = gate.rows(4)
@@ -146,9 +144,9 @@ def test_ravens_agent_is_bound_by_the_users_rules_and_cannot_write(
     assert not (project / "made").exists()
 
 
-def test_command_is_answered_by_the_proxy(opencode, new_gate, home, provider, project):
+def test_command_is_answered_by_the_proxy(opencode, new_gate, provider, project):
     provider.script(None, follows(NEEDLE))
-    gate, config = new_gate().start(), raven_config(home, project)
+    gate = new_gate().start()
     by_name = (
         ["--command", "raven", "timeout", "20"]
         if opencode.version == "v1"
@@ -158,10 +156,8 @@ def test_command_is_answered_by_the_proxy(opencode, new_gate, home, provider, pr
     assert "Raven is off." in opencode.run(
         gate, project, RESPONSES, prompt="/raven off", title=True
     )
-    assert "is now 20" in opencode.run(
-        gate, project, RESPONSES, "--continue", *by_name, prompt="", config=config
-    )
+    assert "is now 20" in opencode.run(gate, project, RESPONSES, "--continue", *by_name, prompt="")
 
     assert provider.seen == []
     opencode.run(gate, project, RESPONSES, "--continue")
-    assert (routes(gate), b"_reeve" in provider.seen[-1].raw) == ([], False)
+    assert (routes(gate), b'_reeve"' in provider.seen[-1].raw) == ([], False)

@@ -1,5 +1,7 @@
 """Real opencode does a task through the gate."""
 
+from itertools import groupby
+
 import pytest
 
 from tests.opencode.agent import FLOOD, NEEDLE, follows, last_turn, routes
@@ -211,5 +213,11 @@ def test_rows_name_each_agent(opencode, new_gate, provider, project):
     opencode.run(gate, project, CHAT, "--agent", "plan")
 
     rows = gate.rows(4)
-    assert [row["agent"] for row in rows] == ["lead", "general", "lead", "plan"]
+    # With any plugin, v2 may send plan's reminder in a request of its own.
+    assert [name for name, _ in groupby(row["agent"] for row in rows)] == [
+        "lead",
+        "general",
+        "lead",
+        "plan",
+    ]
     assert rows[1]["parent"] == rows[0]["session"]

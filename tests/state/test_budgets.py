@@ -170,7 +170,7 @@ async def test_unpriced_reply_under_a_budget_is_told_of_once(gates, provider, ca
         1,
     ]
     assert warning in caplog.text
-    assert warning in gate.totals_of("").warnings
+    assert warning in gate.totals_of("").warnings[0]
 
 
 async def test_problems_name_a_spent_budget_and_an_unpriced_model(gates, provider):

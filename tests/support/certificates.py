@@ -14,6 +14,8 @@ HOSTS = (
     "api.deepseek.com",
     "generativelanguage.googleapis.com",
     "chatgpt.com",
+    "api.githubcopilot.com",
+    "bedrock-runtime.us-east-1.amazonaws.com",
     "openrouter.ai",
     "opencode.ai",
     "api.groq.com",

@@ -22,23 +22,23 @@ def report(directory, agents, **more):
 
 
 class Plugin:
-    def __init__(self, gate, directory):
-        self.gate, self.directory = gate, directory
+    def __init__(self, gate, directory, depth=1, **reported):
+        self.gate, self.directory, self.depth, self.reported = gate, directory, depth, reported
         self.agents = {"build": [ALLOW_ALL], "explore": [ALLOW_ALL]}
 
-    def route(self, url, **more):
+    def route(self, url):
         asked = {
             "run": "test",
             "gate": self.gate.url,
             "revision": secrets.token_hex(4),
             "url": url,
             "model": "m",
-            "sessions": [{"agent": "build", "provider": "p"}],
-            "report": report(self.directory, self.agents),
+            "sessions": [{"agent": "build", "provider": "acme"}] * self.depth,
+            "report": report(self.directory, self.agents, **self.reported),
         }
         secret = {"authorization": f"Bearer {token_of(self.gate.ledger.parent)}"}
         with self.gate.client(proxy=None, headers=secret) as http:
-            return http.post(f"{self.gate.url}/reeve/route", json=asked | more).json()
+            return http.post(f"{self.gate.url}/reeve/route", json=asked).json()
 
     def send(self, request):
         headers = {name: it for name, it in request.headers.items() if name != "host"}

@@ -20,6 +20,7 @@ from ..opencode.program import Program
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _WITHOUT_SCREEN = ("run", "serve", "web", "acp")
 _NOTICE_SECONDS = 0.5
+_NO_GATE = "the gate does not answer, so requests go straight to their providers."
 
 
 def run(arguments: list[str]) -> int:
@@ -65,8 +66,10 @@ class _Notices:
 
     def follow(self) -> None:
         while not self._ended.is_set():
-            with suppress(GateError):
+            try:
                 self._tell(self._link.ask("notices", self._run)["notices"])
+            except GateError:
+                self._tell([] if self._ended.is_set() else [_NO_GATE])
             self._ended.wait(_NOTICE_SECONDS)
 
     def end(self, own: CommandGate | None) -> None:
@@ -74,7 +77,7 @@ class _Notices:
         try:
             ended = (own.wait() if own else self._link).ask("run-end", self._run)
         except GateError as error:
-            _say(f"{error}. Requests since then went straight to their providers, unrecorded.")
+            self._tell([_NO_GATE, *([str(error)] if own else [])])
             return
         self._tell(ended["notices"])
         if own and own.restarts:

@@ -22,6 +22,7 @@ from ..panel import page
 from ..providers.registry import host_of, is_loopback
 from . import api
 from .plugins import TICKET_PREFIX, Plugins, Ticket
+from .redirects import RedirectingClient
 
 type Serve = Callable[[Client], Awaitable[None]]
 
@@ -120,7 +121,13 @@ class Endpoint:
             return None
         incoming = replace(incoming, connection=connection)
         exchange = await Exchange.of(self.gate, incoming)
-        return Handling(exchange.serve, (exchange, incoming))
+
+        def serve(client: Client) -> Awaitable[None]:
+            return exchange.serve(
+                RedirectingClient(client, ticket, self.plugins) if ticket else client
+            )
+
+        return Handling(serve, (exchange, incoming))
 
     def _has_secret(self, head: Head) -> bool:
         given = head.headers.get("authorization", "").removeprefix("Bearer ")

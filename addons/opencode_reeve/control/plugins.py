@@ -98,9 +98,14 @@ class Plugins:
         is_for_a_tier = is_loopback(host_of(asked.url)) and (
             provider == OWN_PROVIDER or urlsplit(asked.url).port == urlsplit(asked.gate).port
         )
-        path = TICKET_PREFIX + secrets.token_hex(16)
-        self._tickets[path] = Ticket(asked.url, origin, is_for_a_tier)
+        path = self.issue(Ticket(asked.url, origin, is_for_a_tier))
         return {"path": path, "bound": is_ravens_title(str(asked.sessions[0].get("title")))}
+
+    def issue(self, ticket: Ticket) -> str:
+        """The path that serves it."""
+        path = TICKET_PREFIX + secrets.token_hex(16)
+        self._tickets[path] = ticket
+        return path
 
     def claim(self, path: str) -> Ticket | None:
         return self._tickets.pop(path, None)

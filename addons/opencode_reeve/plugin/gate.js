@@ -3,12 +3,14 @@ import { readFile } from "node:fs/promises";
 
 // A gate that is starting, or starting again, holds a request until it is up.
 const PATIENCE_MS = 30_000;
+const NO_GATE = "The gate does not answer, so requests go straight to their providers.";
 
 // v2 evaluates this module afresh for each directory, and by then the variable is gone.
-const shared = (globalThis.reevePlugin ??= {
+globalThis.reevePlugin ??= {
   fetch: globalThis.fetch,
   launch: JSON.parse(process.env.REEVE_PLUGIN ?? "{}"),
-});
+};
+const shared = globalThis.reevePlugin;
 
 /** @type {Launch} What a `reeve` command has left for this plugin. */
 export const launch = shared.launch;
@@ -64,7 +66,7 @@ export class Gate {
   /**
    * Where a model request is to go. Without `url`, straight to its provider.
    * @param {{url: string, headers: Headers}} request
-   * @param {Origin} origin
+   * @param {RequestOrigin} origin
    * @param {() => Promise<object>} report called only if the gate lacks it
    * @returns {Promise<{url?: string, headers: Headers, bound?: boolean}>}
    */
@@ -73,7 +75,8 @@ export class Gate {
     const credential = request.headers.get("authorization")?.slice(0, 17);
     const asked = { ...origin, url: request.url, credential };
     let answer = await this.#call("route", asked);
-    if (answer.needs_report) answer = await this.#call("route", { ...asked, report: await report() });
+    if (answer.needs_report)
+      answer = await this.#call("route", { ...asked, report: await report() });
     const headers = new Headers([...request.headers, ...Object.entries(this.#login)]);
     return { url: answer.path && this.#url + answer.path, headers, bound: answer.bound };
   }
@@ -81,7 +84,7 @@ export class Gate {
   /** @returns {Promise<string[]>} what the user has yet to be told */
   async news() {
     /** @type {{notices: string[]}} */
-    const { notices } = await this.#call("notices", {});
+    const { notices } = await this.#call("notices", {}).catch(() => ({ notices: [NO_GATE] }));
     return notices.filter((it) => !this.#told.has(it) && this.#told.add(it));
   }
 

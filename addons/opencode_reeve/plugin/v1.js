@@ -3,7 +3,7 @@ import { Gate, harmless, launch, lineage, restoreVariables, revisionOf } from ".
 
 // It never leaves the process: it tells `fetch` which requests are to a model, and whose.
 const MARK = "x-reeve-request";
-const SCREEN_MS = 3000; // by then the screen listens for a toast
+const TOAST_DELAY_MS = 3000; // by then the screen is up, and the gate has seen the request
 const CONFIG = "OPENCODE_CONFIG_CONTENT";
 
 /** @type {Map<string, (url: string, init: RequestInit, headers: Headers) => Promise<Send | undefined>>} */
@@ -32,7 +32,8 @@ export const server = async ({ client, directory }, options) => {
     }
   });
 
-  if (launch.toasts !== false) setTimeout(tell, SCREEN_MS).unref();
+  const tellSoon = () => launch.toasts !== false && setTimeout(tell, TOAST_DELAY_MS).unref();
+  tellSoon();
 
   /** @type {V1Hooks} */
   const hooks = {
@@ -44,8 +45,8 @@ export const server = async ({ client, directory }, options) => {
         hideTiers = () => Object.defineProperty(config.provider, "reeve", { enumerable: false });
       }
       for (const section of /** @type {const} */ (["provider", "agent", "command"])) {
-        const own = (config[section] ??= {});
-        for (const [name, entry] of Object.entries(entries[section])) own[name] ??= entry;
+        config[section] ??= {};
+        for (const [name, it] of Object.entries(entries[section])) config[section][name] ??= it;
       }
       config.enabled_providers &&= [...config.enabled_providers, "reeve"];
       const paths = [...skills.map((it) => it.folder), ...(config.skills?.paths ?? [])];
@@ -57,7 +58,10 @@ export const server = async ({ client, directory }, options) => {
       get id() {
         return ["cerebras", "groq", "xai"].find((it) => !config.disabled_providers?.includes(it));
       },
-      models: async (provider) => (hideTiers(), provider.models),
+      async models(provider) {
+        hideTiers();
+        return provider.models;
+      },
     },
 
     "chat.headers": harmless(async ({ sessionID, agent, model }, output) => {
@@ -65,6 +69,7 @@ export const server = async ({ client, directory }, options) => {
       const mark = agent === "title" ? `${sessionID}-title` : sessionID;
       seen.set(mark, speaker);
       routers.set(mark, async (url, init, headers) => {
+        tellSoon();
         const [sessions, { data: agents }] = await Promise.all([
           lineage(sessionID, session, seen),
           client.app.agents(),
@@ -81,7 +86,6 @@ export const server = async ({ client, directory }, options) => {
           disabled_providers: config.disabled_providers,
           data_home: process.env.XDG_DATA_HOME,
         }));
-        if (launch.toasts !== false) void tell();
         const to = way.url;
         return to ? () => gate.fetch(to, { ...init, headers: way.headers }) : undefined;
       });
@@ -127,7 +131,8 @@ function wrapFetch() {
     if (!router) return plain(input, init);
     headers.delete(MARK);
     // A way of its own to the provider, which another plugin chose, is one that the gate lacks.
-    const isOwnWay = input instanceof Request || ["proxy", "tls", "unix"].some((it) => init && it in init);
+    const isOwnWay =
+      input instanceof Request || ["proxy", "tls", "unix"].some((it) => init && it in init);
     const send = isOwnWay ? undefined : await harmless(router)(String(input), init ?? {}, headers);
     return send ? send() : plain(input, { ...init, headers });
   };

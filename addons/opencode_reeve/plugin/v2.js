@@ -52,7 +52,7 @@ export async function setup(ctx) {
   // Another plugin may overrule the reported rules for the caller alone, so opencode is asked.
   await ctx.permission.hook("evaluate", async (event) => {
     const sessionID = callers.get(event.sessionID);
-    if (!sessionID) return;
+    if (!sessionID || event.effect !== "allow") return;
     const { action, resources } = event;
     const agent = seen.get(sessionID)?.agent;
     await ctx.permission.assert({ sessionID, agent, action, resources }).catch((error) => {
@@ -80,7 +80,9 @@ async function addEntries(ctx, entries) {
     const shared = agents.get(BLANK)?.permissions ?? [];
     for (const [id, { permissions, ...settings }] of Object.entries(entries.agent)) {
       if (agents.get(id)) continue;
-      agents.update(id, (it) => Object.assign(it, settings, { permissions: [...shared, ...permissions] }));
+      agents.update(id, (it) =>
+        Object.assign(it, settings, { permissions: [...shared, ...permissions] }),
+      );
     }
   }
 
@@ -97,7 +99,7 @@ async function addEntries(ctx, entries) {
 
   const settle = harmless(async () => {
     isSettled = true;
-    await (settling ??= Promise.all([
+    settling ??= Promise.all([
       ctx.agent.transform((agents) => {
         addAgents(agents);
         agents.remove(BLANK);
@@ -111,7 +113,8 @@ async function addEntries(ctx, entries) {
           draft.update(provider.id, (it) => (it.settings = { ...it.settings, transport: "http" }));
         }
       }),
-    ]));
+    ]);
+    await settling;
   });
 
   // Until then they stand here, for a command line that names one of them.
@@ -130,7 +133,9 @@ async function addEntries(ctx, entries) {
     }
   })();
 
-  await ctx.skill.transform((skills) => entries.skills.forEach((it) => skills.add(it)));
+  await ctx.skill.transform((skills) => {
+    for (const skill of entries.skills) skills.add(skill);
+  });
   await ctx.command.transform((commands) => {
     for (const [name, { description, template }] of Object.entries(entries.command)) {
       commands.add({

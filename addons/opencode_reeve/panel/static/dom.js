@@ -18,9 +18,9 @@ export function show(id, ...children) {
   const holder = document.getElementById(id);
   const fresh = el("div", {}, ...children);
   if (fresh.innerHTML === holder.innerHTML) return;
-  const key = holder.contains(document.activeElement) && document.activeElement.dataset.key;
+  const key = holder.contains(document.activeElement) && document.activeElement.getAttribute("data-key");
   holder.replaceChildren(...fresh.childNodes);
-  if (key) holder.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus();
+  if (key) /** @type {HTMLElement} */ (holder.querySelector(`[data-key="${CSS.escape(key)}"]`))?.focus();
 }
 
 // A heading that starts with "#" marks a column of numbers.

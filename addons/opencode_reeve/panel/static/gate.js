@@ -17,7 +17,7 @@ export async function ask(path, body) {
 export async function* lines(path, signal) {
   const reader = (await send(path, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let read; !(read = await reader.read()).done; ) {
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
     const whole = (rest + read.value).split("\n");
     rest = whole.pop();
     yield* whole.map((line) => JSON.parse(line));

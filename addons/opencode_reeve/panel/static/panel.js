@@ -5,13 +5,14 @@ import { showRouting } from "./routing.js";
 import { showTrees } from "./sessions.js";
 import { loadSettings } from "./settings.js";
 
-const byId = (id) => document.getElementById(id);
+const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 const main = document.querySelector("main");
 let following;
 
 async function follow() {
   following?.abort();
-  const { signal } = (following = new AbortController());
+  following = new AbortController();
+  const { signal } = following;
   const days = Number(byId("days").value);
   const state = { rows: [], children: [], gates: [] };
   try {
@@ -44,10 +45,12 @@ function turnPage() {
     history.replaceState(null, "", "#overview");
     follow();
   }
-  const links = [...document.querySelectorAll("nav a")];
+  const links = [...document.querySelector("nav").querySelectorAll("a")];
   const current = links.find((link) => link.hash === location.hash) ?? links[0];
   for (const link of links) link.ariaCurrent = link === current ? "page" : null;
-  for (const page of main.querySelectorAll("[data-page]")) page.hidden = `#${page.dataset.page}` !== current.hash;
+  for (const page of main.querySelectorAll("[data-page]")) {
+    page.toggleAttribute("hidden", `#${page.getAttribute("data-page")}` !== current.hash);
+  }
   notify("");
   if (current.hash === "#settings") loadSettings();
 }
@@ -56,7 +59,8 @@ const style = document.documentElement.style;
 style.colorScheme = localStorage.getItem("reeve-theme") ?? "";
 byId("theme").onclick = () => {
   const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem("reeve-theme", (style.colorScheme = isDark ? "light" : "dark"));
+  style.colorScheme = isDark ? "light" : "dark";
+  localStorage.setItem("reeve-theme", style.colorScheme);
 };
 byId("days").onchange = follow;
 byId("login").onsubmit = (event) => {

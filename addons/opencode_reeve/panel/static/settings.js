@@ -39,7 +39,7 @@ function draw(settings) {
         chain_for_model: pairs(mappings, (text) => text),
         policy: Object.fromEntries(given.map((input) => [input.name, parsed(input.value)])),
       }));
-      form.querySelector(".primary").focus();
+      /** @type {HTMLElement} */ (form.querySelector(".primary")).focus();
       notify("Saved, and in effect.");
     } catch (error) {
       notify(error.message, true);
