@@ -65,9 +65,10 @@ async def exchange(bench, http, way, api, body, reply):
         "authorization": "Bearer sk-bench",
         "content-type": "application/json",
     }
-    url, chunks, first = way.url + api.path(api.name if way.names_apis else "model"), [], None
+    path, chunks, first = api.path(api.name if way.names_apis else "model"), [], None
     await asyncio.sleep(0.002)
     start = time.perf_counter()
+    url = await way.url_for(http, path)
     async with http.post(url, data=body, headers=headers, proxy=way.proxy, ssl=bench.tls) as answer:
         async for chunk in answer.content.iter_any():
             chunks.append(chunk)
@@ -122,6 +123,7 @@ def main():
         bench = Bench(stack, Path(folder))
         ways = [Way("no proxy", bench.url), bench.bare(), reeve := bench.reeve()]
         ways.append(Way("Reeve's tiers", reeve.proxy, None, reeve.process))
+        ways.append(bench.command_gate())
         ways += [] if options.without_litellm else [bench.litellm()]
         asyncio.run(report(bench, ways, options.rounds))
 

@@ -16,15 +16,14 @@ def _p99(values):
     return sorted(values)[int(len(values) * 0.99)] * 1000
 
 
-def _post(bench, http, way, body, session):
+async def _post(bench, http, way, body, session):
     headers = {
         "x-opencode-session-id": session,
         "authorization": "Bearer sk-bench",
         "content-type": "application/json",
     }
-    return http.post(
-        way.url + CHAT.config_path, data=body, headers=headers, proxy=way.proxy, ssl=bench.tls
-    )
+    url = await way.url_for(http, CHAT.config_path)
+    return await http.post(url, data=body, headers=headers, proxy=way.proxy, ssl=bench.tls)
 
 
 async def streams(bench, way, count):
@@ -33,7 +32,7 @@ async def streams(bench, way, count):
 
     async def one(http, number):
         start, first, delays = time.monotonic(), None, []
-        async with _post(bench, http, way, body, f"ses_{number}") as reply:
+        async with await _post(bench, http, way, body, f"ses_{number}") as reply:
             async for text in reply.content:
                 if found := _STAMP.search(text):
                     first = first or time.monotonic() - start
@@ -55,7 +54,7 @@ async def soak(bench, way, requests):
 
     async def work(http):
         for number in numbers:
-            async with _post(bench, http, way, body, f"soak_{number % 2000}") as reply:
+            async with await _post(bench, http, way, body, f"soak_{number % 2000}") as reply:
                 assert b"[DONE]" in await reply.read()
 
     print(

@@ -1,7 +1,6 @@
 """python -m tests.bench.tasks: ten tasks through `reeve mcp`, and as ten `opencode run`."""
 
 import asyncio
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +10,11 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
+from tests.bench.start import new_user
 from tests.opencode.test_mcp import MODEL, connected
 from tests.support import certificates
-from tests.support.mitmdump import Gate
 from tests.support.opencode import Opencode
 from tests.support.provider import Provider, says
-from tests.support.wire import CHAT
 
 TASKS = 10
 
@@ -56,15 +54,15 @@ async def through_mcp(env, project, figures):
     return max(waits) * 1000
 
 
-def report(opencode, gate, project):
-    opencode.run(gate, project, CHAT)  # makes its database
+def report(user):
+    user.ask_plainly()  # makes its database
     figures = []
     with measured(figures), ThreadPoolExecutor(TASKS) as pool:
-        list(pool.map(lambda _: opencode.run(gate, project, CHAT, fails=True), range(TASKS)))
-    longest = asyncio.run(through_mcp(opencode.environment(gate.home, project), project, figures))
+        list(pool.map(lambda _: user.ask_plainly(status=None), range(TASKS)))
+    longest = asyncio.run(through_mcp(user.env, user.project, figures))
     runs, runs_mb, cold, _, warm, mcp_mb = figures
-    print(f"| {opencode.version} | {longest:.0f} | {runs:.1f} | {cold:.1f} | {warm:.1f} |", end="")
-    print(f" {runs_mb:.0f} | {mcp_mb:.0f} |")
+    print(f"| {user.opencode.version} | {longest:.0f} | {runs:.1f} | {cold:.1f} |", end="")
+    print(f" {warm:.1f} | {runs_mb:.0f} | {mcp_mb:.0f} |")
 
 
 def main():
@@ -75,16 +73,10 @@ def main():
     with TemporaryDirectory() as name:
         folder = Path(name).resolve()
         ca, server = certificates.make(folder)
-        subprocess.run(["git", "init", "-q", "project"], cwd=folder, check=True)
         provider = Provider(server)
         provider.script(None, says("All done."))
         for version in ("v1", "v2"):
-            mode = f"upstream:http://127.0.0.1:{provider.proxy_port}"
-            gate = Gate(folder / version, folder / "ca", "--mode", mode, env={"SSL_CERT_FILE": ca})
-            try:
-                report(Opencode.find(version), gate.start(), folder / "project")
-            finally:
-                gate.stop()
+            report(new_user(Opencode.find(version), folder / version, provider, ca))
 
 
 if __name__ == "__main__":

@@ -10,8 +10,11 @@ from dataclasses import dataclass
 import psutil
 from mitmproxy.certs import CertStore
 
+from opencode_reeve.launch.command_gate import listen
+from opencode_reeve.launch.orders import READY, Orders
 from tests.support import certificates
 from tests.support.mitmdump import MITMDUMP, ROOT, Gate, bare_environment, closed_port, wait_for
+from tests.support.plugin import ALLOW_ALL, report
 from tests.support.wire import APIS
 
 LITELLM = "litellm[proxy]==1.108.22"
@@ -30,17 +33,39 @@ class Way:
     proxy: str | None = None
     process: psutil.Process | None = None
     start_seconds: float | None = None
+    plugin: "Plugin | None" = None
 
     @property
     def names_apis(self):
         """Whether it is no proxy, but a server with a model for each API."""
-        return self.process is not None and self.proxy is None
+        return self.process is not None and self.proxy is None and self.plugin is None
+
+    async def url_for(self, http, path):
+        url = self.url + path
+        return await self.plugin.route(http, url) if self.plugin else url
 
     def cpu_seconds(self):
         return sum(self.process.cpu_times()[:2]) if self.process else 0
 
     def megabytes(self):
         return self.process and self.process.memory_info().rss / 1e6
+
+
+@dataclass
+class Plugin:
+    """Before each request it asks the gate for a path, as opencode's plugin does."""
+
+    orders: Orders
+    report: dict
+
+    async def route(self, http, url, **more):
+        gate = f"http://127.0.0.1:{self.orders.port}"
+        asked = {"run": "bench", "gate": gate, "revision": "1", "url": url, "model": "model"}
+        asked["sessions"] = [{"agent": "build", "provider": "main"}]
+        key = {"authorization": f"Bearer {self.orders.key}"}
+        async with http.post(f"{gate}/reeve/route", json=asked | more, headers=key) as reply:
+            path = (await reply.json()).get("path")
+        return gate + path if path else await self.route(http, url, report=self.report)
 
 
 class Bench:
@@ -91,6 +116,28 @@ class Bench:
             psutil.Process(gate.process.pid),
             time.perf_counter() - start,
         )
+
+    def command_gate(self):
+        """That of `reeve run`, with the settings and the catalog that `reeve` has left."""
+        env = bare_environment(self.folder) | {"SSL_CERT_FILE": str(self._ca)}
+        env["REEVE_CATALOG"] = f"{self.url}/api.json"
+        with listen() as listener:
+            port, number, start = listener.getsockname()[1], listener.fileno(), time.perf_counter()
+            orders = Orders("reeve run", str(self.folder / "run"), "key", port, str(number))
+            process = self._start(
+                [sys.executable, "-m", "opencode_reeve.control.process"],
+                env=env,
+                stdin=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[number],
+                bufsize=0,
+            )
+        process.stdin.write(orders.as_line())
+        assert any(READY.encode() in line for line in process.stderr)
+        seconds = time.perf_counter() - start
+        agents = dict.fromkeys(("build", "explore"), (ALLOW_ALL,))
+        plugin = Plugin(orders, report(self.folder, agents))
+        return Way("`reeve run`", self.url, None, psutil.Process(process.pid), seconds, plugin)
 
     def litellm(self):
         """In an environment of its own, made on first use."""

@@ -33,9 +33,6 @@ def last_token(reply):
 def request_body(api, size, project, model="model", reply="short"):
     """A system prompt, ten tools, and 1 KB tool results, of which every fifth was carried."""
     body = api.request(model, tools=_TOOLS, text=f"Reply: {reply}. To {model}.")
-    tools = body["tools"][0].get("functionDeclarations", body["tools"])
-    task = tools[_TOOLS.index("task")]
-    task.get("function", task)["description"] = "Available agent types:\n- explore: Searches."
     key = next(key for key in ("messages", "input", "contents") if key in body)
     rules = "Follow the conventions of the project.\n" * min(size // 200, 250)
     api.set_system(body, f"You are opencode.\n{rules}<env>\n  Working directory: {project}\n</env>")

@@ -2,14 +2,15 @@
 
 import hashlib
 import json
+import sqlite3
 import threading
+from contextlib import closing
 from itertools import count
 
 import httpx
 import pytest
 
 from opencode_reeve.dialects import DIALECTS, Call
-from opencode_reeve.state.store import Store
 from tests.gate.conftest import SPARE_KEY
 from tests.support import catalog, recordings, sdks, strict
 from tests.support.conversing import Conversation
@@ -312,11 +313,12 @@ def test_notes_of_the_first_release_still_keep_a_foreign_signature_out(new_gate,
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
     notes = {"moved": True, f"issuer {digest('c2lnbmVk')}": "minimax::anthropic:"}
-    store = Store(home / ".reeve")
-    for key, value in notes.items():
-        row = digest("Go on"), key, json.dumps(value).encode()
-        store.change("INSERT INTO notes VALUES (?, ?, ?, NULL)", *row)
-    store.close()
+    (home / ".reeve").mkdir()
+    with closing(sqlite3.connect(home / ".reeve" / "state.db")) as db, db:
+        db.execute("CREATE TABLE notes (shelf, key, value, expires, PRIMARY KEY (shelf, key))")
+        for key, value in notes.items():
+            row = digest("Go on"), key, json.dumps(value).encode()
+            db.execute("INSERT INTO notes VALUES (?, ?, ?, NULL)", row)
     body = ANTHROPIC.request("a", text="Go on")
     body["messages"] += ANTHROPIC.tool_use("read", {"path": "a"}, "Text")
     thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2lnbmVk"}

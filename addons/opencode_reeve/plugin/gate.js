@@ -17,10 +17,10 @@ export const launch = shared.launch;
 launch.run ??= crypto.randomUUID();
 
 /** Gives the variables that the command changed their old values, for all that opencode starts. */
-export function restoreVariables() {
+export function restoreVariables(env = process.env) {
   for (const [name, value] of Object.entries(launch.restore ?? {})) {
-    if (value === null) delete process.env[name];
-    else process.env[name] = value;
+    if (value === null) delete env[name];
+    else env[name] = value;
   }
 }
 

@@ -161,6 +161,9 @@ interface V2Context {
     hook(name: "evaluate", hook: (event: V2Permission) => Promise<void>): Promise<unknown>;
     assert(input: V2Permission): Promise<void>;
   };
+  shell: {
+    hook(name: "create.before", hook: (event: { env: Named }) => Promise<void>): Promise<unknown>;
+  };
   session: {
     get(input: { sessionID: string }): Promise<Session>;
     prompt(input: { sessionID: string; text: string; delivery: string }): Promise<unknown>;

@@ -8,7 +8,8 @@ const CONFIG = "OPENCODE_CONFIG_CONTENT";
 
 /** @type {Map<string, (url: string, init: RequestInit, headers: Headers) => Promise<Send | undefined>>} */
 const routers = new Map();
-const launched = { ...process.env };
+// As the command set them.
+const { [CONFIG]: givenConfig, npm_config_offline: givenOffline } = process.env;
 let isWrapped = false;
 
 /** @type {V1Plugin} */
@@ -103,7 +104,7 @@ export const server = async ({ client, directory }, options) => {
     // v1 loads its plugins anew after a login or an edit, and would wait for npm then too.
     dispose: async () => {
       if (launch.restore && "npm_config_offline" in launch.restore) {
-        process.env.npm_config_offline = launched.npm_config_offline;
+        process.env.npm_config_offline = givenOffline;
       }
     },
   };
@@ -115,7 +116,7 @@ function hideVariables() {
   restoreVariables();
   if (!launch.restore) return;
   delete process.env[CONFIG];
-  const unlisted = { [CONFIG]: { value: launched[CONFIG], writable: true } };
+  const unlisted = { [CONFIG]: { value: givenConfig, writable: true } };
   Object.setPrototypeOf(process.env, Object.create(Object.prototype, unlisted));
 }
 

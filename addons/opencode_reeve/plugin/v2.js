@@ -7,6 +7,8 @@ const BLANK = "reeve-blank";
 /** @param {V2Context} ctx */
 export async function setup(ctx) {
   restoreVariables();
+  // A session's shell gets the variables of the screen's process, where this plugin does not run.
+  await ctx.shell.hook("create.before", async ({ env }) => restoreVariables(env));
   const gate = new Gate(ctx.options);
   const servers = (await ctx.mcp.list()).data.map((it) => it.name);
   const entries = await gate.greet(2, servers);

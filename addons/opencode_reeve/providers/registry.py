@@ -216,7 +216,7 @@ class Registry:
             name
             for name, account in self.accounts.items()
             if name != OWN_PROVIDER
-            and bypasses_proxy(account.base_url or self.providers[name].base_url or "")
+            and host_of(account.base_url or self.providers[name].base_url or "") in LOOPBACK_NAMES
         ]
 
     def _at_host(self, host: str) -> list[tuple[str, Provider]]:
@@ -293,10 +293,6 @@ def _joined(base: str, path: str) -> str:
 def is_plan(provider: str) -> bool:
     """The catalog prices a plan's models at 0, but they are paid for, not free."""
     return _FLAT_RATE.search(provider) is not None
-
-
-def bypasses_proxy(url: str) -> bool:
-    return host_of(url) in LOOPBACK_NAMES
 
 
 def _filled(url: str | None, env: Mapping[str, str]) -> str | None:
