@@ -5,9 +5,9 @@ import time
 from itertools import permutations
 from statistics import median
 
-from opencode_reeve.dialects import DIALECTS, Traits
-from opencode_reeve.dialects.jsonio import dumps, loads
+from opencode_reeve.dialects import DIALECTS, Capabilities
 from opencode_reeve.dialects.translation import translate
+from opencode_reeve.jsonio import dumps, loads
 from tests.bench.workload import FIRST_TOKEN, last_token, request_body
 from tests.support.wire import APIS
 
@@ -56,6 +56,8 @@ def _translation(source, target, body, count):
     for _ in range(count):
         start = time.perf_counter()
         request = DIALECTS[source.name].request(loads(body), source.path("model"), body)
-        dumps(translate(request, DIALECTS[target.name], Traits("model"), lambda call_id: None))
+        dumps(
+            translate(request, DIALECTS[target.name], Capabilities("model"), lambda call_id: None)
+        )
         times.append((time.perf_counter() - start) * 1000)
     return median(times)

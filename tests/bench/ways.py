@@ -11,7 +11,7 @@ import psutil
 from mitmproxy.certs import CertStore
 
 from opencode_reeve.launch.command_gate import listen
-from opencode_reeve.launch.orders import READY, Orders
+from opencode_reeve.launch.start_arguments import READY, StartArguments
 from tests.support import certificates
 from tests.support.mitmdump import MITMDUMP, ROOT, Gate, bare_environment, closed_port, wait_for
 from tests.support.plugin import ALLOW_ALL, report
@@ -55,7 +55,7 @@ class Way:
 class Plugin:
     """Before each request it asks the gate for a path, as opencode's plugin does."""
 
-    orders: Orders
+    orders: StartArguments
     report: dict
 
     async def route(self, http, url, **more):
@@ -123,7 +123,7 @@ class Bench:
         env["REEVE_CATALOG"] = f"{self.url}/api.json"
         with listen() as listener:
             port, number, start = listener.getsockname()[1], listener.fileno(), time.perf_counter()
-            orders = Orders("reeve run", str(self.folder / "run"), "key", port, str(number))
+            orders = StartArguments("reeve run", str(self.folder / "run"), "key", port, str(number))
             process = self._start(
                 [sys.executable, "-m", "opencode_reeve.control.process"],
                 env=env,

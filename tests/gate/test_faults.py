@@ -20,7 +20,7 @@ import psutil
 import pytest
 
 from opencode_reeve.dialects import DIALECTS
-from opencode_reeve.dialects.jsonio import as_object
+from opencode_reeve.jsonio import as_object
 from tests.support import ledgers
 from tests.support.mitmdump import REEVE, SCRIPT, bare_environment, wait_for
 from tests.support.provider import RESET, Reply, error, says

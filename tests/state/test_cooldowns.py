@@ -6,8 +6,8 @@ import pytest
 from opencode_reeve.config.fallback import FreeSettings, Policy
 from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.cooldowns import Cooldowns
+from opencode_reeve.fallback.failures import Action, Failure
 from opencode_reeve.fallback.targets import Target
-from opencode_reeve.fallback.verdicts import Action, Failure
 from opencode_reeve.providers.credentials import Credential
 from opencode_reeve.state.table import SharedTable
 from tests.support.provider import error, says
@@ -53,7 +53,7 @@ async def test_free_models_failures_add_up_across_gates(gates):
     target = Target("p", "m", CHAT, "u", KEY)
 
     for gate in started:
-        gate.free_lane.note(target, Failure("r", Action.NEXT), FreeSettings())
+        gate.free_pool.note(target, Failure("r", Action.NEXT), FreeSettings())
         await gates.sync()
 
     assert started[0].store.health.entries["p/m"] == (3, gates.clock.now + 600)

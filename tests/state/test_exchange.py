@@ -27,7 +27,7 @@ async def test_one_deadline_covers_ravens_model_and_every_attempt(
     provider.script(None, Reply([HANG]))
 
     def nearly_over(arrived, seconds):
-        return ClientTimeout(arrived - exchange.PATIENCE_SECONDS + 0.5, seconds)
+        return ClientTimeout(arrived - exchange.CLIENT_TIMEOUT_SECONDS + 0.5, seconds)
 
     monkeypatch.setattr(exchange, "ClientTimeout", nearly_over)
     history = CHAT.tool_use("bash", {"command": "rg -n needle"}, LONG)
@@ -47,7 +47,7 @@ async def test_background_work_goes_on_after_a_fault(home, provider, monkeypatch
             raise ValueError("injected")
 
         monkeypatch.setattr(gate.children, "sweep", fail)
-        monkeypatch.setattr(gate.free_lane, "refresh", fail)
+        monkeypatch.setattr(gate.free_pool, "refresh", fail)
 
         await until(lambda: calls.count(0) > 1 and calls.count(2) > 1)
 

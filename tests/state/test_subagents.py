@@ -168,16 +168,16 @@ async def test_queued_child_is_told_to_ask_again_in_the_clients_time(gates, monk
 
 async def test_restarted_gate_goes_on_with_the_children_of_its_own_opencode(gates):
     dead = await gates.start()
-    for launch in ("ours", "theirs"):
-        await gates.post(dead, launch, "root")
-        child = dead.children.known(launch)
-        child.launch, child.fallback = launch, "acme/two"
+    for run in ("ours", "theirs"):
+        await gates.post(dead, run, "root")
+        child = dead.children.known(run)
+        child.run, child.fallback = run, "acme/two"
         dead.children.save(child)
     dead.children.close = lambda: None  # as when it is killed
     await gates.stop(dead)
     gate = await gates.start()
 
-    gate.children.launch_ended("ours")
+    gate.children.run_ended("ours")
     await gates.stop(gate)
 
     ours, theirs = map(gates.tasks().get, ("ours", "theirs"))

@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 
 from multidict import CIMultiDict
 
+from opencode_reeve.app.gate import Gate
 from opencode_reeve.exchange.exchange import Exchange
-from opencode_reeve.exchange.gate import Gate
 from opencode_reeve.exchange.recognition import recognise
-from opencode_reeve.fallback.targets import Outgoing
 from opencode_reeve.providers.catalog_source import CatalogSource
 from opencode_reeve.providers.network import Network
+from opencode_reeve.transport.messages import HttpRequest
 
 from . import catalog
 from .wire import CHAT, session_headers
@@ -39,7 +39,7 @@ class Client:
     async def write(self, data):
         self.body += data
 
-    def break_off(self):
+    def abort(self):
         pass
 
 
@@ -95,7 +95,7 @@ class Gates:
         headers = CIMultiDict(session_headers(session, parent) if session else {})
         headers["authorization"] = f"Bearer {more.get('key', 'sk-acme-secret')}"
         path, content = api.path(model), json.dumps(body).encode()
-        incoming = recognise(path, Outgoing(self._url + path, headers, content), content, False)
+        incoming = recognise(path, HttpRequest(self._url + path, headers, content), content, False)
         await (await Exchange.of(gate, incoming)).serve(client)
         return client
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from opencode_reeve.dialects import Call
 from opencode_reeve.opencode.permissions import Rule, allows, allows_all, widenings
-from opencode_reeve.opencode.report import Origin, read_report, read_session
+from opencode_reeve.opencode.plugin_report import Origin, read_report, read_session
 from opencode_reeve.opencode.subagents import SUBAGENT_TOOLS
-from opencode_reeve.raven.carrier import NotRedirectedError, child_for, child_for_questions
+from opencode_reeve.raven.permissions import NotRedirectedError, child_for, child_for_questions
 from tests.support.plugin import ALLOW_ALL, as_v1, report
 
 GREP = Call("grep", {"pattern": "needle"})

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opencode_reeve.app.config import ConfigReader
 from opencode_reeve.config import jsonc
 from opencode_reeve.config.jsonc import ConfigError
-from opencode_reeve.exchange.setup import SetupReader
 from opencode_reeve.providers.catalog import Catalog
 
 CLEAN = '{\n"chains": {"c": ["deepseek/b"]},\n"chain_for_model": {"deepseek/*": "c"}\n}\n'
@@ -18,7 +18,7 @@ def read(tmp_path):
     def read(content):
         file = tmp_path / "fallback.jsonc"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return SetupReader(file).read(Catalog())
+        return ConfigReader(file).read(Catalog())
 
     return read
 

@@ -12,10 +12,10 @@ from opencode_reeve.dialects import DIALECTS, Call
 from opencode_reeve.opencode.search_results import Match, read_glob, read_grep
 from opencode_reeve.opencode.subagents import SUBAGENT_TOOLS
 from opencode_reeve.raven import digest, history, page_digest, shell_output
-from opencode_reeve.raven.envelopes import Parcel, original_of_carried, prompt_for
-from opencode_reeve.raven.keep import KeptResults
+from opencode_reeve.raven.encoding import WrappedResult, original_of_carried, prompt_for
+from opencode_reeve.raven.large_results import LargeResultStore
 from opencode_reeve.raven.searches import Searches
-from opencode_reeve.raven.shell import judge
+from opencode_reeve.raven.shell import parse_search
 
 GREP = Call("grep", {"pattern": "x"})
 RESULT = (
@@ -45,13 +45,15 @@ def test_any_call_survives_its_envelope(arguments):
 
 @given(tricky_text, st.sampled_from(WRAPPERS))
 def test_any_result_survives_its_parcel(text, wrapper):
-    assert Parcel.found_in(wrapper.format(Parcel(text).wrapped())) == Parcel(text)
+    assert WrappedResult.found_in(wrapper.format(WrappedResult(text).wrapped())) == WrappedResult(
+        text
+    )
 
 
 @pytest.mark.parametrize(
     ("result", "seen"),
     [
-        (WRAPPERS[0].format(Parcel("Found").wrapped()), "Found"),
+        (WRAPPERS[0].format(WrappedResult("Found").wrapped()), "Found"),
         (WRAPPERS[1].format("Another model's words"), history.REPEAT),
         ("[Old tool result content cleared]", "[Old tool result content cleared]"),
         ("Tool execution aborted", "Tool execution aborted"),
@@ -71,7 +73,9 @@ def test_history_shows_the_models_own_call(api, tmp_path, result, seen):
     request = DIALECTS[api.name].request(json.loads(json.dumps(body)), api.path("m"))
 
     asyncio.run(
-        history.History(request, None).restore_calls(request.tool_uses(), KeptResults(tmp_path))
+        history.History(request, None).restore_calls(
+            request.tool_uses(), LargeResultStore(tmp_path)
+        )
     )
 
     assert api.history(request.body).calls == [own_task, ("grep", GREP.arguments)]
@@ -79,7 +83,7 @@ def test_history_shows_the_models_own_call(api, tmp_path, result, seen):
 
 
 def read_shell(command, output):
-    form = judge(command).form
+    form = parse_search(command).form
     return form and shell_output.read(form, output)
 
 
@@ -272,7 +276,7 @@ def test_digest_of_a_page_keeps_only_exact_quotes(statement, holds):
         ("db_query", {}, {}, None),
         ("db_query", {}, {"routeToolKeywords": ["QUERY"]}, "page"),
         ("exa_crawling_exa", {}, {"excludeTools": ["exa_crawling_exa"]}, None),
-        ("shell", {"command": "rg x"}, {}, judge("rg x")),
+        ("shell", {"command": "rg x"}, {}, parse_search("rg x")),
         ("shell", {"command": "rg x"}, {"excludeTools": ["bash"]}, None),
         ("shell", {"command": "rg x", "background": True}, {}, None),
         ("bash", {"command": ["rg"]}, {}, None),

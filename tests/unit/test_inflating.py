@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mitmproxy.net.encoding import encode
 
-from opencode_reeve.exchange import inflating
-from opencode_reeve.exchange.inflating import TooLargeError, inflate
+from opencode_reeve.transport import inflating
+from opencode_reeve.transport.inflating import TooLargeError, inflate
 
 ENCODINGS = ["gzip", "deflate", "zstd", "br"]
 encodings = st.sampled_from(ENCODINGS)

@@ -6,11 +6,11 @@ import json
 import pytest
 
 from opencode_reeve.dialects import CHAT, DIALECTS
-from opencode_reeve.fallback import upstream
-from opencode_reeve.fallback.fitness import is_too_small
+from opencode_reeve.fallback.skip_reasons import is_too_small
 from opencode_reeve.fallback.targets import Target
 from opencode_reeve.providers.catalog import Limit, Model
 from opencode_reeve.providers.credentials import NO_CREDENTIAL
+from opencode_reeve.transport import upstream
 from tests.support import wire
 from tests.support.provider import Reply, says
 from tests.unit.test_walk import walk

@@ -14,11 +14,12 @@ from opencode_reeve.config.fallback import FallbackSettings, ProviderEntry
 from opencode_reeve.dialects import ANTHROPIC, CHAT
 from opencode_reeve.fallback.chains import Chains
 from opencode_reeve.fallback.masking import MARK, mask, masked
-from opencode_reeve.fallback.targets import Outgoing, Target
+from opencode_reeve.fallback.targets import Target
 from opencode_reeve.opencode.accounts import Account
 from opencode_reeve.providers.catalog import Catalog
 from opencode_reeve.providers.credentials import NO_CREDENTIAL, looks_secret, masked_url
 from opencode_reeve.providers.registry import Registry
+from opencode_reeve.transport.messages import HttpRequest
 
 SECRET = "q7Zk2Xw9Lp4Rt8Vb"
 OTHER = Target("other", "m", CHAT, "https://other.test/v1", NO_CREDENTIAL)
@@ -27,7 +28,7 @@ OTHER = Target("other", "m", CHAT, "https://other.test/v1", NO_CREDENTIAL)
 def received(text, target=OTHER, *, headers=(), accounts=None, entries=None, env=None, tier=False):
     registry = Registry(Catalog(), accounts or {}, entries or {}, env or {})
     url = "https://api.deepseek.com/chat/completions"
-    sent = Outgoing(url, CIMultiDict(headers), json.dumps({"text": text}).encode())
+    sent = HttpRequest(url, CIMultiDict(headers), json.dumps({"text": text}).encode())
     chains = Chains(FallbackSettings(), registry)
     asked = chains.tier("pro", CHAT) if tier else chains.asked(sent, CHAT, "m", None)
     return json.loads(masked(lambda it: sent, asked, sent, registry)(target).body)["text"]

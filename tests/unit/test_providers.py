@@ -9,9 +9,9 @@ from opencode_reeve.config.fallback import ProviderEntry
 from opencode_reeve.opencode.accounts import Account, read_accounts
 from opencode_reeve.providers.catalog import Catalog
 from opencode_reeve.providers.credentials import client_credential
-from opencode_reeve.providers.lineup import lineups
 from opencode_reeve.providers.registry import Registry
 from opencode_reeve.providers.small_models import small_model
+from opencode_reeve.providers.tier_models import default_tier_models
 from tests.support import catalog, recordings
 
 
@@ -136,7 +136,7 @@ def test_real_catalog_gives_each_tier_a_model(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "k")
     known = Registry(Catalog((recordings.FOLDER / "models-dev.json").read_bytes()), {}, {})
 
-    (found,) = lineups(known)
+    (found,) = default_tier_models(known)
 
     assert [it.split("-")[1] for it in astuple(found)] == ["opus", "sonnet", "haiku", "sonnet"]
 
@@ -145,7 +145,7 @@ def test_token_set_for_another_purpose_adds_no_provider_to_the_tiers(monkeypatch
     monkeypatch.setenv("GITHUB_TOKEN", "t")
     entry = {"api": "https://h/v1", "env": ["GITHUB_TOKEN"], "models": {"m": catalog.model()}}
 
-    assert lineups(Registry(Catalog(json.dumps({"hub": entry}).encode()), {}, {})) == []
+    assert default_tier_models(Registry(Catalog(json.dumps({"hub": entry}).encode()), {}, {})) == []
 
 
 def test_named_logins_rotate_and_a_missing_one_gets_the_nearest_name():

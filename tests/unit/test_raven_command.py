@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from opencode_reeve.cli.local import read_setup
+from opencode_reeve.cli.local import read_config
 from opencode_reeve.cli.main import main
 from opencode_reeve.config import paths
-from opencode_reeve.raven.upgrading import upgrade_command
+from opencode_reeve.upgrading import upgrade_command
 
 
 def raven(*words):
@@ -63,7 +63,7 @@ def test_file_of_opencode_raven_2_is_read_beneath_ours():
 
     raven("timeout", "30")
 
-    setup = read_setup()
+    setup = read_config()
     assert (setup.raven.model, setup.raven.timeout, setup.raven.route_tools) == (
         "groq/m",
         30,

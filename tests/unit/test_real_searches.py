@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from opencode_reeve.raven import digest
 from opencode_reeve.raven.condenser import read
-from opencode_reeve.raven.shell import judge
+from opencode_reeve.raven.shell import parse_search
 from tests.support.mitmdump import bare_environment
 
 pytestmark = pytest.mark.skipif(
@@ -112,7 +112,7 @@ def plant(tree, folder):
 
 
 def listing_of(command, folder):
-    return read(judge(command), run(command, folder))
+    return read(parse_search(command), run(command, folder))
 
 
 def places_told(listing, left_off=""):

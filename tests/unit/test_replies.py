@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from opencode_reeve.dialects import DIALECTS, Answer, Call, Usage, reader
 from opencode_reeve.dialects.framing import ArrayFramer
-from opencode_reeve.dialects.jsonio import dumps, loads
 from opencode_reeve.dialects.sse import EventFramer
+from opencode_reeve.jsonio import dumps, loads
 from tests.support import recordings, wire
 
 SEEK = Call("seek", {"query": 'a "b" \\ é'})

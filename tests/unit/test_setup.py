@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from click.testing import CliRunner
 
-from opencode_reeve.cli.local import read_setup
+from opencode_reeve.cli.local import read_config
 from opencode_reeve.cli.main import main
 from opencode_reeve.config import editing, jsonc, paths, schemas
 from tests.support import catalog, certificates, first_setup
@@ -55,7 +55,7 @@ def test_entries_are_added_once_and_undone_to_the_byte(setup):
     assert b"-secret" not in b"".join(written.values())
     assert list(config.pop("mcp")) == ["context7", "exa", "grep_app"]
     assert config == jsonc.parse(OWN, file).value | {"providers": {}}
-    loaded = read_setup()
+    loaded = read_config()
     assert (loaded.warnings, loaded.chains.settings.chain_name_for("deepseek/any")) == (
         [],
         "standard",
@@ -112,7 +112,7 @@ def test_config_that_does_not_parse_costs_only_the_servers(setup, home, text, wo
     assert (result.exit_code, "opencode.jsonc:3" in result.output) == (status, True)
     assert files()["opencode.jsonc"] == text.encode()
     assert list(jsonc.read(migrated).value) == ["$schema"]
-    assert "standard" in read_setup().chains.settings.chains
+    assert "standard" in read_config().chains.settings.chains
     assert setup("--undo").exit_code == 0
     assert files() == {"opencode.jsonc": text.encode()}
 
@@ -128,7 +128,7 @@ def test_with_one_key_each_model_still_has_another_to_fall_back_on(setup, monkey
     monkeypatch.delenv("DEEPSEEK_API_KEY")
     setup("--yes")
 
-    settings = read_setup().chains.settings
+    settings = read_config().chains.settings
     for ref in (f"anthropic/{model}" for model in catalog.PROVIDERS["anthropic"]):
         assert set(settings.chains[settings.chain_name_for(ref)].targets) - {ref}
 
@@ -140,7 +140,7 @@ def test_own_chains_stay_and_the_tiers_get_those_that_they_lack(setup):
 
     assert "anthropic at api.anthropic.com" in setup("--yes").output
 
-    settings = read_setup().chains.settings
+    settings = read_config().chains.settings
     assert list(settings.chains) == ["standard", "reasoning", "free-first", "vision"]
     assert settings.chains["standard"].targets == ["deepseek/b"]
     assert settings.chain_for_model == {"x/*": "standard"}

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from opencode_reeve.raven.shell import judge
+from opencode_reeve.raven.shell import parse_search
 from tests.support.mitmdump import ROOT
 
 CORPUS = ROOT.parent / "shared" / "shell-corpus.jsonl"
@@ -150,12 +150,12 @@ cmd /c "cd a && del /s *.obj"
 
 @pytest.mark.parametrize("command", SEARCHES.strip().splitlines())
 def test_search(command):
-    assert judge(command)
+    assert parse_search(command)
 
 
 @pytest.mark.parametrize("command", OTHERS.strip().splitlines())
 def test_anything_else_passes(command):
-    assert judge(command) is None
+    assert parse_search(command) is None
 
 
 PATHS = r"""
@@ -233,7 +233,7 @@ gci -r | sls x
     ],
 )
 def test_command_settles_the_form_of_its_output_or_leaves_it_open(command, lists_paths):
-    form = judge(command).form
+    form = parse_search(command).form
 
     assert (form and form.lists_paths) == lists_paths
 
@@ -242,7 +242,9 @@ def test_command_settles_the_form_of_its_output_or_leaves_it_open(command, lists
 def test_corpus():
     rows = list(map(json.loads, CORPUS.read_text(encoding="utf-8").splitlines()))
 
-    assert [it for it in rows if bool(judge(it["command"])) != (it["label"] == "search")] == []
+    assert [
+        it for it in rows if bool(parse_search(it["command"])) != (it["label"] == "search")
+    ] == []
 
 
 STARTS = [
@@ -275,7 +277,7 @@ PIECES = [
 @given(st.sampled_from(STARTS), st.lists(st.sampled_from(PIECES), max_size=7))
 def test_what_is_judged_a_search_changes_nothing_when_bash_runs_it(tmp_path, start, pieces):
     command, folder = start + "".join(pieces), tmp_path / "work"
-    if judge(command):
+    if parse_search(command):
         folder.mkdir(exist_ok=True)
         (folder / "a").write_text("a")
 
@@ -288,9 +290,9 @@ def test_what_is_judged_a_search_changes_nothing_when_bash_runs_it(tmp_path, sta
 
 @given(st.text(max_size=40))
 def test_no_text_makes_other_work_a_search(text):
-    assert judge(f"make && grep {text}") is None
+    assert parse_search(f"make && grep {text}") is None
 
 
 def test_long_or_deep_command_passes():
-    assert judge("grep x " + "a " * 5000) is None
-    assert judge("(" * 1900 + "make" + ")" * 1900) is None
+    assert parse_search("grep x " + "a " * 5000) is None
+    assert parse_search("(" * 1900 + "make" + ")" * 1900) is None

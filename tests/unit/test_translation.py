@@ -8,17 +8,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opencode_reeve.dialects import DIALECTS, Conversation, Message, Traits, UntranslatableError
+from opencode_reeve.dialects import (
+    DIALECTS,
+    Capabilities,
+    Conversation,
+    Message,
+    UntranslatableError,
+)
 from opencode_reeve.dialects.conversation import Media, Tool, ToolCall, ToolResult
-from opencode_reeve.dialects.translation import ReplyTranslator, translate
+from opencode_reeve.dialects.translation import ResponseTranslator, translate
+from opencode_reeve.providers.capabilities import capabilities_of
 from opencode_reeve.providers.catalog import Catalog
 from opencode_reeve.providers.registry import host_of
-from opencode_reeve.providers.traits import traits_of
 from tests.support import catalog, recordings, strict, wire
 from tests.unit.test_replies import cut_points, json_objects, json_values, read, split
 
 CATALOG = Catalog(json.dumps({k: {"models": v} for k, v in catalog.PROVIDERS.items()}).encode())
-PLAIN = Traits("m")
+PLAIN = Capabilities("m")
 apis = st.sampled_from(wire.APIS)
 words = st.text('ab é"\n', min_size=1, max_size=6).map(lambda text: f"<{text}>")
 media = st.sampled_from([Media("image/png", data="aGk="), Media("application/pdf", data="aGk=")])
@@ -59,21 +65,21 @@ def written(api, conversation):
     return request_in(api, body, conversation.stream)
 
 
-def moved(source, body, target, traits=PLAIN):
-    return translate(request_in(source, body), DIALECTS[target.name], traits, no_thoughts)
+def moved(source, body, target, capabilities=PLAIN):
+    return translate(request_in(source, body), DIALECTS[target.name], capabilities, no_thoughts)
 
 
 def sent_to(host, request):
     dialect = DIALECTS[host.api.name]
-    traits = traits_of(
+    capabilities = capabilities_of(
         host.name, host_of(host.url), host.model, CATALOG.model(host.name, host.model)
     )
     if isinstance(request, dialect.request):
         body = copy.deepcopy(request.body)
-        dialect.fit_history(body, traits, lambda proof: False)
-        dialect.fit_settings(body, traits)
+        dialect.adapt_history(body, capabilities, lambda signature: False)
+        dialect.adapt_settings(body, capabilities)
     else:
-        body = translate(request, dialect, traits, no_thoughts)
+        body = translate(request, dialect, capabilities, no_thoughts)
     host.check(body, dialect.headers_for(body, {}))
     return body
 
@@ -140,7 +146,7 @@ def test_every_recorded_request_suits_every_strict_host():
             assert "only in its own API" in str(reason)  # noqa: PT017
             continue
         for host in strict.hosts().values():
-            if not request.pinned_by and not (request.media and host.name == "deepseek"):
+            if not request.server_state_field and not (request.media and host.name == "deepseek"):
                 assert [name for name, _ in host.api.history(sent_to(host, request)).calls] == calls
                 count += 1
     assert count > 500
@@ -157,7 +163,7 @@ def test_reply_reads_the_same_after_translation(
     body = body if streamed else json.dumps(source.document(text, calls, thought)).encode()
     reading = DIALECTS[source.name].reader()
     writer = DIALECTS[target.name].writer(request_in(target, {"stream": wanted}, wanted), "m")
-    translator, out = ReplyTranslator(reading, writer), b""
+    translator, out = ResponseTranslator(reading, writer), b""
 
     for chunk in split(body, cuts):
         reading.feed(chunk)
@@ -177,7 +183,7 @@ def test_reply_reads_the_same_after_translation(
 def translated_reply(source, body, target):
     reading = DIALECTS[source.name].reader()
     writer = DIALECTS[target.name].writer(request_in(target, {"stream": True}), "m")
-    translator = ReplyTranslator(reading, writer)
+    translator = ResponseTranslator(reading, writer)
     reading.feed(body)
     reading.end()
     return translator.finish()
@@ -232,11 +238,11 @@ def test_settings_carry_over(source, target):
         max_output=20_000,
         effort="high",
     )
-    traits = Traits("m", output_limit=9000, reasons=True, efforts=("low", "high"))
+    capabilities = Capabilities("m", output_limit=9000, reasons=True, efforts=("low", "high"))
 
     def arrived():
-        body = DIALECTS[source.name].encode(conversation, traits, no_thoughts)
-        return request_in(target, moved(source, body, target, traits)).conversation
+        body = DIALECTS[source.name].encode(conversation, capabilities, no_thoughts)
+        return request_in(target, moved(source, body, target, capabilities)).conversation
 
     assert (arrived().effort, arrived().max_output) == ("high", 9000)
     conversation.tool_choice, conversation.forced_tool = "required", "read"
@@ -258,7 +264,7 @@ def test_call_with_a_lost_piece_is_not_completed(api):
     lost = next(at for at, event in enumerate(events) if b"old" in event)
     events[lost] = b"data: {]\n\n"
     reader, request = DIALECTS["chat"].reader(), request_in(api, api.request("m"))
-    translator = ReplyTranslator(reader, DIALECTS[api.name].writer(request, "m"))
+    translator = ResponseTranslator(reader, DIALECTS[api.name].writer(request, "m"))
 
     reader.feed(b"".join(events))
 

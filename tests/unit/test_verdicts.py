@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from opencode_reeve.config.fallback import FreeSettings, Policy
 from opencode_reeve.dialects import CHAT, ApiError
 from opencode_reeve.fallback.cooldowns import Cooldowns
-from opencode_reeve.fallback.free_lane import FreeLane
+from opencode_reeve.fallback.failures import Action, Failure, classify_error
+from opencode_reeve.fallback.free_pool import FreeModelPool
 from opencode_reeve.fallback.targets import Target
-from opencode_reeve.fallback.verdicts import Action, Failure, judge
 from opencode_reeve.providers.credentials import Credential
 from tests.support import recordings
 
@@ -21,7 +21,7 @@ KEY = Credential("client", "sk-secret")
 
 def verdict(status, body=None, headers=None, **more):
     text = body if isinstance(body, str) else json.dumps({"error": body})
-    return judge(status, ApiError.from_body(text.encode()), headers or {}, KEY, **more)
+    return classify_error(status, ApiError.from_body(text.encode()), headers or {}, KEY, **more)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_session_may_stay_on_its_fallback_for_good():
 
 def test_free_model_that_relapses_rests_twice_as_long_up_to_the_cap(caplog):
     now = [0.0]
-    lane, target = FreeLane(lambda: now[0]), Target("p", "m", CHAT, "u", KEY)
+    lane, target = FreeModelPool(lambda: now[0]), Target("p", "m", CHAT, "u", KEY)
     failure, settings = Failure("r", Action.NEXT), FreeSettings(cooldown_cap_seconds=2000)
 
     for outcome in [failure, failure, None, *[failure] * 5]:

@@ -11,12 +11,13 @@ from opencode_reeve.config.fallback import Policy
 from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.cooldowns import Cooldowns
 from opencode_reeve.fallback.deadlines import ClientTimeout
+from opencode_reeve.fallback.loop import FallbackLoop, FallbackRequest
 from opencode_reeve.fallback.route import Route
-from opencode_reeve.fallback.targets import Outgoing, Target
-from opencode_reeve.fallback.upstream import Upstream
-from opencode_reeve.fallback.walk import Job, Walk
+from opencode_reeve.fallback.targets import Target
 from opencode_reeve.providers.credentials import NO_CREDENTIAL
 from opencode_reeve.providers.network import Network
+from opencode_reeve.transport.messages import HttpRequest
+from opencode_reeve.transport.upstream import Upstream
 from tests.support import wire
 from tests.support.in_process import Client
 from tests.support.provider import HANG, Reply, error, says
@@ -26,18 +27,18 @@ def walk(provider, models, cooldowns=None, patience=None):
     def outgoing_for(target):
         assert target.model != "faulty"
         body = json.dumps(wire.CHAT.request(target.model)).encode()
-        return Outgoing(provider.url + wire.CHAT.config_path, CIMultiDict(), body)
+        return HttpRequest(provider.url + wire.CHAT.config_path, CIMultiDict(), body)
 
     async def run():
         upstream = Upstream(Network(lambda host: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)))
         timeout = patience and ClientTimeout(asyncio.get_running_loop().time(), patience)
-        await Walk(
+        await FallbackLoop(
             replace(job, timeout=timeout), upstream, cooldowns or Cooldowns(), Policy()
         ).run()
         await upstream.close()
 
     targets = [Target("p", model, CHAT, provider.url, NO_CREDENTIAL) for model in models]
-    job = Job(Route(targets[0], targets), outgoing_for, True, Client())
+    job = FallbackRequest(Route(targets[0], targets), outgoing_for, True, Client())
     asyncio.run(run())
     return job.client
 

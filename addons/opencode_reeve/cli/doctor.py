@@ -18,10 +18,10 @@ from ..config import paths
 from ..config.files import for_owner, make_private_dir
 from ..config.terminal import printable
 from ..config.variables import LOOPBACK_NAMES, PROBE_HOST, USUAL_PORT, leads_to_a_gate
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..launch import environment
 from ..launch.command_gate import CommandGate
-from ..launch.link import GateError, Link, users_gate
+from ..launch.gate_client import GateClient, GateError, users_gate
 from ..opencode.accounts import accounts_in
 from ..opencode.config_files import project_documents
 from ..opencode.program import OpencodeError, Program
@@ -33,7 +33,7 @@ _USE_RUN = "start opencode with `reeve run`"
 _SET_AGAIN = f'run eval "$(reeve env)", or {_USE_RUN}'
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     level: Literal["ok", "note", "FAULT"]
     text: str
     fix: str = ""
@@ -48,7 +48,7 @@ def run() -> int:
     return min(faults, 1)
 
 
-def _findings() -> Iterator[Finding]:
+def _findings() -> Iterator[Diagnosis]:
     home, documents = paths.home(), project_documents(Path.cwd())
     proxy = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY") or ""
     link = users = users_gate(home)
@@ -58,34 +58,40 @@ def _findings() -> Iterator[Finding]:
     yield from _of_home()
     with ExitStack() as stack:
         if link:
-            yield Finding("ok", f"Your gate runs at {link.url}, and its keys pay")
+            yield Diagnosis("ok", f"Your gate runs at {link.url}, and its keys pay")
         else:
             try:
                 link = stack.enter_context(closing(CommandGate(home, "reeve doctor"))).wait()
             except GateError as error:
                 fix = "fix this error and run `reeve doctor` again"
-                yield Finding("FAULT", f"The gate does not start: {error}", fix)
+                yield Diagnosis("FAULT", f"The gate does not start: {error}", fix)
                 return
-            yield Finding("ok", "A gate starts, with this shell's keys")
+            yield Diagnosis("ok", "A gate starts, with this shell's keys")
         if program and environment.loads_plugins(program, []):
             yield _of_plugin(program, link)
-        urls = {name: it.base_url for name, it in accounts_in(documents).items() if it.base_url}
-        named = [it["model"] for it in documents if isinstance(it.get("model"), str)]
+        urls = {
+            name: account.base_url
+            for name, account in accounts_in(documents).items()
+            if account.base_url
+        }
+        named = [
+            document["model"] for document in documents if isinstance(document.get("model"), str)
+        ]
         models = list(filter(None, named[-1:] or [last_used_model()]))
         health = link.ask("health", {"hosts": list(map(host_of, urls.values())), "models": models})
     if is_wired:
         yield _probe(proxy, os.environ.get("NODE_EXTRA_CA_CERTS"))
     elif proxy and users and not users.address.upstream:
         text = "Your gate does not go through this shell's proxy"
-        yield Finding("FAULT", text, "stop it, and use `reeve run`")
+        yield Diagnosis("FAULT", text, "stop it, and use `reeve run`")
     if is_wired and not environment.has_plugin():
         text = "This shell's variables do not load the plugin, so there is no crew and no redirect"
-        yield Finding("note", text, _SET_AGAIN)
+        yield Diagnosis("note", text, _SET_AGAIN)
         yield from _of_providers(urls, health["tunnelled"])
     yield from _of_chains(health)
 
 
-def _of_home() -> Iterator[Finding]:
+def _of_home() -> Iterator[Diagnosis]:
     ledger = paths.ledger_file()
     try:
         make_private_dir(ledger.parent)
@@ -96,35 +102,37 @@ def _of_home() -> Iterator[Finding]:
             file.write(b"\n")
     except OSError as error:
         fix = "make room there, or set REEVE_HOME to another folder"
-        yield Finding("FAULT", f"Reeve cannot write {ledger}: {error.strerror}", fix)
+        yield Diagnosis("FAULT", f"Reeve cannot write {ledger}: {error.strerror}", fix)
 
 
-def _of_plugin(program: Program, link: Link) -> Finding:
+def _of_plugin(program: Program, link: GateClient) -> Diagnosis:
     run = secrets.token_hex(8)
     env = environment.with_plugin(program, link, run, toasts=False)
     with suppress(OSError, subprocess.TimeoutExpired):  # then there is no greeting either
         command = program.command(["models"])
         subprocess.run(command, env=env, input=b"", capture_output=True, timeout=60, check=False)
     if link.ask("run-end", {"run": run})["greeted"]:
-        return Finding("ok", "With `reeve run`, opencode loads the plugin and reaches the gate")
+        return Diagnosis("ok", "With `reeve run`, opencode loads the plugin and reaches the gate")
     fix = "see whether `opencode models` works, and whether a policy forbids plugins"
-    return Finding("FAULT", "With `reeve run`, opencode does not load the plugin", fix)
+    return Diagnosis("FAULT", "With `reeve run`, opencode does not load the plugin", fix)
 
 
-def _of_opencode(is_wired: bool) -> Generator[Finding, None, Program | None]:
+def _of_opencode(is_wired: bool) -> Generator[Diagnosis, None, Program | None]:
     try:
         program = Program.find()
-        yield Finding("ok", f"opencode {program.version} is at {program.path}")
+        yield Diagnosis("ok", f"opencode {program.version} is at {program.path}")
         if program.has_service():
             text = "opencode's background service is running, and its sessions bypass Reeve"
-            yield Finding("FAULT" if is_wired else "note", text, f"add --standalone, or {_USE_RUN}")
+            yield Diagnosis(
+                "FAULT" if is_wired else "note", text, f"add --standalone, or {_USE_RUN}"
+            )
     except OpencodeError as error:
-        yield Finding("FAULT", str(error), "see https://opencode.ai")
+        yield Diagnosis("FAULT", str(error), "see https://opencode.ai")
         return None
     return program
 
 
-def _probe(proxy: str, ca_file: str | None) -> Finding:
+def _probe(proxy: str, ca_file: str | None) -> Diagnosis:
     how = "With this shell's variables"
     try:
         tls = ssl.create_default_context(cafile=ca_file)
@@ -137,45 +145,47 @@ def _probe(proxy: str, ca_file: str | None) -> Finding:
             if is_trust
             else "the proxy variable does not lead to the gate"
         )
-        return Finding("FAULT", f"{how}, HTTPS fails: {why}", _SET_AGAIN)
-    return Finding("ok", f"{how}, HTTPS goes through the gate and its CA is trusted")
+        return Diagnosis("FAULT", f"{how}, HTTPS fails: {why}", _SET_AGAIN)
+    return Diagnosis("ok", f"{how}, HTTPS goes through the gate and its CA is trusted")
 
 
-def _of_providers(urls: dict[str, str], tunnelled: list[str]) -> Iterator[Finding]:
+def _of_providers(urls: dict[str, str], tunnelled: list[str]) -> Iterator[Diagnosis]:
     """Those that the proxy variables alone do not lead to the gate."""
-    for name, url in ({name: it.base_url for name, it in BUILTIN.items()} | urls).items():
+    for name, url in ({name: builtin.base_url for name, builtin in BUILTIN.items()} | urls).items():
         host = host_of(url)
         if name == OWN_PROVIDER:
             continue
         if host in LOOPBACK_NAMES:
-            yield Finding("FAULT", f"{name} is on localhost, and bypasses Reeve", _SET_AGAIN)
+            yield Diagnosis("FAULT", f"{name} is on localhost, and bypasses Reeve", _SET_AGAIN)
         elif host in tunnelled:
             fix = f"add --set reeve_hosts={host}, or {_SET_AGAIN}"
-            yield Finding("FAULT", f"{name} is tunnelled unread", fix)
+            yield Diagnosis("FAULT", f"{name} is tunnelled unread", fix)
         elif (os.environ.get("no_proxy") or os.environ.get("NO_PROXY")) and proxy_bypass(host):
-            yield Finding("FAULT", f"NO_PROXY lets {name} bypass Reeve", f"take {host} out of it")
+            yield Diagnosis("FAULT", f"NO_PROXY lets {name} bypass Reeve", f"take {host} out of it")
 
 
-def _of_chains(health: Json) -> Iterator[Finding]:
-    yield from (Finding("FAULT", it) for it in health["faults"])
-    yield from (Finding("note", it) for it in health["notes"])
+def _of_chains(health: Json) -> Iterator[Diagnosis]:
+    yield from (Diagnosis("FAULT", fault) for fault in health["faults"])
+    yield from (Diagnosis("note", note) for note in health["notes"])
     tiers = health["tiers"]
     if not health["has_catalog"]:
-        yield Finding(
+        yield Diagnosis(
             "note",
             "The model catalog has not loaded, so costs are unknown",
             "let the gate reach models.dev",
         )
-    if missing := [it["id"] for it in tiers if not it["targets"] and it["id"] != "reeve/free"]:
-        yield Finding(
+    if missing := [
+        tier["id"] for tier in tiers if not tier["targets"] and tier["id"] != "reeve/free"
+    ]:
+        yield Diagnosis(
             "note",
             f"No chain serves {', '.join(missing)}, which the crew uses",
             "run `reeve setup`",
         )
     elif not health["faults"]:
-        yield Finding("ok", "The tiers have chains, and their targets have keys")
+        yield Diagnosis("ok", "The tiers have chains, and their targets have keys")
     if not health["has_fallback"]:
-        yield Finding(
+        yield Diagnosis(
             "note",
             "No model has a chain to fall back on",
             'run `reeve setup`, or set "chain_for_model"',

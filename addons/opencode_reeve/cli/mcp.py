@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def serve(model: str | None, fallback_model: str | None, log_level: str) -> None:
-    from ..tasks.pool import Pool  # noqa: PLC0415 - the SDK takes a second to import
+    from ..tasks.pool import TaskPool  # noqa: PLC0415 - the SDK takes a second to import
     from ..tasks.server import server  # noqa: PLC0415
 
     logging.basicConfig(
@@ -39,8 +39,8 @@ def serve(model: str | None, fallback_model: str | None, log_level: str) -> None
     except ConfigError as broken:
         logger.error("%s", error := str(broken))
     flags = {"model": model, "fallback_model": fallback_model}
-    settings = settings.model_copy(update={key: it for key, it in flags.items() if it})
-    server(Pool(settings, paths.home()), error).run()
+    settings = settings.model_copy(update={key: flag for key, flag in flags.items() if flag})
+    server(TaskPool(settings, paths.home()), error).run()
 
 
 def wizard() -> None:

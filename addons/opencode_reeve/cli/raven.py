@@ -8,9 +8,9 @@ import click
 from ..config import paths
 from ..opencode.config_files import project_documents
 from ..opencode.entries import DOCUMENTATION_SERVERS, names_in
-from ..raven.command import Command
+from ..raven.command import RavenCommand
 from ..raven.prompts import config_entries
-from .local import read_setup
+from .local import read_config
 
 
 def run(words: list[str], *, with_servers: bool) -> None:
@@ -18,8 +18,8 @@ def run(words: list[str], *, with_servers: bool) -> None:
 
 
 def _command(words: list[str]) -> str:
-    setup = read_setup()
-    return Command(setup.raven, setup.chains, paths.ledger_file()).run(words)
+    config = read_config()
+    return RavenCommand(config.raven, config.chains, paths.ledger_file()).run(words)
 
 
 def _config(with_servers: bool) -> str:
@@ -27,12 +27,16 @@ def _config(with_servers: bool) -> str:
     ours = config_entries(names_in(documents, "mcp"))
     if with_servers:
         ours["mcp"] = {
-            it: {"type": "remote", "url": url} for it, url in DOCUMENTATION_SERVERS.items()
+            name: {"type": "remote", "url": url} for name, url in DOCUMENTATION_SERVERS.items()
         }
     missing = {
         section: {
-            name: it for name, it in entries.items() if name not in names_in(documents, section)
+            name: entry
+            for name, entry in entries.items()
+            if name not in names_in(documents, section)
         }
         for section, entries in ours.items()
     }
-    return json.dumps({section: it for section, it in missing.items() if it}, indent=2)
+    return json.dumps(
+        {section: entries for section, entries in missing.items() if entries}, indent=2
+    )

@@ -10,9 +10,9 @@ import click
 
 from ..config import paths
 from ..config.terminal import one_line, printable, table
-from ..dialects.jsonio import Json, objects
+from ..jsonio import Json, objects
 from ..ledger import lookup
-from ..ledger.report import Grouping, Report, start_of_days
+from ..ledger.summary import Grouping, LedgerSummary, start_of_days
 
 _MOST_SESSIONS = 50
 _HEADINGS = ("attempts", "errors", "cost $", "cache hit", "p50 s", "p95 s", "Raven saved $")
@@ -20,10 +20,15 @@ _HEADINGS = ("attempts", "errors", "cost $", "cache hit", "p50 s", "p95 s", "Rav
 
 def stats(groupings: list[Grouping], days: int | None, *, as_json: bool) -> None:
     ledger = paths.ledger_file()
-    report = Report(ledger, start_of_days(days) if days else "", by_session="session" in groupings)
+    report = LedgerSummary(
+        ledger, start_of_days(days) if days else "", by_session="session" in groupings
+    )
     report.update()
     most = {"session": None if as_json else _MOST_SESSIONS}
-    total, groups = report.total(), {it: report.by(it, most.get(it)) for it in groupings}
+    total, groups = (
+        report.total(),
+        {grouping: report.by(grouping, most.get(grouping)) for grouping in groupings},
+    )
     if as_json:
         click.echo(json.dumps({"total": total, "by": groups, "torn_rows": report.torn}, indent=2))
         return
@@ -42,18 +47,18 @@ def stats(groupings: list[Grouping], days: int | None, *, as_json: bool) -> None
         click.echo(f"Torn rows, skipped: {report.torn}")
 
 
-def _cells(it: Json) -> tuple[object, ...]:
-    seconds = ("-" if ms is None else f"{ms / 1000:.1f}" for ms in (it["p50_ms"], it["p95_ms"]))
-    cost = "-" if it["unpriced"] and not it["cost_usd"] else f"{it['cost_usd']:.4f}"
-    hit = "-" if it["cache_hit"] is None else f"{it['cache_hit']:.0%}"
+def _cells(sums: Json) -> tuple[object, ...]:
+    seconds = ("-" if ms is None else f"{ms / 1000:.1f}" for ms in (sums["p50_ms"], sums["p95_ms"]))
+    cost = "-" if sums["unpriced"] and not sums["cost_usd"] else f"{sums['cost_usd']:.4f}"
+    hit = "-" if sums["cache_hit"] is None else f"{sums['cache_hit']:.0%}"
     return (
-        it["name"] or "(none)",
-        it["attempts"],
-        it["errors"],
+        sums["name"] or "(none)",
+        sums["attempts"],
+        sums["errors"],
         cost,
         hit,
         *seconds,
-        f"{it['raven_net_usd']:z.4f}",
+        f"{sums['raven_net_usd']:z.4f}",
     )
 
 
@@ -85,7 +90,7 @@ def show(name: str, *, as_json: bool) -> None:
         click.echo(json.dumps(rows, indent=2))
         return
     order = {
-        request: at for at, request in enumerate(dict.fromkeys(str(it.get("req")) for it in rows))
+        request: at for at, request in enumerate(dict.fromkeys(str(row.get("req")) for row in rows))
     }
     rows.sort(key=lambda row: order[str(row.get("req"))])
     for _, group in groupby(rows, key=lambda row: row.get("req")):
@@ -121,7 +126,10 @@ def _attempt(row: Json) -> str:
             "in {}, cached {}, out {}".format(*map(tokens.get, ("input", "cache_read", "output")))
         )
         parts.append("unpriced" if cost is None else f"${_number(cost):.4f}")
-    parts += (f"{it.get('tool')}: {it.get('route')}" for it in objects(row.get("redirects")))
+    parts += (
+        f"{redirect.get('tool')}: {redirect.get('route')}"
+        for redirect in objects(row.get("redirects"))
+    )
     return "  ".join(filter(None, (*map(str.strip, parts), str(row.get("detail") or ""))))
 
 

@@ -10,13 +10,13 @@ import msgspec
 
 from ..config import paths
 from ..config.terminal import printable
-from ..crew.review import diff as diffs
-from ..crew.review.diff import Diff, ReviewError
-from ..crew.review.findings import SEVERITIES, Finding
-from ..crew.review.reviewer import Reviewer, authors
-from ..crew.review.reviewing import Review, review
 from ..launch.command_gate import CommandGate
-from ..launch.link import GateError
+from ..launch.gate_client import GateError
+from ..review import diff as diffs
+from ..review.diff import Diff, ReviewError
+from ..review.findings import SEVERITIES, Finding
+from ..review.reviewer import Reviewer, authors
+from ..review.reviewing import Review, review
 
 FOUND, FAILED = 1, 2
 
@@ -32,7 +32,7 @@ def run(revisions: str | None, model: str | None, fail_on: str | None, *, as_jso
         found.failures.append(str(error))
     status = "incomplete" if found.failures else "complete" if diff.files else "empty"
     if as_json:
-        dropped = [msgspec.to_builtins(it) | {"reason": why} for it, why in found.dropped]
+        dropped = [msgspec.to_builtins(finding) | {"reason": why} for finding, why in found.dropped]
         report = {
             "status": status,
             "models": served,
@@ -46,7 +46,9 @@ def run(revisions: str | None, model: str | None, fail_on: str | None, *, as_jso
         _say(f"Error: {failure}")
     failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
     return (
-        FAILED if found.failures else FOUND * any(it.severity in failing for it in found.findings)
+        FAILED
+        if found.failures
+        else FOUND * any(finding.severity in failing for finding in found.findings)
     )
 
 
@@ -89,11 +91,19 @@ def _files(diff: Diff) -> str:
     return "1 file" if len(diff.files) == 1 else f"{len(diff.files)} files"
 
 
-def _shown(it: Finding) -> str:
-    lines = f"{it.start_line}-{it.end_line}" if it.end_line > it.start_line else it.start_line
-    code = indent(it.existing_code, "    - ") + "\n" + indent(it.suggestion_code or "", "    + ")
-    head = f"{it.path}:{lines}: {it.severity}, {it.category}"
-    return "\n".join([head, indent(it.problem, "  "), code.rstrip(), ""])
+def _shown(finding: Finding) -> str:
+    lines = (
+        f"{finding.start_line}-{finding.end_line}"
+        if finding.end_line > finding.start_line
+        else finding.start_line
+    )
+    code = (
+        indent(finding.existing_code, "    - ")
+        + "\n"
+        + indent(finding.suggestion_code or "", "    + ")
+    )
+    head = f"{finding.path}:{lines}: {finding.severity}, {finding.category}"
+    return "\n".join([head, indent(finding.problem, "  "), code.rstrip(), ""])
 
 
 def _say(text: str) -> None:

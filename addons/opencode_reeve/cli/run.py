@@ -14,7 +14,7 @@ from ..config import paths
 from ..config.terminal import printable
 from ..launch import environment
 from ..launch.command_gate import CommandGate
-from ..launch.link import GateError, Link, users_gate
+from ..launch.gate_client import GateClient, GateError, users_gate
 from ..opencode.program import Program
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
@@ -27,7 +27,7 @@ def run(arguments: list[str]) -> int:
     """Returns opencode's exit status."""
     program, home = Program.find(), paths.home()
     has_plugin = environment.loads_plugins(program, arguments)
-    has_screen = sys.stdout.isatty() and not any(it in _WITHOUT_SCREEN for it in arguments)
+    has_screen = sys.stdout.isatty() and not any(word in _WITHOUT_SCREEN for word in arguments)
     with ExitStack() as stack:
         link, own = users_gate(home), None
         if link:
@@ -58,7 +58,7 @@ def run(arguments: list[str]) -> int:
 class _Notices:
     """What the gate has to say of this run, each thing once."""
 
-    def __init__(self, link: Link, run: str) -> None:
+    def __init__(self, link: GateClient, run: str) -> None:
         self._link = link
         self._run = {"run": run}
         self._told: set[str] = set()

@@ -12,7 +12,7 @@ from ..config.address import token_of
 from ..config.variables import assignments, users_shell
 from ..launch.command_gate import listen
 from ..launch.environment import shell_variables
-from ..launch.link import users_gate
+from ..launch.gate_client import users_gate
 
 
 def env(shell: str | None) -> None:

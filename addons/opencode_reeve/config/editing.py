@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from .jsonc import KeyPath, Span, comments, is_remark, spans
+from .jsonc import KeyPath, Span, comments, is_comment_key, spans
 
 _LINE_WIDTH = 100
 _ABSENT = object()
@@ -32,12 +32,14 @@ def with_value(text: str, keys: KeyPath, value: Any) -> str:
 def without(text: str, keys: KeyPath) -> str:
     """Take a member out. It undoes `with_value`'s adding of one."""
     every = spans(text)
-    span = next((it for it in every if it.keys == keys), None)
+    span = next((other for other in every if other.keys == keys), None)
     if span is None:
         return text
-    parent = next(it for it in every if it.keys == keys[:-1])
+    parent = next(other for other in every if other.keys == keys[:-1])
     earlier = [
-        it for it in every if it.keys and it.keys[:-1] == keys[:-1] and it.start < span.start
+        other
+        for other in every
+        if other.keys and other.keys[:-1] == keys[:-1] and other.start < span.start
     ]
     start, end = span.start, span.comma_end or span.end
     before = text[:start].rstrip(" \t")
@@ -117,7 +119,7 @@ def with_changes(text: str, keys: KeyPath, old: Any, new: Any) -> str:
         return text
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old.keys() - new.keys():
-            text = text if is_remark(key) else without(text, (*keys, key))
+            text = text if is_comment_key(key) else without(text, (*keys, key))
         for key, value in new.items():
             text = with_changes(text, (*keys, key), old.get(key, _ABSENT), value)
         return text
@@ -146,7 +148,9 @@ def _with_items(text: str, keys: KeyPath, old: list[Any], new: list[Any]) -> str
         for item, span, remark in zip(items, places, remarks, strict=True)
     ]
     for span, remark, item in reversed(list(zip(places, remarks, new, strict=True))):
-        _, written, comment = pieces.pop(max(at for at, it in enumerate(pieces) if it[0] == item))
+        _, written, comment = pieces.pop(
+            max(at for at, piece in enumerate(pieces) if piece[0] == item)
+        )
         if remark and has_own_lines:
             text = text[: remark.start()] + comment + text[remark.end() :]
         text = text[: span.start] + written + text[span.end :]

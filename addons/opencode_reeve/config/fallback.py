@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from ..dialects import DIALECTS, dialect_of_path
 from .loading import Section
 
-FREE_LANE = "@free"
+FREE_POOL = "@free"
 
 
 def _base_url(text: str) -> str:
@@ -127,8 +127,10 @@ class FallbackSettings(Section):
     limits: Limits = Field(default_factory=Limits)
 
     @property
-    def uses_free_lane(self) -> bool:
-        return self.free.enabled and any(FREE_LANE in it.targets for it in self.chains.values())
+    def uses_free_pool(self) -> bool:
+        return self.free.enabled and any(
+            FREE_POOL in chain.targets for chain in self.chains.values()
+        )
 
     def chain_name_for(self, asked: str) -> str | None:
         """An exact `provider/model` wins, then the first glob that matches."""

@@ -50,13 +50,13 @@ class Document:
         """What to say of a key that an object has twice, as JSON keeps only one of its values."""
         first_lines: dict[KeyPath, int] = {}
         for keys, line in lines_of_values(self.text):
-            if keys in first_lines and not is_remark(keys[-1]):
+            if keys in first_lines and not is_comment_key(keys[-1]):
                 return self.about(keys, f"is set twice, also on line {first_lines[keys]}")
             first_lines[keys] = line
         return None
 
 
-def is_remark(key: object) -> bool:
+def is_comment_key(key: object) -> bool:
     return isinstance(key, str) and key.startswith(("//", "$"))
 
 

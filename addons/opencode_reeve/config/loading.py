@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from .jsonc import ConfigError, Document, KeyPath, is_remark
+from .jsonc import ConfigError, Document, KeyPath, is_comment_key
 
 _PLAIN_CAUSES = {
     "dict_type": "must be an object, in { }",
@@ -38,9 +38,11 @@ class Section(BaseModel):
         if not isinstance(value, dict):
             return value
         return {
-            key: {k: v for k, v in item.items() if not is_remark(k)} if type(item) is dict else item
+            key: {k: v for k, v in item.items() if not is_comment_key(k)}
+            if type(item) is dict
+            else item
             for key, item in value.items()
-            if not is_remark(key)
+            if not is_comment_key(key)
         }
 
 

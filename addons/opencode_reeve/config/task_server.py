@@ -23,7 +23,7 @@ class Defaults(Section):
     agent: AgentName | None = None
 
 
-class Pool(Section):
+class PoolSettings(Section):
     max_concurrent: int = Field(default=5, ge=1, le=100, alias="maxConcurrent")
     timeout_seconds: float = Field(default=900, gt=0, alias="timeoutSeconds")
 
@@ -32,4 +32,4 @@ class TaskServerSettings(Section):
     model: _Model | None = None
     fallback_model: _Model | None = Field(default=None, alias="fallbackModel")
     defaults: Defaults = Field(default_factory=Defaults)
-    pool: Pool = Field(default_factory=Pool)
+    pool: PoolSettings = Field(default_factory=PoolSettings)

@@ -9,14 +9,15 @@ from functools import partial
 import msgspec
 
 from .. import VERSION
+from ..app.gate import Gate
+from ..app.tiers import model_list
 from ..config.jsonc import ConfigError
-from ..dialects.jsonio import Json, as_object, dumps
-from ..exchange.gate import Gate
-from ..exchange.tiers import model_list
-from ..fallback.client import Client, WholeReply
-from ..panel import settings, tasks
+from ..jsonio import Json, as_object, dumps
+from ..panel import settings
 from ..panel.feed import feed
-from ..raven.command import Command, CommandError
+from ..raven.command import CommandError, RavenCommand
+from ..transport.messages import BufferedResponse, ClientConnection
+from . import tasks
 from .notices import notices
 from .plugins import Plugins, Run
 
@@ -52,16 +53,16 @@ class Api:
             "POST task-end": partial(tasks.end, gate),
         }
 
-    async def serve(self, request: ApiRequest, client: Client) -> None:
+    async def serve(self, request: ApiRequest, client: ClientConnection) -> None:
         try:
             status, reply = await self._answer(request, client)
         except settings.ChangedMeanwhileError as error:
             status, reply = 409, {"error": str(error)}
         except (msgspec.ValidationError, ConfigError, CommandError, OSError) as error:
             status, reply = 400, {"error": str(error)}
-        await client.send(WholeReply.of(status, "application/json", dumps(reply)))
+        await client.send(BufferedResponse.of(status, "application/json", dumps(reply)))
 
-    async def _answer(self, request: ApiRequest, client: Client) -> tuple[int, Json]:
+    async def _answer(self, request: ApiRequest, client: ClientConnection) -> tuple[int, Json]:
         route = f"{request.method} {request.name}"
         given = {**request.query, **(as_object(request.body) or {})}
         if route == "GET feed":  # it ends only when the client hangs up
@@ -76,19 +77,21 @@ class Api:
 
     async def _notices(self, given: Json) -> Json:
         gate, run = self._gate, self._plugins.runs.get(str(given.get("run"))) or Run()
-        setup = await gate.projects.setup_by(run.report, gate.setup) if run.report else gate.setup
+        config = (
+            await gate.projects.config_by(run.report, gate.config) if run.report else gate.config
+        )
         passing = [
             f"Requests to {name} go straight there, with no fallback and no row in the ledger."
             for name in sorted(run.unread)
         ]
-        return {"notices": await notices(gate, setup.chains, run.models) + passing}
+        return {"notices": await notices(gate, config.chains, run.models) + passing}
 
     async def _end_run(self, given: Json) -> Json:
         gate, run = self._gate, str(given.get("run"))
 
         def is_open() -> bool:
-            reports = (it.caller.report for it in gate.open_records.values())
-            return any((it.run if it else "") == run for it in reports) or bool(
+            reports = (record.caller.report for record in gate.open_records.values())
+            return any((report.run if report else "") == run for report in reports) or bool(
                 gate.ledger.unwritten
             )
 
@@ -96,37 +99,37 @@ class Api:
             async with asyncio.timeout(_HANG_UP_SECONDS):
                 while is_open() and not gate.ledger.problem:  # noqa: ASYNC110 - nothing signals it
                     await asyncio.sleep(0.005)
-        gate.children.launch_ended(run)
+        gate.children.run_ended(run)
         totals, told = gate.totals_of(run), (await self._notices(given))["notices"]
         greeted = run in self._plugins.runs
         return {"totals": str(totals), "greeted": greeted, "notices": told + totals.warnings}
 
     async def _health(self, given: Json) -> Json:
         hosts, models = (
-            msgspec.convert(given.get(it, []), list[str]) for it in ("hosts", "models")
+            msgspec.convert(given.get(key, []), list[str]) for key in ("hosts", "models")
         )
         gate = self._gate
-        setup = await gate.projects.setup_in(None, gate.setup)
+        config = await gate.projects.config_in(None, gate.config)
         return {
             "version": VERSION,
-            "faults": [*setup.errors, *setup.faults, *await notices(gate, setup.chains, models)],
-            "notes": setup.notes,
-            "tiers": model_list(setup.chains)["data"],
+            "faults": [*config.errors, *config.faults, *await notices(gate, config.chains, models)],
+            "notes": config.notes,
+            "tiers": model_list(config.chains)["data"],
             "unwritten_rows": gate.ledger.unwritten,
             "open_exchanges": len(gate.open_records),
             "tasks": len(asyncio.all_tasks()),
-            "has_catalog": bool(setup.chains.registry.catalog.listings),
-            "has_fallback": bool(setup.chains.settings.chain_for_model),
+            "has_catalog": bool(config.chains.registry.catalog.listings),
+            "has_fallback": bool(config.chains.settings.chain_for_model),
             "tunnelled": [host for host in hosts if not gate.is_model_host(host)],
         }
 
     async def _read_settings(self, given: Json) -> Json:
         gate = self._gate
-        return await asyncio.to_thread(settings.read, gate.config_file, gate.setup.chains)
+        return await asyncio.to_thread(settings.read, gate.config_file, gate.config.chains)
 
     async def _save_settings(self, given: Json) -> Json:
         gate, edit = self._gate, msgspec.convert(given, settings.Edit)
-        await asyncio.to_thread(settings.save, gate.config_file, edit, gate.setup.chains)
+        await asyncio.to_thread(settings.save, gate.config_file, edit, gate.config.chains)
         await gate.read_files()
         return await self._read_settings(given)
 
@@ -136,7 +139,7 @@ class Api:
 
     async def _raven(self, given: Json) -> Json:
         gate = self._gate
-        command = Command(gate.setup.raven, gate.setup.chains, gate.ledger.path)
+        command = RavenCommand(gate.config.raven, gate.config.chains, gate.ledger.path)
         text = await asyncio.to_thread(command.run, msgspec.convert(given.get("words"), list[str]))
         await gate.read_files()
         return {"text": text}

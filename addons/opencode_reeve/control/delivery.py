@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 from aiohttp import web
 from multidict import CIMultiDict
 
-from ..fallback.client import WholeReply
+from ..transport.messages import BufferedResponse
 from .endpoint import Serve
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Delivery:
         await self.task  # a hang-up cancels this handler, and so the work
         return self._response
 
-    async def send(self, reply: WholeReply) -> None:
+    async def send(self, reply: BufferedResponse) -> None:
         self._response = web.Response(
             status=reply.status, headers=self._completed(reply.headers), body=reply.body
         )
@@ -39,7 +39,7 @@ class Delivery:
     async def write(self, data: bytes) -> None:
         await _unless_gone(self._response.write(data))
 
-    def break_off(self) -> None:
+    def abort(self) -> None:
         if self._response.prepared and (transport := self._request.result().transport):
             transport.close()  # sends what was written, but no last chunk
 
@@ -48,7 +48,7 @@ class Delivery:
             await serve(self)
         except Exception:
             logger.exception("Reeve failed while it served a request")
-            self.break_off()
+            self.abort()
 
     def _completed(self, headers: CIMultiDict[str]) -> CIMultiDict[str]:
         completed = headers.copy()

@@ -9,22 +9,21 @@ from urllib.parse import parse_qsl
 
 from multidict import CIMultiDict
 
+from ..app.gate import Gate
+from ..app.tiers import model_list
 from ..dialects import CHAT, dialect_of_path
-from ..dialects.jsonio import dumps
 from ..exchange.exchange import Exchange
-from ..exchange.gate import Gate
-from ..exchange.inflating import TooLargeError, inflate
 from ..exchange.recognition import Incoming, recognise
-from ..exchange.tiers import model_list
-from ..fallback.client import Client, WholeReply
-from ..fallback.targets import Outgoing
+from ..jsonio import dumps
 from ..panel import page
 from ..providers.registry import host_of, is_loopback
+from ..transport.inflating import TooLargeError, inflate
+from ..transport.messages import BufferedResponse, ClientConnection, HttpRequest
 from . import api
 from .plugins import TICKET_PREFIX, Plugins, Ticket
 from .redirects import RedirectingClient
 
-type Serve = Callable[[Client], Awaitable[None]]
+type Serve = Callable[[ClientConnection], Awaitable[None]]
 
 _MODEL_LISTS = ("/v1/models", "/models")
 
@@ -58,7 +57,7 @@ class Endpoint:
         self._secrets = secrets
         self._is_private = is_private
 
-    def admit(self, head: Head) -> Ticket | WholeReply | None:
+    def admit(self, head: Head) -> Ticket | BufferedResponse | None:
         """By its head: a request that the plugin has routed, the whole answer, or None to go on."""
         path, host, origin = head.path, head.headers.get("host", ""), head.headers.get("origin")
         if path.startswith(TICKET_PREFIX):
@@ -71,7 +70,7 @@ class Endpoint:
         if origin is not None and origin.partition("://")[2] != host:
             return _error(403, "Reeve does not answer other sites' pages.")
         if head.method == "GET" and (file := page.file_at(path)):
-            return WholeReply(200, CIMultiDict(file[1]), file[0])
+            return BufferedResponse(200, CIMultiDict(file[1]), file[0])
         is_api = path.startswith(api.PREFIX)
         if is_api and not self._has_secret(head):
             return _error(401, "This needs the token. `reeve panel` opens the page with it.")
@@ -84,7 +83,7 @@ class Endpoint:
             404, "Reeve serves its panel at /, POST /v1/chat/completions and GET /v1/models."
         )
 
-    async def own(self, head: Head, sent: Outgoing, connection: str) -> Handling:
+    async def own(self, head: Head, sent: HttpRequest, connection: str) -> Handling:
         """For a request that `admit` has let go on."""
         if head.path.startswith(api.PREFIX):
             query = dict(parse_qsl(head.target.partition("?")[2]))
@@ -93,18 +92,20 @@ class Endpoint:
             return Handling(partial(self._api.serve, request))
         if handling := await self._to_model(sent, connection, to_reeve=True):
             return handling
-        setup = await self.gate.projects.setup_in(None, self.gate.setup)
-        return _fixed(WholeReply.of(200, "application/json", dumps(model_list(setup.chains))))
+        config = await self.gate.projects.config_in(None, self.gate.config)
+        return _fixed(
+            BufferedResponse.of(200, "application/json", dumps(model_list(config.chains)))
+        )
 
     async def passing(
-        self, sent: Outgoing, connection: str, ticket: Ticket | None = None
+        self, sent: HttpRequest, connection: str, ticket: Ticket | None = None
     ) -> Handling | None:
         """For a request to another host. None unless it is to a model, as any with a ticket is."""
         to_reeve = bool(ticket and ticket.is_for_a_tier)
         return await self._to_model(sent, connection, to_reeve=to_reeve, ticket=ticket)
 
     async def _to_model(
-        self, sent: Outgoing, connection: str, *, to_reeve: bool, ticket: Ticket | None = None
+        self, sent: HttpRequest, connection: str, *, to_reeve: bool, ticket: Ticket | None = None
     ) -> Handling | None:
         path, content = f"/{sent.url.split('/', 3)[-1]}", sent.body
         if (dialect := dialect_of_path(path)) is None:
@@ -113,7 +114,7 @@ class Endpoint:
             try:
                 content = await asyncio.to_thread(inflate, content, encoding)
             except TooLargeError as error:
-                return _fixed(WholeReply.error(dialect, 413, f"Reeve: {error}"))
+                return _fixed(BufferedResponse.error(dialect, 413, f"Reeve: {error}"))
             except ValueError:
                 pass  # it goes on unread, and its provider may know better
         incoming = recognise(path, sent, content, to_reeve, ticket.origin if ticket else None)
@@ -122,7 +123,7 @@ class Endpoint:
         incoming = replace(incoming, connection=connection)
         exchange = await Exchange.of(self.gate, incoming)
 
-        def serve(client: Client) -> Awaitable[None]:
+        def serve(client: ClientConnection) -> Awaitable[None]:
             return exchange.serve(
                 RedirectingClient(client, ticket, self.plugins) if ticket else client
             )
@@ -132,12 +133,12 @@ class Endpoint:
     def _has_secret(self, head: Head) -> bool:
         given = head.headers.get("authorization", "").removeprefix("Bearer ")
         secret = given.encode(errors="replace")
-        return any(hmac.compare_digest(secret, it.encode()) for it in self._secrets)
+        return any(hmac.compare_digest(secret, known.encode()) for known in self._secrets)
 
 
-def _fixed(reply: WholeReply) -> Handling:
+def _fixed(reply: BufferedResponse) -> Handling:
     return Handling(lambda client: client.send(reply))
 
 
-def _error(status: int, message: str) -> WholeReply:
-    return WholeReply.error(CHAT, status, message)
+def _error(status: int, message: str) -> BufferedResponse:
+    return BufferedResponse.error(CHAT, status, message)

@@ -1,8 +1,8 @@
 """What the plugin adds to opencode's config: the tiers, the crew, Raven's agent and its command."""
 
 from ..crew import roster
-from ..dialects.jsonio import Json
 from ..fallback.tiers import TIERS
+from ..jsonio import Json
 from ..providers.registry import OWN_PROVIDER
 from ..raven import prompts
 

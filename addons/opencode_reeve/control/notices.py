@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from ..app.gate import Gate
 from ..dialects import CHAT
-from ..exchange.gate import Gate
 from ..fallback.chains import Chains
 from ..providers.registry import OWN_PROVIDER, is_plan
 

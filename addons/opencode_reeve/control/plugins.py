@@ -13,12 +13,12 @@ from cachetools import LRUCache, TTLCache
 from msgspec import Struct, convert
 
 from ..dialects import dialect_of_path
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..opencode.entries import in_v2_form
-from ..opencode.report import Origin, Report, read_report, read_session
+from ..opencode.plugin_report import Origin, PluginReport, read_report, read_session
 from ..providers import claude_plan
 from ..providers.registry import OWN_PROVIDER, host_of, is_loopback
-from ..raven.envelopes import is_ravens_title
+from ..raven.encoding import is_ravens_title
 from .entries import config_entries
 
 TICKET_PREFIX = "/ticket/"
@@ -61,7 +61,7 @@ class Ticket:
 class Run:
     """One opencode whose plugin has spoken."""
 
-    report: Report | None = None  # its latest
+    report: PluginReport | None = None  # its latest
     models: set[str] = field(default_factory=set)  # that it has asked for
     unread: set[str] = field(default_factory=set)  # providers whose requests pass Reeve by
 
@@ -69,7 +69,7 @@ class Run:
 class Plugins:
     def __init__(self) -> None:
         self.runs = LRUCache[str, Run](_MAX_RUNS)
-        self._reports = LRUCache[tuple[str, str], Report](_MAX_REPORTS)
+        self._reports = LRUCache[tuple[str, str], PluginReport](_MAX_REPORTS)
         self._tickets = TTLCache[str, Ticket](_MAX_TICKETS, _TICKET_SECONDS)
 
     async def greet(self, given: Json) -> Json:

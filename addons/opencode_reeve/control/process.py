@@ -8,7 +8,13 @@ from pathlib import Path
 
 from ..config.jsonc import ConfigError
 from ..config.terminal import printable
-from ..launch.orders import DOES_NOT_START, READY, Orders, socket_named, when_command_ends
+from ..launch.start_arguments import (
+    DOES_NOT_START,
+    READY,
+    StartArguments,
+    socket_named,
+    when_command_ends,
+)
 from .server import serving
 
 logger = logging.getLogger(__spec__.name)
@@ -19,14 +25,14 @@ class _Printable(logging.Formatter):
         return printable(super().format(record))
 
 
-async def _serve(orders: Orders) -> None:
+async def _serve(orders: StartArguments) -> None:
     ended, loop = asyncio.Event(), asyncio.get_running_loop()
     when_command_ends(lambda: loop.call_soon_threadsafe(ended.set))
     signal.signal(signal.SIGTERM, lambda number, frame: loop.call_soon_threadsafe(ended.set))
     listener = socket_named(orders.listener)
     async with serving(listener, Path(orders.home), orders.key, orders.command) as endpoint:
         logger.info("%s for `%s` in %s", READY, orders.command, Path.cwd())
-        for warning in endpoint.gate.setup.warnings:
+        for warning in endpoint.gate.config.warnings:
             logger.warning("Reeve: %s", warning)
         await ended.wait()
 
@@ -38,7 +44,7 @@ def main() -> None:
     logging.getLogger(__spec__.name.partition(".")[0]).setLevel(logging.INFO)
     try:
         # Windows' usual loop cannot take up a socket that an earlier gate has used.
-        asyncio.run(_serve(Orders.receive()), loop_factory=asyncio.SelectorEventLoop)
+        asyncio.run(_serve(StartArguments.receive()), loop_factory=asyncio.SelectorEventLoop)
     except ConfigError as error:
         sys.exit(f"{DOES_NOT_START}{error}")
 

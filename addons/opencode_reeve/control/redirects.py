@@ -6,7 +6,7 @@ from urllib.parse import urljoin, urlsplit
 from multidict import CIMultiDict
 
 from ..dialects import dialect_of_path
-from ..fallback.client import Client, WholeReply
+from ..transport.messages import BufferedResponse, ClientConnection
 from .plugins import Plugins, Ticket
 
 
@@ -14,11 +14,11 @@ from .plugins import Plugins, Ticket
 class RedirectingClient:
     """A client keeps its key only within one origin, so there the redirect leads to the gate."""
 
-    client: Client
+    client: ClientConnection
     ticket: Ticket
     plugins: Plugins
 
-    async def send(self, reply: WholeReply) -> None:
+    async def send(self, reply: BufferedResponse) -> None:
         if 300 <= reply.status < 400 and (location := reply.headers.get("location")):
             url = urljoin(self.ticket.url, location)
             before, after = urlsplit(self.ticket.url), urlsplit(url)
@@ -33,5 +33,5 @@ class RedirectingClient:
     async def write(self, data: bytes) -> None:
         await self.client.write(data)
 
-    def break_off(self) -> None:
-        self.client.break_off()
+    def abort(self) -> None:
+        self.client.abort()

@@ -10,12 +10,11 @@ from pathlib import Path
 from aiohttp import web
 from multidict import CIMultiDict
 
+from ..app.gate import Gate
 from ..config import paths
-from ..exchange.gate import Gate
-from ..fallback.client import WholeReply
-from ..fallback.targets import Outgoing
 from ..providers.catalog_source import CatalogSource, catalog_location
 from ..providers.network import shell_network
+from ..transport.messages import BufferedResponse, HttpRequest
 from .delivery import Delivery
 from .endpoint import Endpoint, Head
 
@@ -72,13 +71,13 @@ class _Server(web.Server):
         endpoint, headers = self._endpoint, CIMultiDict(request.headers)
         head = Head(request.method, request.raw_path, headers, "127.0.0.1")
         admitted = endpoint.admit(head)
-        if isinstance(admitted, WholeReply):
+        if isinstance(admitted, BufferedResponse):
             return web.Response(
                 status=admitted.status, headers=admitted.headers, body=admitted.body
             )
         url = admitted.url if admitted else f"http://{request.host}{request.raw_path}"
         headers.popall("host", None)
-        sent = Outgoing(url, headers, await request.content.read())
+        sent = HttpRequest(url, headers, await request.content.read())
         connection = admitted.origin.report.run if admitted else ""  # it lasts as long as the gate
         handling = await (
             endpoint.passing(sent, connection, admitted)

@@ -21,6 +21,8 @@ def placeholder(name: str, detail: str, tools: Container[str]) -> Call:
 def find(uses: list[ToolUse]) -> list[tuple[ToolUse, re.Match[str]]]:
     """Each placeholder among `uses`. Its match has the name and the detail as groups."""
     found = (
-        (it, _PATTERN.search(str(it.holder))) for it in uses if it.name in ("glob", _UNKNOWN_TOOL)
+        (use, _PATTERN.search(str(use.holder)))
+        for use in uses
+        if use.name in ("glob", _UNKNOWN_TOOL)
     )
     return [(use, match) for use, match in found if match]

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from ..dialects import ToolUse
-from ..ledger.children import Command, Task, Work
 from ..opencode import work_tools
 from ..opencode.search_tools import SHELL_TOOLS
+from ..state.subagents import ShellCommand, Task, Work
 
 _MOST_KEPT = 200
 _MOST_SHOWN = 20
@@ -25,7 +25,7 @@ def work_in(uses: list[ToolUse], session: str) -> Work:
         elif name in SHELL_TOOLS and (call := use.call):
             text, result = str(call.arguments.get("command")), use.result or ""
             ending, said = work_tools.ending_of(call, result), work_tools.last_line(result)
-            work.commands.append(Command(text[:_KEPT_WIDTH], ending, said[:_WIDTH], session))
+            work.commands.append(ShellCommand(text[:_KEPT_WIDTH], ending, said[:_WIDTH], session))
     return work
 
 
@@ -36,15 +36,16 @@ def add_to(work: Work, more: Work) -> None:
     work.commands_left_out += more.commands_left_out + len(commands) - len(work.commands)
 
 
-def repeated_tool(uses: list[ToolUse], unseen: list[ToolUse]) -> str | None:
+def repeated_tool(uses: list[ToolUse], new_results: list[ToolUse]) -> str | None:
     """The tool of a new call that has lately been made many times, to the same result."""
     recent = uses[-_REPEAT_WINDOW:]
-    for use in unseen[-_REPEAT_WINDOW:]:
+    for use in new_results[-_REPEAT_WINDOW:]:
         arguments = use.holder.get(use.arguments_key)
-        alike = [it for it in recent if it.holder.get(it.arguments_key) == arguments]
+        alike = [other for other in recent if other.holder.get(other.arguments_key) == arguments]
         if (
             len(alike) >= _REPEATS
-            and sum((it.name, it.result) == (use.name, use.result) for it in alike) >= _REPEATS
+            and sum((other.name, other.result) == (use.name, use.result) for other in alike)
+            >= _REPEATS
         ):
             return use.name
     return None

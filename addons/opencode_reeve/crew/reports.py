@@ -5,25 +5,25 @@ from dataclasses import dataclass
 
 from ..config import paths
 from ..dialects import Request
-from ..ledger.children import Work
 from ..opencode.subagents import (
     REPORT_OPENINGS,
     SUBAGENT_TOOLS,
     Dispatch,
-    Report,
+    SubagentResult,
     dispatch_in,
-    report_in,
+    result_in,
 )
-from ..state.store import Shelf
+from ..state.store import SessionState
+from ..state.subagents import Work
 from . import receipts
-from .children import MISSING, NO_RESULT, Child, Children, cause_of, digest_of
+from .subagents import MISSING, NO_RESULT, Child, Children, cause_of, checksum_of
 
 
 @dataclass
 class Reports:
     request: Request
     session: str
-    shelf: Shelf
+    shelf: SessionState
     children: Children
     changed: bool = False
 
@@ -33,36 +33,36 @@ class Reports:
         uses = [
             use for use in request.uses if use.name in SUBAGENT_TOOLS and use.result is not None
         ]
-        new = set(map(id, request.unseen())) if uses else set()
+        new = set(map(id, request.new_tool_results())) if uses else set()
         for use in uses:
             dispatch = dispatch_in(use.call) if id(use) in new else None
             if text := await self._shown(use.result or "", use.call_id, dispatch):
                 use.set_result(text)
         # A background child reports in a message of the user's.
-        fresh = [it for it in request.new_passages() if it.text.startswith(REPORT_OPENINGS)]
+        fresh = [part for part in request.new_text_parts() if part.text.startswith(REPORT_OPENINGS)]
         if fresh:
             self.shelf.put("has background reports", True)
-        for passage in request.passages() if self.shelf.get("has background reports") else ():
-            if passage.role == "user" and passage.text.startswith(REPORT_OPENINGS):
-                dispatch = Dispatch("", "", background=True) if passage in fresh else None
-                passage.text = await self._shown(passage.text, None, dispatch) or passage.text
+        for part in request.text_parts() if self.shelf.get("has background reports") else ():
+            if part.role == "user" and part.text.startswith(REPORT_OPENINGS):
+                dispatch = Dispatch("", "", background=True) if part in fresh else None
+                part.text = await self._shown(part.text, None, dispatch) or part.text
         for child in self.children.uncertain_of(self.session) if is_turn else ():
             if not child.task.background:  # its parent would still be waiting
                 self.children.end(child, "reconciled", MISSING, "parent")
 
     async def _shown(self, result: str, call_id: str | None, new: Dispatch | None) -> str | None:
-        key = f"report {call_id} {digest_of(result)}"
+        key = f"report {call_id} {checksum_of(result)}"
         if (added := self.shelf.get(key)) is None and new:
-            added = await self._conclude(report_in(result), new)
+            added = await self._conclude(result_in(result), new)
             self.shelf.put(key, added)
         if not added:
             return None
         self.changed, (notice, receipt) = True, added
-        if notice and (text := report_in(result).text):
+        if notice and (text := result_in(result).text):
             notice += f"\nWhat came back:\n{text}"
         return f"{receipts.disarmed(notice or result)}\n{receipt}".rstrip()
 
-    async def _conclude(self, report: Report, dispatch: Dispatch) -> list[str]:
+    async def _conclude(self, report: SubagentResult, dispatch: Dispatch) -> list[str]:
         """What stands in place of the report's wrapper, if anything, and what follows it."""
         children, child = self.children, await self._child_of(report, dispatch)
         if child and child.runs_elsewhere:
@@ -82,17 +82,21 @@ class Reports:
             return ["", receipt]
         return [f"The subagent {child.task.id} did not finish: {cause_of(child.task)}.", receipt]
 
-    async def _child_of(self, report: Report, dispatch: Dispatch) -> Child | None:
+    async def _child_of(self, report: SubagentResult, dispatch: Dispatch) -> Child | None:
         if report.child:
             return await self.children.find(report.child)
-        digest = digest_of(dispatch.prompt)
+        digest = checksum_of(dispatch.prompt)
         siblings = self.children.of_parent(self.session)
         return next(
-            (it for it in siblings if it.work.prompt_digest == digest and not it.work.is_reported),
+            (
+                child
+                for child in siblings
+                if child.work.prompt_digest == digest and not child.work.is_reported
+            ),
             None,
         )
 
-    def _end(self, child: Child, report: Report) -> None:
+    def _end(self, child: Child, report: SubagentResult) -> None:
         children, task = self.children, child.task
         said_nothing = report.state == "completed" and not report.text
         if task.state in ("completed", "reconciled") and (
@@ -117,9 +121,9 @@ class Reports:
             )
 
     async def _receipt(self, child: Child) -> str:
-        is_first = not child.work.is_reported
+        is_first_time = not child.work.is_reported
         await close_work(child, self.children)
-        if is_first and (parent := self.children.known(self.session)):
+        if is_first_time and (parent := self.children.known(self.session)):
             receipts.add_to(parent.work, child.work)
         return receipts.receipt(child.task, child.work)
 

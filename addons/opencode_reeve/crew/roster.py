@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..opencode.entries import read_only_rules
 
 FOREMAN, _EXECUTOR = "foreman", "executor"

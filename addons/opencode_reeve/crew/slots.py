@@ -42,7 +42,9 @@ class Slots:
     def free(self, child: str) -> None:
         if waiter := self._waiting.pop(child, None):
             waiter.admitted.set()
-        lender = next((parent for parent, it in self._borrowers.items() if it == child), None)
+        lender = next(
+            (parent for parent, borrower in self._borrowers.items() if borrower == child), None
+        )
         model, borrower = self._models.pop(child, None), self._borrowers.pop(child, None)
         if lender and borrower:
             self._borrowers[lender] = borrower

@@ -7,10 +7,10 @@ import msgspec
 
 from ..dialects import Call, ToolUse
 from ..dialects.conversation import Tool
-from ..dialects.jsonio import dumps
-from ..state.child_ledger import ChildLedger
-from ..state.store import Shelf
+from ..jsonio import dumps
+from ..state.store import SessionState
 from .placeholders import placeholder
+from .subagent_ledger import ChildLedger
 
 TOOL = Tool(
     "reeve_task_status",
@@ -42,12 +42,14 @@ class StatusCalls:
 
 
 async def answer(
-    use: ToolUse, key: str, detail: str, session: str, shelf: Shelf, ledger: ChildLedger
+    use: ToolUse, key: str, detail: str, session: str, shelf: SessionState, ledger: ChildLedger
 ) -> None:
     """Put the model's call back, with the status as it was when the call was new."""
     if (text := shelf.get(key)) is None:
         tasks = msgspec.to_builtins(await ledger.tasks_of(session, only_running=detail != "True"))
-        shown = [{name: it for name, it in task.items() if it} for task in tasks[:_MOST_LISTED]]
+        shown = [
+            {name: value for name, value in task.items() if value} for task in tasks[:_MOST_LISTED]
+        ]
         shelf.put(key, text := dumps({"count": len(tasks), "tasks": shown}).decode())
     use.set_call(Call(TOOL.name, {"includeTerminal": detail == "True"} if detail else {}))
     use.set_result(text)

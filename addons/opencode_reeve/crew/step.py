@@ -5,19 +5,19 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..dialects import Answer, Played, Request
+from ..dialects import Answer, Request, SyntheticResponse
 from ..fallback.attempt import EMPTY, Attempt
 from ..fallback.deadlines import ClientTimeout, Stall
-from ..fallback.last_word import failures
-from ..ledger.children import Work
+from ..fallback.final_error import failures
 from ..ledger.row import Row
 from ..opencode.caller import Caller
 from ..opencode.subagents import Dispatch
-from ..state.store import Shelf, Store
+from ..state.store import SessionState, Store
+from ..state.subagents import Work
 from . import placeholders, receipts, status
-from .children import NO_RESULT, WALL_CLOCK, Child, Children, cause_of
 from .reports import Reports
 from .roster import FOREMAN
+from .subagents import NO_RESULT, WALL_CLOCK, Child, Children, cause_of
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _SHORT_WAIT = 0.1
 _QUEUED = "queued"
 _RETRY_SECONDS = 40  # opencode's longest pause before it asks again, with no hint, is 30 s
 _MOST_STALLS = 2
-_LAST_WORDS_CHARACTERS = 4000
+_PARTIAL_OUTPUT_CHARACTERS = 4000
 
 
 @dataclass
@@ -35,7 +35,7 @@ class CrewStep:
     request: Request
     caller: Caller
     children: Children
-    shelf: Shelf
+    shelf: SessionState
     root: str  # the session at the top
     line: list[Child]  # the children that this request's cost counts for
     child: Child | None  # the one that makes the request
@@ -66,7 +66,7 @@ class CrewStep:
         own = child if caller.kind != "title" else None
         step = cls(request, caller, children, await store.shelf(session), top, line, own)
         for member in line:
-            member.heard_at = children.now()
+            member.last_seen = children.now()
         if own:
             own.open_requests += 1
         return step
@@ -81,7 +81,9 @@ class CrewStep:
         deadline = self.children.deadline_of(self.child) if self.child else None
         return deadline and deadline - now
 
-    async def admit(self, model: str, connection: str, patience: ClientTimeout) -> Played | None:
+    async def admit(
+        self, model: str, connection: str, patience: ClientTimeout
+    ) -> SyntheticResponse | None:
         """Wait for the child's turn. A reply means that no model is to be asked now."""
         child, children = self.child, self.children
         if child is None:
@@ -93,11 +95,11 @@ class CrewStep:
             children.revive(child)
         child.connection, child.retry_due = connection, None
         report = self.caller.report
-        child.launch, child.database = (report.run, report.database) if report else (None, None)
+        child.run, child.database = (report.run, report.database) if report else (None, None)
         admitted = await children.slots.request(child.task.id, child.task.parent, model)
         if admitted and not await self._wait_briefly(child, admitted, patience):
             call = placeholders.placeholder(_QUEUED, "", self.request.tools())
-            return Played(Answer(call=call), "crew", "queued, and told to ask again")
+            return SyntheticResponse(Answer(call=call), "crew", "queued, and told to ask again")
         if not child.is_running:
             return self._closing(child)
         now = children.now()
@@ -126,11 +128,11 @@ class CrewStep:
 
     def note_work(self) -> None:
         """From the request's new results, before anything is made of them."""
-        if self.child and (unseen := self.request.unseen()):
-            self.child.unconfirmed = receipts.work_in(unseen, self.child.task.id)
+        if self.child and (new_results := self.request.new_tool_results()):
+            self.child.unconfirmed = receipts.work_in(new_results, self.child.task.id)
 
     def _flag_repeats(self) -> None:
-        if tool := receipts.repeated_tool(self.request.uses, self.request.unseen()):
+        if tool := receipts.repeated_tool(self.request.uses, self.request.new_tool_results()):
             self.notes.append(f"repeats one {tool} call, to the same result")
             if self.shelf.get("repeating") != tool:
                 self.shelf.put("repeating", tool, days=1)
@@ -160,11 +162,11 @@ class CrewStep:
             self.child.failure = cause
             self.children.end(self.child, "error", cause, "limit")
 
-    def time_up(self) -> Played | None:
+    def time_up(self) -> SyntheticResponse | None:
         if self.child is None:
             return None
         said = self._attempts[-1].reader.text if self._attempts else ""
-        self.child.last_words = said or self.child.last_words
+        self.child.partial_output = said or self.child.partial_output
         self.children.end(self.child, "error", WALL_CLOCK, "limit")
         return self._closing(self.child)
 
@@ -173,7 +175,7 @@ class CrewStep:
         child, last = self.child, self._attempts[-1] if self._attempts else None
         if child is None:
             return
-        child.open_requests, child.heard_at = child.open_requests - 1, self.children.now()
+        child.open_requests, child.last_seen = child.open_requests - 1, self.children.now()
         if last.aborted if last else hung_up:
             self.children.end(child, "cancelled", "opencode hung up", "traffic")
         elif last and last.failure:
@@ -202,11 +204,11 @@ class CrewStep:
             return
         child.failure = failures(self._attempts)
         child.stalls = child.stalls + 1 if isinstance(found[-1], Stall) else 0
-        is_final = all(it.lasting for it in found) and not last.committed
+        is_final = all(failure.permanent for failure in found) and not last.committed
         if is_final or child.stalls >= _MOST_STALLS:
             self.children.end(child, "error", child.failure, "traffic")
         else:
-            hints = (it.wait_seconds or 0 for it in found if not it.lasting)
+            hints = (failure.wait_seconds or 0 for failure in found if not failure.permanent)
             child.retry_due = self.children.now() + _RETRY_SECONDS + max(hints, default=0)
 
     async def _wait_briefly(
@@ -220,13 +222,13 @@ class CrewStep:
         now = asyncio.get_running_loop().time()
         return admitted.is_set() and not patience.has_used(_SHORT_WAIT, now)
 
-    def _closing(self, child: Child) -> Played:
+    def _closing(self, child: Child) -> SyntheticResponse:
         """Ends a child with what it has."""
-        said = [it.text for it in self.request.passages() if it.role == "assistant"]
-        words = "\n".join(filter(None, (*said, child.last_words)))[-_LAST_WORDS_CHARACTERS:]
+        said = [part.text for part in self.request.text_parts() if part.role == "assistant"]
+        words = "\n".join(filter(None, (*said, child.partial_output)))[-_PARTIAL_OUTPUT_CHARACTERS:]
         cause = cause_of(child.task)
         text = f"Reeve stopped this subagent: {cause}."
-        return Played(
+        return SyntheticResponse(
             Answer(f"{text} It had said:\n{words}" if words else text),
             "crew",
             f"stopped: {cause}",

@@ -1,17 +1,17 @@
 """The four model APIs behind one interface. Nothing here does I/O."""
 
 from .anthropic import Anthropic
-from .calls import ArrivingCall
+from .calls import StreamingCall
+from .capabilities import Capabilities
 from .chat import Chat
 from .conversation import Conversation, Message, UntranslatableError
 from .dialect import Dialect
 from .errors import ApiError
 from .gemini import Gemini
-from .neutral import Answer, Call, Played, Usage
+from .neutral import Answer, Call, SyntheticResponse, Usage
 from .reader import ReplyReader
 from .request import Request, ToolUse
 from .responses import Responses
-from .traits import Traits
 
 __all__ = [
     "ANTHROPIC",
@@ -21,16 +21,16 @@ __all__ = [
     "RESPONSES",
     "Answer",
     "ApiError",
-    "ArrivingCall",
     "Call",
+    "Capabilities",
     "Conversation",
     "Dialect",
     "Message",
-    "Played",
     "ReplyReader",
     "Request",
+    "StreamingCall",
+    "SyntheticResponse",
     "ToolUse",
-    "Traits",
     "UntranslatableError",
     "Usage",
     "dialect_of_package",

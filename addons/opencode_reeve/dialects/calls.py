@@ -8,26 +8,26 @@ events all stay as the provider sent them.
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from ..jsonio import Json, as_object, dumps
 from .framing import Frame
-from .jsonio import Json, as_object, dumps
 from .neutral import Call
 
 
-class Part(Enum):
+class CallField(Enum):
     NAME = auto()
     FRAGMENT = auto()  # a piece of the arguments' JSON text
     ARGUMENTS = auto()  # all the arguments, as text or as an object
 
 
-class Place(NamedTuple):
+class FieldRef(NamedTuple):
     frame: Frame
     payload: Json
     holder: Json
     key: str
-    part: Part
+    part: CallField
 
 
-class ArrivingCall:
+class StreamingCall:
     def __init__(self, name: str, call_id: str | None, held: bool) -> None:
         self.id = call_id
         self.name = name
@@ -35,7 +35,7 @@ class ArrivingCall:
         self.closed = False  # no more of its arguments will come
         self.fragments: list[str] = []
         self.arguments: Any = None
-        self._places: list[Place] = []
+        self._refs: list[FieldRef] = []
         self.replacement: Call | None = None
         self._fragment_written = False
 
@@ -49,33 +49,33 @@ class ArrivingCall:
         ends_well = not self.fragments or self.fragments[-1].rstrip()[-1:] in ("}", "")
         return ends_well and self.whole() is not None
 
-    def add(self, place: Place) -> None:
-        if place.part is Part.FRAGMENT:
-            self.fragments.append(place.holder[place.key])
-        elif place.part is Part.ARGUMENTS:
-            self.arguments = place.holder[place.key]
+    def add(self, ref: FieldRef) -> None:
+        if ref.part is CallField.FRAGMENT:
+            self.fragments.append(ref.holder[ref.key])
+        elif ref.part is CallField.ARGUMENTS:
+            self.arguments = ref.holder[ref.key]
         if self.held:
-            self._places.append(place)
+            self._refs.append(ref)
         else:
-            self._rewrite(place)  # a later event that repeats a settled call
+            self._rewrite(ref)  # a later event that repeats a settled call
 
     def settle(self, replacement: Call | None) -> None:
         self.held = False
         self.replacement = replacement
-        for place in self._places:
-            self._rewrite(place)
-        self._places.clear()
+        for ref in self._refs:
+            self._rewrite(ref)
+        self._refs.clear()
 
-    def _rewrite(self, place: Place) -> None:
+    def _rewrite(self, ref: FieldRef) -> None:
         if self.replacement is None:
             return
         value: str | Json = self.replacement.arguments
-        if place.part is Part.NAME:
+        if ref.part is CallField.NAME:
             value = self.replacement.name
-        elif place.part is Part.FRAGMENT and self._fragment_written:
+        elif ref.part is CallField.FRAGMENT and self._fragment_written:
             value = ""
-        elif isinstance(place.holder[place.key], str):
+        elif isinstance(ref.holder[ref.key], str):
             value = dumps(value).decode()
-            self._fragment_written |= place.part is Part.FRAGMENT
-        place.holder[place.key] = value
-        place.frame.edited = place.payload
+            self._fragment_written |= ref.part is CallField.FRAGMENT
+        ref.holder[ref.key] = value
+        ref.frame.edited = ref.payload

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from .jsonio import Json, as_object, dumps
+from ..jsonio import Json, as_object, dumps
 
 type Role = Literal["user", "assistant"]
 type Modality = Literal["image", "pdf", "audio", "video"]
@@ -66,7 +66,9 @@ class ToolResult(Struct):
     @classmethod
     def of(cls, call_id: Any, content: list[str | Media], is_error: bool = False) -> "ToolResult":
         text = "\n".join(part for part in content if isinstance(part, str))
-        return cls(str(call_id), text, [it for it in content if isinstance(it, Media)], is_error)
+        return cls(
+            str(call_id), text, [part for part in content if isinstance(part, Media)], is_error
+        )
 
 
 class Message(Struct):
@@ -126,8 +128,8 @@ class Conversation(Struct, kw_only=True):
             self.system += (part for part in content if isinstance(part, str))
 
     def media(self) -> list[Media]:
-        found = [it for said in self.messages for it in said.content if isinstance(it, Media)]
-        return found + [it for said in self.messages for r in said.results for it in r.media]
+        found = [part for said in self.messages for part in said.content if isinstance(part, Media)]
+        return found + [media for said in self.messages for r in said.results for media in r.media]
 
     def tidy(self) -> "Conversation":
         """Start and end with the user, and follow the calls with their results, in order."""

@@ -4,13 +4,13 @@ import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from ..jsonio import Json, dumps
 from .call_ids import for_client
+from .capabilities import Capabilities, IsOwn, SavedReasoning
 from .conversation import Conversation, Modality
-from .jsonio import Json, dumps
 from .neutral import Answer
 from .reader import ReplyReader
 from .request import Request
-from .traits import IsOwn, Thoughts, Traits
 from .writer import ReplyWriter
 
 
@@ -66,15 +66,20 @@ class Dialect(ABC):
         return writer.content_type, writer.take()
 
     @abstractmethod
-    def encode(self, conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+    def encode(
+        self,
+        conversation: Conversation,
+        capabilities: Capabilities,
+        saved_reasoning: SavedReasoning,
+    ) -> Json:
         """A new body, which the two `fit` methods then make acceptable to the target."""
 
     @abstractmethod
-    def fit_history(self, body: Json, traits: Traits, is_own: IsOwn) -> None:
+    def adapt_history(self, body: Json, capabilities: Capabilities, is_own: IsOwn) -> None:
         """Change, in place, what the target would refuse in turns that another model wrote."""
 
     @abstractmethod
-    def fit_settings(self, body: Json, traits: Traits) -> None:
+    def adapt_settings(self, body: Json, capabilities: Capabilities) -> None:
         """Name the model, and change, in place, the settings that it would refuse."""
 
     @abstractmethod

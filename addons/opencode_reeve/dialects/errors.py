@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .jsonio import Json, as_object, loads, objects
+from ..jsonio import Json, as_object, loads, objects
 
 # Enough for any message that tells a cause; a body that echoes the prompt runs far longer.
 _TEXT_LIMIT = 8192
@@ -47,7 +47,9 @@ class ApiError:
         if isinstance(raw := metadata.get("raw"), str):  # what the provider behind a router said
             message += f" {raw}"
         quoted = as_object(metadata.get("headers")) or {}
-        violations = [it for detail in details for it in objects(detail.get("violations"))]
+        violations = [
+            violation for detail in details for violation in objects(detail.get("violations"))
+        ]
         return cls(
             message=message[:_TEXT_LIMIT],
             codes=tuple(name for name in names if isinstance(name, str) and name != "error"),

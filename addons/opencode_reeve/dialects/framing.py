@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 
-from .jsonio import Json, dumps
+from ..jsonio import Json, dumps
 
 BOM = b"\xef\xbb\xbf"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .jsonio import Json
+from ..jsonio import Json
 
 type Stop = Literal["stop", "tool_calls", "length", "refusal"]
 
@@ -41,7 +41,7 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
-class Played:
+class SyntheticResponse:
     """An answer of Reeve's own, and why it was given."""
 
     answer: Answer

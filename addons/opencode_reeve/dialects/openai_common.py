@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..jsonio import Json, objects
 from .conversation import Conversation, Tool, UntranslatableError
-from .jsonio import Json, objects
 from .neutral import Usage, count
 
 _XAI_TICKS_PER_USD = 1e10

@@ -13,10 +13,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from .calls import ArrivingCall, Part, Place
+from ..jsonio import Json, as_object
+from .calls import CallField, FieldRef, StreamingCall
 from .errors import ApiError
 from .framing import BOM, ArrayFramer, DocumentFramer, Frame, Framer
-from .jsonio import Json, as_object
 from .neutral import Stop, Usage
 from .sse import EventFramer
 
@@ -30,11 +30,11 @@ MAX_HELD_BYTES = 4 << 20
 _SSE_START = re.compile(rb"(data|event|id|retry)?:")
 _SHAPE_BYTES = len(b"event:")
 
-type Voice = Literal["text", "reasoning"]
+type DeltaKind = Literal["text", "reasoning"]
 
 
-class Piece(NamedTuple):
-    kind: Voice
+class TextDelta(NamedTuple):
+    kind: DeltaKind
     text: str
 
 
@@ -45,10 +45,10 @@ class ReplyReader(ABC):
         self.unparsed = False  # some of it made no sense, and passed as it came
         self.error: ApiError | None = None
         self.stop: Stop = "stop"
-        self.calls: list[ArrivingCall] = []
-        self.on_output: Callable[[Piece | ArrivingCall], None] | None = None
+        self.calls: list[StreamingCall] = []
+        self.on_output: Callable[[TextDelta | StreamingCall], None] | None = None
         self._watches = watches
-        self._said: dict[Voice, list[str]] = {"text": [], "reasoning": []}
+        self._said: dict[DeltaKind, list[str]] = {"text": [], "reasoning": []}
         self._signed: list[Json] = []  # the parts that a provider wants back as they came
         self._counts: Json = {}
         self._framer: Framer | None = None
@@ -56,12 +56,12 @@ class ReplyReader(ABC):
         self._has_faulted = False
         self._start = b""
         self._frames: deque[Frame] = deque()
-        self._holds: deque[tuple[Frame, ArrivingCall]] = deque()
+        self._holds: deque[tuple[Frame, StreamingCall]] = deque()
         self._held_bytes = 0
         self._error_frame: Frame | None = None
         self._frame = Frame(b"")
         self._payload: Json = {}
-        self._by_key: dict[object, ArrivingCall] = {}  # how a dialect finds a call again
+        self._by_key: dict[object, StreamingCall] = {}  # how a dialect finds a call again
         self._prepare()
 
     @property
@@ -120,7 +120,7 @@ class ReplyReader(ABC):
         self._opaque = self.unparsed = True
         self._release()
 
-    def unsettled(self) -> list[ArrivingCall]:
+    def unsettled(self) -> list[StreamingCall]:
         return [call for _, call in self._holds if call.held and call.closed]
 
     def take(self, *, with_error: bool = True) -> bytes:
@@ -196,13 +196,13 @@ class ReplyReader(ABC):
 
     @property
     @abstractmethod
-    def thoughts(self) -> Json:
+    def reasoning_blocks(self) -> Json:
         """The reply's reasoning as `encode` gives it back to its provider. Empty if none."""
 
     @property
     @abstractmethod
-    def proofs(self) -> list[str]:
-        """The signatures and the like by which `fit_history` knows this reply in a history."""
+    def signatures(self) -> list[str]:
+        """The signatures and the like by which `adapt_history` knows this reply in a history."""
 
     def _prepare(self) -> None: ...  # noqa: B027
 
@@ -221,17 +221,19 @@ class ReplyReader(ABC):
         if self.error is None:
             self.has_output = True
 
-    def _say(self, voice: Voice, text: object) -> None:
+    def _emit(self, voice: DeltaKind, text: object) -> None:
         if text and isinstance(text, str):
             self._output()
             self._said[voice].append(text)
             if self.on_output:
-                self.on_output(Piece(voice, text))
+                self.on_output(TextDelta(voice, text))
 
-    def _open_call(self, name: object, call_id: object, *, rewritable: bool = True) -> ArrivingCall:
+    def _open_call(
+        self, name: object, call_id: object, *, rewritable: bool = True
+    ) -> StreamingCall:
         name = name if isinstance(name, str) else ""
         held = rewritable and self._watches(name)
-        call = ArrivingCall(name, call_id if isinstance(call_id, str) else None, held)
+        call = StreamingCall(name, call_id if isinstance(call_id, str) else None, held)
         self.calls.append(call)
         if held:
             self._holds.append((self._frame, call))
@@ -240,14 +242,14 @@ class ReplyReader(ABC):
             self.on_output(call)
         return call
 
-    def _mark(self, call: ArrivingCall, holder: Json, key: str, part: Part) -> None:
+    def _mark(self, call: StreamingCall, holder: Json, key: str, part: CallField) -> None:
         value = holder.get(key)
-        if value and (isinstance(value, str) or part is Part.ARGUMENTS):
-            call.add(Place(self._frame, self._payload, holder, key, part))
+        if value and (isinstance(value, str) or part is CallField.ARGUMENTS):
+            call.add(FieldRef(self._frame, self._payload, holder, key, part))
 
-    def _mark_whole(self, call: ArrivingCall, holder: Json, arguments_key: str) -> None:
-        self._mark(call, holder, "name", Part.NAME)
-        self._mark(call, holder, arguments_key, Part.ARGUMENTS)
+    def _mark_whole(self, call: StreamingCall, holder: Json, arguments_key: str) -> None:
+        self._mark(call, holder, "name", CallField.NAME)
+        self._mark(call, holder, arguments_key, CallField.ARGUMENTS)
 
     def _count(self, counts: object) -> None:
         """Streamed counts are running totals: the last value of each field stands."""

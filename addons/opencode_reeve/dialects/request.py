@@ -8,13 +8,13 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, ClassVar
 
+from ..jsonio import Json, as_object, dumps, objects
 from .conversation import Conversation, Media, Tool, UntranslatableError
-from .jsonio import Json, as_object, dumps, objects
 from .neutral import Call
 
 
 @dataclass(slots=True)
-class Passage:
+class TextPart:
     """One piece of text in a request."""
 
     role: str
@@ -31,13 +31,13 @@ class Passage:
         self.holder[self.key] = text
 
 
-def passages_in(role: str, holder: Json, key: str) -> list[Passage]:
+def text_parts_in(role: str, holder: Json, key: str) -> list[TextPart]:
     """The text of a field that holds a string, or a list of parts of which some are text."""
     content = holder.get(key)
     if isinstance(content, str):
-        return [Passage(role, holder, key)]
+        return [TextPart(role, holder, key)]
     return [
-        Passage(role, part, "text")
+        TextPart(role, part, "text")
         for part in objects(content)
         if isinstance(part.get("text"), str) and not part.get("thought")
     ]
@@ -67,7 +67,7 @@ class ToolUse:
     def result(self) -> str | None:
         if self.result_holder is None:
             return None
-        return "\n".join(p.text for p in passages_in("tool", self.result_holder, self.result_key))
+        return "\n".join(p.text for p in text_parts_in("tool", self.result_holder, self.result_key))
 
     def set_call(self, call: Call) -> None:
         as_text = isinstance(self.holder.get(self.arguments_key), str)
@@ -81,14 +81,14 @@ class ToolUse:
         holder, key = self.result_holder, self.result_key
         if holder is None:
             return
-        passages = passages_in("tool", holder, key)
-        if not passages:
+        text_parts = text_parts_in("tool", holder, key)
+        if not text_parts:
             holder[key] = text
             return
         # The last part is the one that a cache marker sits on.
-        passages.pop().text = text
-        if passages:
-            dropped = {id(passage.holder) for passage in passages}
+        text_parts.pop().text = text
+        if text_parts:
+            dropped = {id(part.holder) for part in text_parts}
             holder[key] = [part for part in holder[key] if id(part) not in dropped]
 
 
@@ -118,7 +118,7 @@ class Request(ABC):
         self.path = path
         self._content = content
 
-    def may_hold(self, words: str) -> bool:
+    def raw_contains(self, words: str) -> bool:
         """Rules out words that JSON spells plainly, far quicker than a walk through the history."""
         return self._content is None or words.encode() in self._content
 
@@ -148,7 +148,7 @@ class Request(ABC):
         return len(dumps(self.body))
 
     @property
-    def pinned_by(self) -> str | None:
+    def server_state_field(self) -> str | None:
         """The field, if any, that points to history kept at the provider."""
         return None
 
@@ -158,11 +158,11 @@ class Request(ABC):
         return False
 
     @abstractmethod
-    def proofs(self) -> Iterator[str]:
+    def signatures(self) -> Iterator[str]:
         """The history's signatures, and its unsigned reasoning, as a reader gave them."""
 
     def system(self) -> str:
-        return "\n".join(passage.text for passage in self._instructions())
+        return "\n".join(part.text for part in self._instructions())
 
     def add_instructions(self, text: str) -> None:
         """To the end of the system prompt, if there is one. That is where a cache marker sits."""
@@ -174,19 +174,21 @@ class Request(ABC):
         """For a request that offers some already."""
 
     @abstractmethod
-    def news(self) -> list[Json]:
+    def new_messages(self) -> list[Json]:
         """The messages or items after the model's last one: those that it has yet to see."""
 
-    def new_passages(self) -> list[Passage]:
-        said = (it for it in self.news() if it.get("role") == "user")
-        return [it for one in said for it in passages_in("user", one, self.CONTENT_KEY)]
+    def new_text_parts(self) -> list[TextPart]:
+        said = (message for message in self.new_messages() if message.get("role") == "user")
+        return [part for one in said for part in text_parts_in("user", one, self.CONTENT_KEY)]
 
-    def unseen(self) -> list[ToolUse]:
+    def new_tool_results(self) -> list[ToolUse]:
         """The uses whose results the model has yet to see."""
-        news = self.news()
-        parts = [part for message in news for part in objects(message.get(self.CONTENT_KEY))]
+        new_messages = self.new_messages()
+        parts = [
+            part for message in new_messages for part in objects(message.get(self.CONTENT_KEY))
+        ]
         inner = objects([part.get("functionResponse") for part in parts])
-        holders = set(map(id, (*news, *parts, *inner)))
+        holders = set(map(id, (*new_messages, *parts, *inner)))
         return [
             use
             for use in self.uses[-len(holders) :]
@@ -194,10 +196,10 @@ class Request(ABC):
         ]
 
     @abstractmethod
-    def _instructions(self) -> list[Passage]: ...
+    def _instructions(self) -> list[TextPart]: ...
 
     @abstractmethod
-    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
+    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
         """What the `user` and the `assistant` said, tool calls and results aside."""
 
     @abstractmethod
@@ -213,7 +215,7 @@ class Request(ABC):
 
         def is_gone(item: Any) -> bool:
             inner = [item, *item.values()] if isinstance(item, dict) else []
-            return any(it is holder for it in inner for holder in gone)
+            return any(value is holder for value in inner for holder in gone)
 
         def stays(message: Json) -> bool:
             for key in (self.CONTENT_KEY, "tool_calls"):
@@ -223,7 +225,7 @@ class Request(ABC):
             return not is_gone(message)
 
         self.body[self.HISTORY_KEY] = list(filter(stays, objects(self.body[self.HISTORY_KEY])))
-        self.uses = [it for it in self.uses if it is not use]
+        self.uses = [other for other in self.uses if other is not use]
 
     def tools(self) -> dict[str, str]:
         """The description of each tool on offer, by name."""
@@ -264,7 +266,7 @@ class Request(ABC):
     def _decode_tools(body: Json) -> list[Tool]: ...
 
     def _may_have_media(self) -> bool:
-        return any(map(self.may_hold, self.MEDIA_WORDS))
+        return any(map(self.raw_contains, self.MEDIA_WORDS))
 
     def _tool_declarations(self) -> list[Json]:
         return objects(self.body.get("tools"))
@@ -281,26 +283,26 @@ def as_untranslatable() -> Iterator[None]:
 def each_object(value: Any, step: int) -> Iterator[Json]:
     """Lazily, as most callers want only the first of thousands."""
     items = value if isinstance(value, list) else []
-    return (it for it in (items if step > 0 else reversed(items)) if isinstance(it, dict))
+    return (item for item in (items if step > 0 else reversed(items)) if isinstance(item, dict))
 
 
-def spoken(messages: Any, latest_first: bool) -> Iterator[Passage]:
+def message_texts(messages: Any, latest_first: bool) -> Iterator[TextPart]:
     """The passages of messages that have a `role` and a `content`, as three of the APIs do."""
     step = -1 if latest_first else 1
     for message in each_object(messages, step):
         if (role := message.get("role")) in ("user", "assistant"):
-            yield from passages_in(role, message, "content")[::step]
+            yield from text_parts_in(role, message, "content")[::step]
 
 
-def leading_instructions(messages: Any) -> list[Passage]:
+def leading_instructions(messages: Any) -> list[TextPart]:
     """The system prompt of the APIs that put it at the head of the messages."""
     found = []
     for message in messages if isinstance(messages, list) else ():
         if not isinstance(message, dict) or message.get("role") not in ("system", "developer"):
             break
-        found += passages_in("system", message, "content")
+        found += text_parts_in("system", message, "content")
     return found
 
 
 def after_last(messages: Any, is_models: Callable[[Json], bool]) -> list[Json]:
-    return list(takewhile(lambda it: not is_models(it), each_object(messages, -1)))[::-1]
+    return list(takewhile(lambda message: not is_models(message), each_object(messages, -1)))[::-1]

@@ -2,8 +2,8 @@
 
 import re
 
+from ..jsonio import Json, dumps
 from .framing import BOM, Frame, Framer
-from .jsonio import Json, dumps
 
 _BLANK_LINES = frozenset((b"\n", b"\r\n", b"\r"))
 _DATA = (b"data:", BOM + b"data:")

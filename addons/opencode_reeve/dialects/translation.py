@@ -2,32 +2,34 @@
 
 from collections import deque
 
+from ..jsonio import Json, dumps
 from .call_ids import for_client
-from .calls import ArrivingCall
+from .calls import StreamingCall
+from .capabilities import Capabilities, SavedReasoning
 from .dialect import Dialect
-from .jsonio import Json, dumps
-from .reader import Piece, ReplyReader
+from .reader import ReplyReader, TextDelta
 from .request import Request, as_untranslatable
-from .traits import Thoughts, Traits
 from .writer import ReplyWriter
 
 
-def translate(request: Request, dialect: Dialect, traits: Traits, thoughts: Thoughts) -> Json:
+def translate(
+    request: Request, dialect: Dialect, capabilities: Capabilities, saved_reasoning: SavedReasoning
+) -> Json:
     """Raises UntranslatableError."""
     with as_untranslatable():
-        body = dialect.encode(request.conversation, traits, thoughts)
-        dialect.fit_history(body, traits, lambda proof: True)
-        dialect.fit_settings(body, traits)
+        body = dialect.encode(request.conversation, capabilities, saved_reasoning)
+        dialect.adapt_history(body, capabilities, lambda signature: True)
+        dialect.adapt_settings(body, capabilities)
     return body
 
 
-class ReplyTranslator:
+class ResponseTranslator:
     """Hands a writer what a reader has read. Calls that arrive interleaved leave one by one."""
 
     def __init__(self, reader: ReplyReader, writer: ReplyWriter) -> None:
         self._reader = reader
         self._writer = writer
-        self._queue: deque[Piece | ArrivingCall] = deque()
+        self._queue: deque[TextDelta | StreamingCall] = deque()
         self._fragments_written: int | None = None  # of the call at the queue's head, once open
         reader.on_output = self._queue.append
 
@@ -35,7 +37,7 @@ class ReplyTranslator:
         # What follows an unreadable event has a hole, and a call with one may still run.
         while self._queue and not self._reader.unparsed:
             head = self._queue[0]
-            if isinstance(head, Piece):
+            if isinstance(head, TextDelta):
                 self._writer.write(head.kind, head.text)
             elif head.held or not self._write_call(head):
                 break
@@ -49,7 +51,7 @@ class ReplyTranslator:
         self._writer.finish(stop, reader.usage)
         return rest + self._writer.take()
 
-    def _write_call(self, call: ArrivingCall) -> bool:
+    def _write_call(self, call: StreamingCall) -> bool:
         """Write what has come of a call, and tell whether that is all of it."""
         writer = self._writer
         if self._fragments_written is None:
@@ -72,6 +74,6 @@ class ReplyTranslator:
         return True
 
 
-def _says_something(call: ArrivingCall) -> bool:
+def _says_something(call: StreamingCall) -> bool:
     """Groq spells a call with no arguments `null`, which only its own clients take."""
     return not "null".startswith("".join(call.fragments).strip())

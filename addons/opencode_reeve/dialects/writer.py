@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from .jsonio import Json, dumps
+from ..jsonio import Json, dumps
 from .neutral import Stop, Usage
 from .request import Request
 
-type Kind = Literal["text", "reasoning", "call"]
+type BlockKind = Literal["text", "reasoning", "call"]
 
 
 @dataclass
 class Block:
-    kind: Kind
+    kind: BlockKind
     index: int
     call_id: str = ""
     name: str = ""
@@ -41,7 +41,7 @@ class ReplyWriter(ABC):
     def content_type(self) -> str:
         return "text/event-stream" if self.is_event_stream else "application/json"
 
-    def write(self, kind: Kind, piece: str) -> None:
+    def write(self, kind: BlockKind, piece: str) -> None:
         """More text or reasoning, or more arguments of the open call."""
         if not piece:
             return
@@ -66,7 +66,7 @@ class ReplyWriter(ABC):
         self._out.clear()
         return ready
 
-    def joined(self, kind: Kind) -> str:
+    def joined(self, kind: BlockKind) -> str:
         return "".join(block.text for block in self.blocks if block.kind == kind)
 
     def _open(self, block: Block) -> None:

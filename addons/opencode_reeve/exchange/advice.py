@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
+from ..app.gate import Gate
 from ..fallback.attempt import Attempt
+from ..fallback.failures import Action
 from ..fallback.route import Route
-from ..fallback.verdicts import Action
 from ..providers.small_models import small_model
-from .gate import Gate
 
 logger = logging.getLogger(__name__)
 
@@ -15,18 +15,18 @@ _NO_CHAIN_HELPS = (Action.CLIENT, Action.BAD_REQUEST, Action.LARGER_WINDOW)
 
 
 def advise(gate: Gate, route: Route, last: Attempt) -> None:
-    asked, failure = route.asked, last.failure
+    requested, failure = route.requested, last.failure
     if failure is None or failure.action in _NO_CHAIN_HELPS:
         return
     for skipped in route.skipped:
-        if gate.is_first(skipped):
-            logger.warning("Reeve: %s could not fall back on %s", asked.ref, skipped)
-    has_none = route.chain is None and asked.model and not asked.is_tier
-    if has_none and gate.is_first(f"no chain for {asked.provider}"):
-        other = small_model(gate.setup.chains.registry, asked.provider, asked.model or "")
-        example = chain_example(gate.config_file, asked.provider, other)
+        if gate.is_first_time(skipped):
+            logger.warning("Reeve: %s could not fall back on %s", requested.ref, skipped)
+    has_none = route.chain is None and requested.model and not requested.is_tier
+    if has_none and gate.is_first_time(f"no chain for {requested.provider}"):
+        other = small_model(gate.config.chains.registry, requested.provider, requested.model or "")
+        example = chain_example(gate.config_file, requested.provider, other)
         logger.warning(
-            "Reeve: %s failed (%s) and has no chain. %s", asked.ref, failure.reason, example
+            "Reeve: %s failed (%s) and has no chain. %s", requested.ref, failure.reason, example
         )
 
 

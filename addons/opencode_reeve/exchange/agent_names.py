@@ -3,7 +3,7 @@
 from cachetools import LRUCache
 
 from ..crew.roster import member_named_in
-from ..dialects import ArrivingCall
+from ..dialects import StreamingCall
 from ..opencode.caller import Caller
 from ..opencode.subagents import SUBAGENT_TOOLS, Dispatch, dispatch_in
 
@@ -14,9 +14,9 @@ _MAX_REPLIES = 256  # a child starts while, or just after, the reply that orders
 class AgentNames:
     def __init__(self) -> None:
         self._known: LRUCache[str, str] = LRUCache(_MAX_SESSIONS)
-        self._latest_calls: LRUCache[str, list[ArrivingCall]] = LRUCache(_MAX_REPLIES)
+        self._latest_calls: LRUCache[str, list[StreamingCall]] = LRUCache(_MAX_REPLIES)
 
-    def watch(self, session: str, calls: list[ArrivingCall]) -> None:
+    def watch(self, session: str, calls: list[StreamingCall]) -> None:
         """`calls` fills as the session's reply arrives; a child may ask before that ends."""
         self._latest_calls[session] = calls
 

@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 
 from ..dialects import Dialect, Request, dialect_of_path
-from ..dialects.jsonio import as_object
-from ..fallback.targets import Outgoing
-from ..opencode.report import Origin
-
-# Providers take 20 to 50 MB. A larger body passes unread, with no fallback.
-MAX_PARSED_BYTES = 128 << 20
+from ..jsonio import as_object
+from ..opencode.plugin_report import Origin
+from ..transport.inflating import MAX_PARSED_BYTES
+from ..transport.messages import HttpRequest
 
 
 @dataclass(frozen=True)
 class Incoming:
     dialect: Dialect
-    sent: Outgoing  # as the client sent it
+    sent: HttpRequest  # as the client sent it
     request: Request | None  # None if its body cannot be read
     to_reeve: bool = False  # sent to Reeve's own port, for a tier
     connection: str = ""  # the client's
@@ -22,7 +20,7 @@ class Incoming:
 
 
 def recognise(
-    path: str, sent: Outgoing, content: bytes, to_reeve: bool, origin: Origin | None = None
+    path: str, sent: HttpRequest, content: bytes, to_reeve: bool, origin: Origin | None = None
 ) -> Incoming | None:
     """`content` is the body, decompressed.
 
@@ -37,9 +35,9 @@ def recognise(
     if to_reeve or origin or "x-opencode-session-id" in sent.headers:
         to_model = True
     elif dialect.sure_path_end.search(path.partition("?")[0]):
-        to_model = request is None or has_model or any(request.passages())
+        to_model = request is None or has_model or any(request.text_parts())
     else:
-        to_model = request is not None and has_model and any(request.passages())
+        to_model = request is not None and has_model and any(request.text_parts())
     return (
         Incoming(dialect, sent, request if has_model else None, to_reeve, origin=origin)
         if to_model

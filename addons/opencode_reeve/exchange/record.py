@@ -8,13 +8,13 @@ from functools import partial
 from msgspec import UNSET
 
 from ..crew import status as crew_status
-from ..dialects import Played, Usage
+from ..dialects import SyntheticResponse, Usage
 from ..fallback.attempt import Attempt
 from ..fallback.route import Route
 from ..fallback.targets import Target
-from ..ledger.row import Row, Status, Tokens, now
+from ..ledger.row import AttemptStatus, Row, Tokens, now
 from ..ledger.writer import Ledger
-from ..opencode.caller import Caller, Kind
+from ..opencode.caller import Caller, RequestKind
 from ..providers.prices import cost_usd
 from ..providers.registry import OWN_PROVIDER
 from ..raven.redirects import redirect_of
@@ -22,7 +22,7 @@ from ..raven.step import RavenStep
 
 
 @dataclass
-class Record:
+class RowBuilder:
     ledger: Ledger
     caller: Caller
     asked: Target
@@ -38,13 +38,19 @@ class Record:
         self.trying: str | None = None  # the target of the attempt that is under way
         self.fell_back = False
 
-    def attempt(self, attempt: Attempt, route: Route, kind: Kind, estimate: Usage | None) -> Row:
+    def attempt(
+        self, attempt: Attempt, route: Route, kind: RequestKind, estimate: Usage | None
+    ) -> Row:
         """`estimate` stands in for the usage of an aborted reply."""
         target, reader, failure = attempt.target, attempt.reader, attempt.failure
-        status: Status = "aborted" if attempt.aborted else "error" if failure else "ok"
+        status: AttemptStatus = "aborted" if attempt.aborted else "error" if failure else "ok"
         details, redirects = (
             [*self.notes],
-            [redirect_of(*it) for it in attempt.rewrites if it[0].name != crew_status.TOOL.name],
+            [
+                redirect_of(*rewrite)
+                for rewrite in attempt.rewrites
+                if rewrite[0].name != crew_status.TOOL.name
+            ],
         )
         saved, self.trying = None, None
         self.fell_back |= attempt.committed and target is not route.targets[0]
@@ -58,13 +64,13 @@ class Record:
             details.append("tokens and cost are estimated")
         if failure:
             details.append(failure.reason + (", after output" if reader.has_output else ""))
-        if attempt.number == 1 and (failure or target is not route.asked):
+        if attempt.number == 1 and (failure or target is not route.requested):
             details += (f"skipped {reason}" for reason in route.skipped)
-        if reader.unparsed and not attempt.outlet.translates:
+        if reader.unparsed and not attempt.output.translates:
             details.append("unparsed reply, passed through")
         usage, first_output = estimate or reader.usage, attempt.first_output_seconds
         return self._write(
-            self._row(kind, route.asked)(
+            self._row(kind, route.requested)(
                 chain=route.chain,
                 provider=target.provider,
                 model=target.model,
@@ -84,7 +90,7 @@ class Record:
             )
         )
 
-    def own_reply(self, played: Played) -> None:
+    def own_reply(self, played: SyntheticResponse) -> None:
         tools = [played.answer.call.name] if played.answer.call else []
         kind = "raven" if self.caller.parent and played.by == "raven" else self.caller.kind
         self._write(self._own_row(kind, 200, played.detail)(model=played.by, tools=tools))
@@ -97,7 +103,7 @@ class Record:
         self.ledger.record(row)
         return row
 
-    def _own_row(self, kind: Kind, code: int, detail: str) -> partial[Row]:
+    def _own_row(self, kind: RequestKind, code: int, detail: str) -> partial[Row]:
         milliseconds = round((time.monotonic() - self._start) * 1000)
         return partial(
             self._row(kind, self.asked),
@@ -110,7 +116,7 @@ class Record:
             latency_ms=milliseconds,
         )
 
-    def _row(self, kind: Kind, asked: Target) -> partial[Row]:
+    def _row(self, kind: RequestKind, asked: Target) -> partial[Row]:
         return partial(
             Row,
             req=self.id,

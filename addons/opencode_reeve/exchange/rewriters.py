@@ -11,8 +11,8 @@ class Rewriters:
     each: list[Rewriter]
 
     def watches(self, name: str) -> bool:
-        return any(it.watches(name) for it in self.each)
+        return any(rewriter.watches(name) for rewriter in self.each)
 
     async def replacement(self, call: Call) -> Call | None:
-        watcher = next((it for it in self.each if it.watches(call.name)), None)
+        watcher = next((rewriter for rewriter in self.each if rewriter.watches(call.name)), None)
         return await watcher.replacement(call) if watcher else None

@@ -13,19 +13,19 @@ from typing import Protocol
 from multidict import CIMultiDict
 
 from ..dialects import ApiError, Call, Dialect, ReplyReader, Request, UntranslatableError
-from .client import Client, WholeReply
-from .deadlines import GRACE_SECONDS, OUT_OF_PATIENCE, USAGE_SECONDS, Deadline, Deadlines
-from .outlets import Outlet, TranslatingOutlet
-from .targets import Outgoing, Target
-from .upstream import Reply, Upstream, UpstreamError
-from .verdicts import Action, Failure, judge
+from ..transport.messages import BufferedResponse, ClientConnection, HttpRequest
+from ..transport.upstream import ProviderResponse, Upstream, UpstreamError
+from .deadlines import CLIENT_TIMEOUT, GRACE_SECONDS, USAGE_SECONDS, Deadline, Deadlines
+from .failures import Action, Failure, classify_error
+from .outputs import PassthroughOutput, TranslatingOutput
+from .targets import Target
 
 logger = logging.getLogger(__name__)
 
 # A preamble is some kilobytes, or as long as the prompt where the provider echoes that.
 MAX_PREAMBLE_BYTES = 16 << 20
 
-_OWN_FAULT = Failure("a fault in Reeve", Action.NEXT, lasting=True)
+_OWN_FAULT = Failure("a fault in Reeve", Action.NEXT, permanent=True)
 _UNREADABLE = Failure("a reply that cannot be translated", Action.NEXT)
 EMPTY = Failure("empty reply", Action.NEXT)
 _CUT_SHORT = Failure("the reply ended before it was complete", Action.COOL_MODEL, transient=True)
@@ -39,14 +39,16 @@ class Rewriter(Protocol):
 
 
 @dataclass(frozen=True)
-class Terms:
+class AttemptOptions:
     """What an attempt owes to the attempts around it."""
 
     stream: bool
     deadlines: Deadlines
-    can_move_on: bool  # another target is left, so the preamble is held
-    has_last_word: bool  # if it fails at once, its error is the one that the client gets
-    asked_in: tuple[Dialect, Request] | None = None  # the client's API, if it is not the target's
+    can_fall_back: bool  # another target is left, so the preamble is held
+    is_only_attempt: bool  # if it fails at once, its error is the one that the client gets
+    translate_to: tuple[Dialect, Request] | None = (
+        None  # the client's API, if it is not the target's
+    )
     also_retried: Collection[int] = ()
     extra_headers: dict[str, str] = field(default_factory=dict)
 
@@ -58,27 +60,32 @@ class _MissedDeadlineError(Exception):
 
 class Attempt:
     def __init__(
-        self, target: Target, number: int, terms: Terms, client: Client, rewriter: Rewriter | None
+        self,
+        target: Target,
+        number: int,
+        options: AttemptOptions,
+        client: ClientConnection,
+        rewriter: Rewriter | None,
     ) -> None:
         self.target = target
         self.number = number
         self.reader: ReplyReader = (
             target.dialect.reader(rewriter.watches) if rewriter else target.dialect.reader()
         )
-        self.outlet = (
-            TranslatingOutlet(self.reader, *terms.asked_in, target.model or "")
-            if terms.asked_in
-            else Outlet(self.reader, target.dialect)
+        self.output = (
+            TranslatingOutput(self.reader, *options.translate_to, target.model or "")
+            if options.translate_to
+            else PassthroughOutput(self.reader, target.dialect)
         )
         self.code: int | None = None
         self.error: ApiError | None = None
         self.failure: Failure | None = None
         self.committed = False
         self.aborted = False
-        self.unseen: WholeReply | None = None  # a failed reply as it came
+        self.error_response: BufferedResponse | None = None  # a failed reply as it came
         self.rewrites: list[tuple[Call, Call]] = []
         self.first_output_seconds: float | None = None
-        self._terms = terms
+        self._options = options
         self._client = client
         self._rewriter = rewriter
         self._now = asyncio.get_running_loop().time
@@ -91,7 +98,7 @@ class Attempt:
     def seconds(self) -> float:
         return self._now() - self._start
 
-    async def run(self, upstream: Upstream, outgoing_for: Callable[[Target], Outgoing]) -> None:
+    async def run(self, upstream: Upstream, outgoing_for: Callable[[Target], HttpRequest]) -> None:
         reply = None
         try:
             reply = await self._in_time(upstream.send(outgoing_for(self.target)))
@@ -100,7 +107,7 @@ class Attempt:
         except (UpstreamError, _MissedDeadlineError) as error:
             self.failure = _failure_of(error)
         except UntranslatableError as reason:
-            self.failure = Failure(f"not sent, as {reason}", Action.NEXT, lasting=True)
+            self.failure = Failure(f"not sent, as {reason}", Action.NEXT, permanent=True)
         except asyncio.CancelledError:
             # Clients hang up as soon as they have read the last event.
             self.aborted = not (self.committed and self.reader.finished) and self.failure is None
@@ -108,24 +115,24 @@ class Attempt:
         except Exception:
             logger.exception("Reeve failed during an attempt at %s", self.target.ref)
             self.failure = _OWN_FAULT
-            self._client.break_off()
+            self._client.abort()
         finally:
             if reply:
                 reply.close()
 
-    async def _read_error(self, reply: Reply) -> None:
+    async def _read_error(self, reply: ProviderResponse) -> None:
         self._has_bytes = True
         try:
             while not reply.at_end and len(self._held) < MAX_PREAMBLE_BYTES:
                 self._held += await self._in_time(reply.read())
         except (UpstreamError, _MissedDeadlineError):
             pass  # the status says enough
-        self.unseen = WholeReply(reply.status, reply.headers, bytes(self._held))
-        self.failure = self._judge(reply, ApiError.from_body(self.unseen.body))
+        self.error_response = BufferedResponse(reply.status, reply.headers, bytes(self._held))
+        self.failure = self._classify(reply, ApiError.from_body(self.error_response.body))
 
-    async def _pass_on(self, reply: Reply) -> None:
-        terms, reader = self._terms, self.reader
-        if reply.is_open_ended and terms.has_last_word and not self.outlet.translates:
+    async def _pass_on(self, reply: ProviderResponse) -> None:
+        options, reader = self._options, self.reader
+        if reply.is_open_ended and options.is_only_attempt and not self.output.translates:
             await self._commit(reply)
         broken: Failure | None = None
         while not (broken or reply.at_end or self._is_unreadable()):
@@ -133,7 +140,7 @@ class Attempt:
                 chunk = await self._in_time(reply.read())
             except (UpstreamError, _MissedDeadlineError) as error:
                 broken = _failure_of(error)
-                if broken is OUT_OF_PATIENCE:
+                if broken is CLIENT_TIMEOUT:
                     broken = None
                     await self._commit(reply)  # headers keep the client waiting
                 continue
@@ -144,24 +151,24 @@ class Attempt:
             if not reply.at_end:
                 await self._forward(reply)
             if reader.has_output and not reader.finished:
-                await reply.make_room()
+                await reply.coalesce_under_load()
         reader.end(broken=broken is not None)
         await self._collect()
         self.failure = self._outcome(reply, broken)
         await self._end(reply, broken)
 
-    async def _forward(self, reply: Reply) -> None:
+    async def _forward(self, reply: ProviderResponse) -> None:
         await self._collect()
         reader = self.reader
         doomed = reader.error is not None or (reader.finished and not reader.has_output)
         if self.committed:
-            self._held += b"" if self._held else self.outlet.keep_alive()
+            self._held += b"" if self._held else self.output.keep_alive()
             await self._write_held()
-        elif self._must_commit() or (self._held and not self._terms.can_move_on and not doomed):
+        elif self._must_commit() or (self._held and not self._options.can_fall_back and not doomed):
             await self._commit(reply)
-        if doomed and self._grace is None and (self._terms.can_move_on or not self.committed):
+        if doomed and self._grace is None and (self._options.can_fall_back or not self.committed):
             self._grace = Deadline(self._now() + GRACE_SECONDS, _CUT_SHORT)
-        elif self._grace is None and self.outlet.translates and (reader.finished or doomed):
+        elif self._grace is None and self.output.translates and (reader.finished or doomed):
             self._grace = Deadline(self._now() + USAGE_SECONDS, _CUT_SHORT)
 
     async def _collect(self) -> None:
@@ -175,7 +182,7 @@ class Attempt:
             arriving.settle(replacement)
             if call and replacement:
                 self.rewrites.append((call, replacement))
-        self._held += self.outlet.take(with_error=not self._replaces_error())
+        self._held += self.output.take(with_error=not self._replaces_error())
 
     async def _replacement(self, call: Call) -> Call | None:
         try:
@@ -186,60 +193,64 @@ class Attempt:
 
     def _must_commit(self) -> bool:
         reader = self.reader
-        if self.outlet.translates:
+        if self.output.translates:
             return bool(self._held)
         unread = reader.unparsed and reader.error is None
         return reader.has_output or unread or len(self._held) > MAX_PREAMBLE_BYTES
 
     def _is_unreadable(self) -> bool:
-        return self.outlet.translates and self.reader.unparsed and not self.reader.finished
+        return self.output.translates and self.reader.unparsed and not self.reader.finished
 
     def _replaces_error(self) -> bool:
         """Clients take many in-stream errors for final, though the next target could serve."""
         reader = self.reader
         after_output = reader.has_output and reader.is_event_stream
-        return self.outlet.translates or (self._terms.can_move_on and after_output)
+        return self.output.translates or (self._options.can_fall_back and after_output)
 
-    def _outcome(self, reply: Reply, broken: Failure | None) -> Failure | None:
+    def _outcome(self, reply: ProviderResponse, broken: Failure | None) -> Failure | None:
         reader = self.reader
         if reader.error:
-            return self._judge(reply, reader.error)
-        if self.outlet.translates and reader.unparsed:
+            return self._classify(reply, reader.error)
+        if self.output.translates and reader.unparsed:
             return _UNREADABLE  # what could not be read would be lost
         if reader.finished:
             return None if reader.has_output or reader.unparsed else EMPTY
         return broken or (None if reader.unparsed else _CUT_SHORT)
 
-    async def _end(self, reply: Reply, broken: Failure | None) -> None:
+    async def _end(self, reply: ProviderResponse, broken: Failure | None) -> None:
         reader, failure = self.reader, self.failure
         if failure is None:
-            self._held += self.outlet.finish()
+            self._held += self.output.finish()
         # As it came, a reply with no end would pass for a whole one, or make v1 ask for ever.
         no_end = failure is not None and not (reader.error or reader.finished)
         if not self.committed and not self._must_commit():
-            if not no_end or (self._held and not (broken or self._terms.stream)):
-                self.unseen = WholeReply(reply.status, reply.headers, bytes(self._held))
+            if not no_end or (self._held and not (broken or self._options.stream)):
+                self.error_response = BufferedResponse(
+                    reply.status, reply.headers, bytes(self._held)
+                )
             return
         if failure and (no_end or self._replaces_error()):
-            if self.outlet.is_event_stream or (self._terms.stream and not self._has_bytes):
+            if self.output.is_event_stream or (self._options.stream and not self._has_bytes):
                 # opencode retries by the wording: for "server error", and not for some codes.
                 cause = f"{self.target.ref} failed in mid-reply ({failure.cause})"
                 message = f"Reeve: server error: {cause}"
-                self._held += self.outlet.dialect.error_event(message)
+                self._held += self.output.dialect.error_event(message)
             await (self._write_held() if self.committed else self._commit(reply))
-            self._client.break_off()
+            self._client.abort()
         elif self.committed:
             await self._write_held()
         else:
             self.committed = True
-            await self._client.send(WholeReply(reply.status, self._head(reply), bytes(self._held)))
+            await self._client.send(
+                BufferedResponse(reply.status, self._head(reply), bytes(self._held))
+            )
 
-    def _head(self, reply: Reply) -> CIMultiDict[str]:
-        headers = self.outlet.headers(reply.headers)
-        headers.update(self._terms.extra_headers)
+    def _head(self, reply: ProviderResponse) -> CIMultiDict[str]:
+        headers = self.output.headers(reply.headers)
+        headers.update(self._options.extra_headers)
         return headers
 
-    async def _commit(self, reply: Reply) -> None:
+    async def _commit(self, reply: ProviderResponse) -> None:
         self.committed = True
         await self._client.begin(reply.status, self._head(reply))
         await self._write_held()
@@ -250,12 +261,14 @@ class Attempt:
             self._held.clear()
             await self._client.write(data)
 
-    def _judge(self, reply: Reply, error: ApiError) -> Failure:
+    def _classify(self, reply: ProviderResponse, error: ApiError) -> Failure:
         self.error, credential = error, self.target.credential
-        return judge(reply.status, error, reply.headers, credential, self._terms.also_retried)
+        return classify_error(
+            reply.status, error, reply.headers, credential, self._options.also_retried
+        )
 
     async def _in_time[T](self, step: Awaitable[T]) -> T:
-        deadlines = self._terms.deadlines
+        deadlines = self._options.deadlines
         deadline = self._grace or (
             deadlines.after_commit(self._now())
             if self.committed

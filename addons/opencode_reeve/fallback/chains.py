@@ -8,7 +8,8 @@ from ..dialects import Dialect
 from ..providers.catalog import Model
 from ..providers.credentials import NO_CREDENTIAL, Credential, client_credential
 from ..providers.registry import OWN_PROVIDER, Registry, Scope
-from .targets import Outgoing, Target
+from ..transport.messages import HttpRequest
+from .targets import Target
 from .tiers import TIERS, derived_chains, tier_ref
 
 
@@ -26,8 +27,8 @@ class Chains:
     def within(self, scope: Scope) -> "Chains":
         return Chains(self.settings, self.registry.within(scope))
 
-    def asked(
-        self, sent: Outgoing, dialect: Dialect, model: str | None, called: str | None
+    def requested(
+        self, sent: HttpRequest, dialect: Dialect, model: str | None, called: str | None
     ) -> Target:
         """The target that the client addressed."""
         provider = self.registry.identify(sent.url.partition("?")[0], called)
@@ -52,7 +53,9 @@ class Chains:
             names += [settings.chain_name_for(tier.ref), settings.default_chain]
         return next((name for name in names if name in self.by_name), None)
 
-    def resolve(self, ref: str, asked: Target, listed: Model | None = None) -> list[Target]:
+    def resolve(
+        self, ref: str, requested: Target, catalog_entry: Model | None = None
+    ) -> list[Target]:
         """A `provider/model`, once for each of its keys."""
         name, _, model = ref.partition("/")
         if not (name and model):
@@ -62,14 +65,14 @@ class Chains:
         if not self.registry.is_enabled(name):
             raise UnusableTargetError(f"opencode's config disables {name}")
         entry = self.registry.entry(name)
-        shares_key = name == asked.provider and not (entry.key or entry.auth)
-        if shares_key and (target := self.on_clients_account(model, asked, listed)):
+        shares_key = name == requested.provider and not (entry.key or entry.auth)
+        if shares_key and (target := self.on_clients_account(model, requested, catalog_entry)):
             return [target]
         provider = self.registry.providers.get(name)
         if provider is None:
             raise UnusableTargetError(self.unknown_provider(name))
-        listed = listed or self.registry.model(name, model)
-        base_url, dialects = self.registry.address(provider, listed)
+        catalog_entry = catalog_entry or self.registry.model(name, model)
+        base_url, dialects = self.registry.address(provider, catalog_entry)
         if base_url is None:
             raise UnusableTargetError(f'{name} needs a "base_url" under "providers"')
         keys = self.registry.keys(name)
@@ -77,25 +80,40 @@ class Chains:
             raise UnusableTargetError(f"no API key for {name}: {keys.problems[0]}")
         # A provider's first API is the one that all its models speak, but a user's copy may not.
         dialect = (
-            asked.dialect if provider.own_address and asked.dialect in dialects else dialects[0]
+            requested.dialect
+            if provider.own_address and requested.dialect in dialects
+            else dialects[0]
         )
         real_id, headers = self.registry.as_opencode_calls(name, model, base_url)
         return [
-            replace(self._target(name, real_id, dialect, base_url, key, listed), headers=headers)
+            replace(
+                self._target(name, real_id, dialect, base_url, key, catalog_entry), headers=headers
+            )
             for key in keys.usable
         ]
 
-    def on_clients_account(self, model: str, asked: Target, listed: Model | None) -> Target | None:
+    def on_clients_account(
+        self, model: str, requested: Target, catalog_entry: Model | None
+    ) -> Target | None:
         """Another model at the address that the client used, if it is served there."""
-        provider = self.registry.providers.get(asked.provider)
-        real_id, _ = self.registry.as_opencode_calls(asked.provider, model, asked.base_url)
-        listed = listed or self.registry.model(asked.provider, model)
+        provider = self.registry.providers.get(requested.provider)
+        real_id, _ = self.registry.as_opencode_calls(requested.provider, model, requested.base_url)
+        catalog_entry = catalog_entry or self.registry.model(requested.provider, model)
         target = self._target(
-            asked.provider, real_id, asked.dialect, asked.base_url, asked.credential, listed
+            requested.provider,
+            real_id,
+            requested.dialect,
+            requested.base_url,
+            requested.credential,
+            catalog_entry,
         )
-        listed = target.listed
-        same_api = listed is None or listed.provider == (asked.listed and asked.listed.provider)
-        if asked.credential.is_login or not (same_api or provider is None or provider.own_address):
+        catalog_entry = target.catalog_entry
+        same_api = catalog_entry is None or catalog_entry.provider == (
+            requested.catalog_entry and requested.catalog_entry.provider
+        )
+        if requested.credential.is_login or not (
+            same_api or provider is None or provider.own_address
+        ):
             return None
         return replace(target, on_clients_account=True)
 
@@ -119,11 +137,11 @@ class Chains:
         dialect: Dialect,
         base_url: str,
         key: Credential,
-        listed: Model | None = None,
+        catalog_entry: Model | None = None,
     ) -> Target:
-        listed = listed or self.registry.model(provider, model or "")
-        rates = self.registry.rates(provider, listed)
+        catalog_entry = catalog_entry or self.registry.model(provider, model or "")
+        rates = self.registry.rates(provider, catalog_entry)
         retries = self.registry.entry(provider).retries
         if retries is None:
             retries = self.settings.policy.provider_retries
-        return Target(provider, model, dialect, base_url, key, listed, rates, retries)
+        return Target(provider, model, dialect, base_url, key, catalog_entry, rates, retries)

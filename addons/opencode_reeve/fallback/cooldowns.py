@@ -11,8 +11,8 @@ from cachetools import LRUCache
 from ..config.fallback import Policy
 from ..state.backend import Cooldown
 from ..state.table import SharedTable
+from .failures import Action, Failure
 from .targets import Target
-from .verdicts import Action, Failure
 
 # A provider may ask for days. Past this the target is tried again, which costs one quick error.
 MAX_HINT_SECONDS = 3600
@@ -20,12 +20,12 @@ _MAX_REMEMBERED = 2000
 
 
 @dataclass
-class Seat:
+class SessionAffinity:
     """Where one session's requests for one model have been going."""
 
     served_by: Hashable = None
     served_at: float = 0
-    broke_off: Hashable = None  # the target that the client's retry must not start at
+    failed_mid_stream: Hashable = None  # the target that the client's retry must not start at
 
 
 class Cooldowns:
@@ -36,7 +36,7 @@ class Cooldowns:
         self._clock = clock
         self._table = table or SharedTable()
         self._cooling = self._table.entries
-        self._seats: LRUCache[Hashable, Seat] = LRUCache(_MAX_REMEMBERED)
+        self._seats: LRUCache[Hashable, SessionAffinity] = LRUCache(_MAX_REMEMBERED)
 
     def of(self, target: Target) -> Cooldown | None:
         if not self._cooling:
@@ -49,7 +49,7 @@ class Cooldowns:
         if len(targets) == 1:
             return targets
         seat = self._seat(seat_name)
-        broke_off, seat.broke_off = seat.broke_off, None
+        failed_mid_stream, seat.failed_mid_stream = seat.failed_mid_stream, None
         stays = self._clock() - seat.served_at < policy.session_ttl_seconds and (
             self.of(targets[0]) is not None or not policy.restore_primary_after_cooldown
         )
@@ -57,7 +57,11 @@ class Cooldowns:
         def rank(target: Target) -> tuple[bool, float, bool]:
             cooldown = self.of(target)
             seated = stays and target.identity == seat.served_by
-            return target.identity == broke_off, cooldown.until if cooldown else 0, not seated
+            return (
+                target.identity == failed_mid_stream,
+                cooldown.until if cooldown else 0,
+                not seated,
+            )
 
         return sorted(targets, key=rank)
 
@@ -80,13 +84,17 @@ class Cooldowns:
     def current(self) -> dict[str, Cooldown]:
         """Each by a name that `clear` takes."""
         now = self._clock()
-        return {scope: it for scope, it in list(self._cooling.items()) if it.until > now}
+        return {
+            scope: cooldown
+            for scope, cooldown in list(self._cooling.items())
+            if cooldown.until > now
+        }
 
     def clear(self, scope: str) -> None:
         self._table.put(scope, None)
 
-    def broke_off(self, seat_name: Hashable, target: Target) -> None:
-        self._seat(seat_name).broke_off = target.identity
+    def failed_mid_stream(self, seat_name: Hashable, target: Target) -> None:
+        self._seat(seat_name).failed_mid_stream = target.identity
 
     def served(self, seat_name: Hashable, first: Target, target: Target) -> bool:
         """Note who serves the session now, and tell whether that is a change."""
@@ -95,8 +103,8 @@ class Cooldowns:
         seat.served_by, seat.served_at = target.identity, self._clock()
         return changed
 
-    def _seat(self, name: Hashable) -> Seat:
-        return self._seats.setdefault(name, Seat())
+    def _seat(self, name: Hashable) -> SessionAffinity:
+        return self._seats.setdefault(name, SessionAffinity())
 
 
 @lru_cache(_MAX_REMEMBERED)

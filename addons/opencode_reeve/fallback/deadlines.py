@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from ..config.fallback import Policy
-from .verdicts import Action, Failure
+from .failures import Action, Failure
 
 # For the rest of a reply whose outcome is known, such as the usage that follows an empty answer.
 GRACE_SECONDS = 0.25
@@ -45,18 +45,18 @@ class Stall(Failure):
     """A stream has fallen silent."""
 
 
-OUT_OF_PATIENCE = Failure("no output before the client would give up", Action.NEXT)
+CLIENT_TIMEOUT = Failure("no output before the client would give up", Action.NEXT)
 
 
 class Deadlines:
     def __init__(self, start: float, timeout: ClientTimeout | None) -> None:
         self._start = start
-        self._to_output = [Deadline(timeout.ends, OUT_OF_PATIENCE)] if timeout else []
+        self._to_output = [Deadline(timeout.ends, CLIENT_TIMEOUT)] if timeout else []
         self._to_byte: list[Deadline] = []
         self._idle_seconds = 0.0
         self._idles_from_the_start = False
 
-    def add_for_moving_on(self, policy: Policy, *, stream: bool) -> None:
+    def add_for_fallback(self, policy: Policy, *, stream: bool) -> None:
         if seconds := policy.first_output_ms / 1000:
             late = Failure(f"no output in {seconds:g} s", Action.NEXT)
             self._to_output.append(Deadline(self._start + seconds, late))
@@ -65,7 +65,7 @@ class Deadlines:
             self._to_byte.append(Deadline(self._start + seconds, silent))
         self._idle_seconds = policy.stream_idle_ms / 1000 * stream
 
-    def add_for_unwatched(self, policy: Policy) -> None:
+    def add_for_subagent(self, policy: Policy) -> None:
         """With no target left, only for a stream that no person would see stall."""
         self._idle_seconds, self._idles_from_the_start = policy.stream_idle_ms / 1000, True
 

@@ -7,10 +7,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..dialects import Dialect
-from ..dialects.jsonio import dumps, loads
+from ..jsonio import dumps, loads
 from ..providers.credentials import is_public_header, is_secret_name, looks_secret
 from ..providers.registry import Registry
-from .targets import Outgoing, Target
+from ..transport.messages import HttpRequest
+from .targets import Target
 
 # One mark for all: a name could differ after a restart, and a hash would let a password be guessed.
 MARK = "[credential masked by Reeve]"
@@ -23,15 +24,22 @@ _BACKSLASHES = r"(?:\\(?:u005[cC])?){1,8}"  # they double with each level of JSO
 
 
 def masked(
-    outgoing_for: Callable[[Target], Outgoing], asked: Target, sent: Outgoing, registry: Registry
-) -> Callable[[Target], Outgoing]:
-    def masked_for(target: Target) -> Outgoing:
+    outgoing_for: Callable[[Target], HttpRequest],
+    requested: Target,
+    sent: HttpRequest,
+    registry: Registry,
+) -> Callable[[Target], HttpRequest]:
+    def masked_for(target: Target) -> HttpRequest:
         outgoing = outgoing_for(target)
-        if target is asked or _recipient(target) == _recipient(asked):
+        if target is requested or _recipient(target) == _recipient(requested):
             return outgoing
-        values = {_AUTH_SCHEME.sub("", it.strip()) for it in _known(asked, sent, registry) if it}
+        values = {
+            _AUTH_SCHEME.sub("", value.strip())
+            for value in _known(requested, sent, registry)
+            if value
+        }
         # A gateway may be told the model in a header, and it must still find that in the body.
-        secrets = (it for it in values if looks_secret(it) and it not in target.ref)
+        secrets = (value for value in values if looks_secret(value) and value not in target.ref)
         body = mask(outgoing.body, secrets, target.dialect)
         return outgoing if body is outgoing.body else outgoing.with_body(body)
 
@@ -41,8 +49,12 @@ def masked(
 def mask(body: bytes, secrets: Iterable[str], dialect: Dialect) -> bytes:
     """A JSON body is parsed only if it may hold a secret, and written anew only if it does."""
     # The longest first, as one may hold another.
-    in_order = sorted(secrets, key=lambda it: (-len(it), it))
-    found = [(_anchor(it), _spellings(it)) for it in in_order if _anchor(it).encode() in body]
+    in_order = sorted(secrets, key=lambda secret: (-len(secret), secret))
+    found = [
+        (_anchor(secret), _spellings(secret))
+        for secret in in_order
+        if _anchor(secret).encode() in body
+    ]
     if not found:
         return body
     shortest, count = len(in_order[-1]), 0
@@ -62,7 +74,7 @@ def mask(body: bytes, secrets: Iterable[str], dialect: Dialect) -> bytes:
             return list(map(in_value, value))
         # Signed reasoning goes only to the host that wrote it, which refuses it once changed.
         if isinstance(value, dict) and not dialect.is_signed_reasoning(value):
-            return {in_text(key): in_value(it) for key, it in value.items()}
+            return {in_text(key): in_value(item) for key, item in value.items()}
         return value
 
     edited = in_value(loads(body))
@@ -74,15 +86,15 @@ def _recipient(target: Target) -> tuple[str, str]:
     return target.provider, urlsplit(target.base_url).netloc
 
 
-def _known(asked: Target, sent: Outgoing, registry: Registry) -> Iterator[str | None]:
-    yield asked.credential.secret
+def _known(requested: Target, sent: HttpRequest, registry: Registry) -> Iterator[str | None]:
+    yield requested.credential.secret
     yield from (value for name, value in sent.headers.items() if is_secret_name(name))
     for name, provider in registry.providers.items():
         if provider.in_use:
             yield from (key.secret for key in registry.keys(name).usable)
     for account in registry.accounts.values():
         yield from (account.config_key, account.stored_key, *account.login_tokens)
-        yield from (it for name, it in account.headers.items() if not is_public_header(name))
+        yield from (value for name, value in account.headers.items() if not is_public_header(name))
     for name, value in registry.env.items():
         if is_secret_name(name):
             yield value

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from ..config.fallback import FREE_LANE
+from ..config.fallback import FREE_POOL
 from ..config.loading import nearest
 from ..dialects import Request
 from .chains import Chains, UnusableTargetError
-from .fitness import is_too_small, objection
-from .free_lane import FreeLane
+from .free_pool import FreeModelPool
 from .route import Route
+from .skip_reasons import is_too_small, skip_reason
 from .targets import Target
 from .tiers import TIERS, VISION, tier_names
 
@@ -26,59 +26,67 @@ class NoRouteError(Exception):
 @dataclass(frozen=True)
 class Router:
     chains: Chains
-    free_lane: FreeLane
-    asked: Target
+    free_pool: FreeModelPool
+    requested: Target
     request: Request | None = None  # None for a question of Reeve's own
     from_opencode: bool = False
-    minds_size: bool = True
-    last_resorts: list[str] = field(default_factory=list)  # after the chain
+    checks_window: bool = True
+    extra_fallbacks: list[str] = field(default_factory=list)  # after the chain
 
     def route(self, ahead: Route | None = None) -> Route:
         """The request's own targets come after those `ahead`. Raises NoRouteError."""
         if ahead:
             own = self.route()
-            rest = [it for it in own.targets if it is self.asked or it not in ahead.targets]
-            first = [it for it in ahead.targets if it.identity != self.asked.identity]
+            rest = [
+                target
+                for target in own.targets
+                if target is self.requested or target not in ahead.targets
+            ]
+            first = [
+                target for target in ahead.targets if target.identity != self.requested.identity
+            ]
             return replace(own, targets=first + rest, chain=ahead.chain or own.chain)
-        if self.asked.is_tier:
+        if self.requested.is_tier:
             route = self._of_tier()
         else:
-            name = self.chains.settings.chain_name_for(self.asked.ref) if self.request else None
-            route = self._for_images(self.along(name)) if name else Route(self.asked, [])
-            route = replace(route, targets=[self.asked, *route.targets])
-        last = self.along(None, self.last_resorts)
+            name = self.chains.settings.chain_name_for(self.requested.ref) if self.request else None
+            route = (
+                self._for_images(self.resolve_chain(name)) if name else Route(self.requested, [])
+            )
+            route = replace(route, targets=[self.requested, *route.targets])
+        last = self.resolve_chain(None, self.extra_fallbacks)
         targets: dict[object, Target] = {}
         for target in route.targets + last.targets:
             targets.setdefault(target.identity, target)
         return replace(route, targets=list(targets.values()), skipped=route.skipped + last.skipped)
 
-    def along(self, chain: str | None, refs: list[str] | None = None) -> Route:
+    def resolve_chain(self, chain: str | None, refs: list[str] | None = None) -> Route:
         targets: dict[object, Target] = {}
         skipped = []
         for ref in self.chains.by_name[chain].targets if chain and refs is None else refs or ():
             try:
-                for target in self._free() if ref == FREE_LANE else self._named(ref):
+                for target in self._free() if ref == FREE_POOL else self._named(ref):
                     targets.setdefault(target.identity, target)
             except UnusableTargetError as reason:
-                skipped += [f"{ref} ({reason})"] if ref != self.asked.ref else []
-        return Route(self.asked, list(targets.values()), chain, skipped)
+                skipped += [f"{ref} ({reason})"] if ref != self.requested.ref else []
+        return Route(self.requested, list(targets.values()), chain, skipped)
 
     def _of_tier(self) -> Route:
-        route = self._for_images(self.along(*self._meaning()))
+        route = self._for_images(self.resolve_chain(*self._resolve_alias()))
         if route.targets:
             return route
-        if self.minds_size:
-            return replace(self, minds_size=False)._of_tier()  # a provider's own count decides
+        if self.checks_window:
+            return replace(self, checks_window=False)._of_tier()  # a provider's own count decides
         why = "; ".join(route.skipped) or "it is empty"
         cause = f"no target can take the request: {why}"
-        raise NoRouteError(424, cause, f"Reeve: in the chain of {self.asked.ref}, {cause}")
+        raise NoRouteError(424, cause, f"Reeve: in the chain of {self.requested.ref}, {cause}")
 
-    def _meaning(self) -> tuple[str | None, list[str] | None]:
+    def _resolve_alias(self) -> tuple[str | None, list[str] | None]:
         """The chain, or the targets, that a model's name stands for at Reeve's own port."""
-        chains, settings, model = self.chains, self.chains.settings, self.asked.model or ""
-        if chain := chains.chain_of_tier(self.asked):
+        chains, settings, model = self.chains, self.chains.settings, self.requested.model or ""
+        if chain := chains.chain_of_tier(self.requested):
             return chain, None
-        if self.asked.ref in TIERS:
+        if self.requested.ref in TIERS:
             raise NoRouteError(424, "the tier has no chain", self._how_to_add_chain())
         provider = chains.registry.providers.get(model.partition("/")[0])
         if provider and provider.in_use and "/" in model:
@@ -88,40 +96,42 @@ class Router:
         if is_bare and settings.default_chain in settings.chains:
             return settings.default_chain, None
         tiers = tier_names(settings)
-        unknown = (
-            f'Reeve has no tier "{model[:100]}"{nearest(self.asked.ref[:100], tiers, 0.7) or "."}'
-        )
+        unknown = f'Reeve has no tier "{model[:100]}"{nearest(self.requested.ref[:100], tiers, 0.7) or "."}'
         raise NoRouteError(404, "unknown tier", f"{unknown} The tiers are {', '.join(tiers)}.")
 
     def _how_to_add_chain(self) -> str:
-        chain = TIERS[self.asked.ref]
-        example = FREE_LANE if self.asked.ref == "reeve/free" else "provider/model"
+        chain = TIERS[self.requested.ref]
+        example = FREE_POOL if self.requested.ref == "reeve/free" else "provider/model"
         advice = f'add "{chain}": ["{example}"] to "chains" in fallback.jsonc'
-        if example == FREE_LANE:
+        if example == FREE_POOL:
             advice += ". Free models may train on your prompts, so Reeve never adds them unasked"
         elif not self.chains.settings.chains:
             advice = (
                 "Reeve found no API key for a provider that you use in opencode. "
                 f"Set one, run `reeve setup`, or {advice}"
             )
-        return f"Reeve: {self.asked.ref} has no chain: {advice}."
+        return f"Reeve: {self.requested.ref} has no chain: {advice}."
 
     def _for_images(self, route: Route) -> Route:
         """A request with an image goes to `vision` unless its own chain is known to see."""
-        has_image = self.request and any(it.modality == "image" for it in self.request.media)
+        has_image = self.request and any(media.modality == "image" for media in self.request.media)
         # Derived chains serve only the tiers.
-        known = self.chains.by_name if self.asked.is_tier else self.chains.settings.chains
-        if not has_image or VISION not in known or any(it.sees("image") for it in route.targets):
+        known = self.chains.by_name if self.requested.is_tier else self.chains.settings.chains
+        if (
+            not has_image
+            or VISION not in known
+            or any(target.sees("image") for target in route.targets)
+        ):
             return route
-        vision = self.along(VISION)
+        vision = self.resolve_chain(VISION)
         if route.chain == VISION or not vision.targets:
             return route
-        rest = [it for it in route.targets if it not in vision.targets]
-        return Route(self.asked, vision.targets + rest, VISION, route.skipped + vision.skipped)
+        rest = [target for target in route.targets if target not in vision.targets]
+        return Route(self.requested, vision.targets + rest, VISION, route.skipped + vision.skipped)
 
     def _named(self, ref: str) -> list[Target]:
-        targets = self.chains.resolve(ref, self.asked)
-        if reason := self._objection(targets[0]):
+        targets = self.chains.resolve(ref, self.requested)
+        if reason := self._skip_reason(targets[0]):
             raise UnusableTargetError(reason)
         return targets
 
@@ -130,9 +140,11 @@ class Router:
         most = settings.free.max if settings.free.enabled else 0
         if attempts := settings.policy.max_fallback_attempts:
             most = min(most, max(attempts - 1, 1))  # leave an attempt for a paid target
-        candidates = self.free_lane.targets(self.chains, self.asked, self.from_opencode)
+        candidates = self.free_pool.targets(self.chains, self.requested, self.from_opencode)
         fitting = (
-            it for it in candidates if it[0].ref != self.asked.ref and not self._objection(it[0])
+            keyed
+            for keyed in candidates
+            if keyed[0].ref != self.requested.ref and not self._skip_reason(keyed[0])
         )
         found = [target for with_keys in islice(fitting, most) for target in with_keys]
         if not found:
@@ -141,9 +153,9 @@ class Router:
             )
         return found
 
-    def _objection(self, target: Target) -> str | None:
+    def _skip_reason(self, target: Target) -> str | None:
         if self.request is None:
             return None
-        if self.minds_size and is_too_small(target, self.request):
+        if self.checks_window and is_too_small(target, self.request):
             return f"its window of {target.limit.window} tokens is too small"
-        return objection(target, self.request, self.asked)
+        return skip_reason(target, self.request, self.requested)

@@ -6,26 +6,15 @@ from functools import cached_property
 
 from multidict import CIMultiDict
 
-from ..dialects import Dialect, Request, Traits
-from ..dialects.jsonio import Json, dumps
+from ..dialects import Capabilities, Dialect, Request
+from ..jsonio import Json, dumps
+from ..providers.capabilities import capabilities_of
 from ..providers.catalog import Limit, Model, Rates
 from ..providers.credentials import Credential, key_query
 from ..providers.registry import host_of
-from ..providers.traits import traits_of
+from ..transport.messages import HttpRequest
 
 ZEN_HOST = "opencode.ai"
-
-
-@dataclass(frozen=True)
-class Outgoing:
-    url: str = field(repr=False)
-    headers: CIMultiDict[str] = field(repr=False)
-    body: bytes = field(repr=False)
-
-    def with_body(self, body: bytes) -> "Outgoing":
-        headers = self.headers.copy()
-        headers.popall("content-encoding", None)
-        return Outgoing(self.url, headers, body)
 
 
 @dataclass(frozen=True)
@@ -35,11 +24,11 @@ class Target:
     dialect: Dialect
     base_url: str
     credential: Credential
-    listed: Model | None = field(default=None, compare=False)
+    catalog_entry: Model | None = field(default=None, compare=False)
     rates: Rates | None = field(default=None, compare=False)
     retries: int = field(default=0, compare=False)
     on_clients_account: bool = False  # the client's own host, key and headers
-    in_free_lane: bool = field(default=False, compare=False)
+    in_free_pool: bool = field(default=False, compare=False)
     # Those that opencode's config gives the provider or the model.
     headers: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
@@ -49,7 +38,7 @@ class Target:
 
     @property
     def limit(self) -> Limit:
-        return self.listed.limit if self.listed else Limit()
+        return self.catalog_entry.limit if self.catalog_entry else Limit()
 
     @cached_property
     def account(self) -> tuple[str, str]:
@@ -62,8 +51,10 @@ class Target:
         return *self.account, self.model
 
     @cached_property
-    def traits(self) -> Traits:
-        return traits_of(self.provider, host_of(self.base_url), self.model or "", self.listed)
+    def capabilities(self) -> Capabilities:
+        return capabilities_of(
+            self.provider, host_of(self.base_url), self.model or "", self.catalog_entry
+        )
 
     @property
     def is_tier(self) -> bool:
@@ -73,15 +64,15 @@ class Target:
     @property
     def is_free(self) -> bool:
         unpriced = self.rates is not None and self.rates.input == self.rates.output == 0
-        return self.in_free_lane or unpriced or (self.model or "").endswith(":free")
+        return self.in_free_pool or unpriced or (self.model or "").endswith(":free")
 
     def sees(self, modality: str) -> bool | None:
-        known = self.listed.modalities.input if self.listed else []
+        known = self.catalog_entry.modalities.input if self.catalog_entry else []
         return modality in known if known else None
 
     def outgoing(
-        self, body: Json, client: Outgoing, like: Request | None = None, conversation: str = ""
-    ) -> Outgoing:
+        self, body: Json, client: HttpRequest, like: Request | None = None, conversation: str = ""
+    ) -> HttpRequest:
         """`body` addressed to this target. `like` is the client's request, if `body` is that."""
         dialect = self.dialect
         url = dialect.url(self.base_url, self.model or "", like)
@@ -99,9 +90,11 @@ class Target:
         for name in sent:
             headers.popall(name, None)
         headers.update(dialect.headers_for(body, sent))
-        return Outgoing(url, headers, dumps(body))
+        return HttpRequest(url, headers, dumps(body))
 
-    def _own_headers(self, client: Outgoing, conversation: str, same_api: bool) -> CIMultiDict[str]:
+    def _own_headers(
+        self, client: HttpRequest, conversation: str, same_api: bool
+    ) -> CIMultiDict[str]:
         """All else that the client sent may be meant for the first host alone."""
         headers = CIMultiDict({"content-type": "application/json"})
         for name in ("user-agent", "accept") if same_api else ("user-agent",):

@@ -1,8 +1,8 @@
 """The models of Reeve's own port, each of which stands for a chain."""
 
 from ..config.fallback import Chain, FallbackSettings
-from ..providers.lineup import lineups
 from ..providers.registry import OWN_PROVIDER, Registry
+from ..providers.tier_models import default_tier_models
 
 VISION = "vision"
 TIERS = {
@@ -20,18 +20,18 @@ def tier_ref(model: str) -> str:
 
 
 def tier_names(settings: FallbackSettings) -> list[str]:
-    own = (it for it in settings.chain_for_model if it == tier_ref(it) and "*" not in it)
+    own = (name for name in settings.chain_for_model if name == tier_ref(name) and "*" not in name)
     return list(dict.fromkeys((*TIERS, *own)))
 
 
 def derived_chains(registry: Registry) -> dict[str, Chain]:
     """For a user who has written none. Free models may train on prompts, so none is in these."""
-    found = lineups(registry)
+    found = default_tier_models(registry)
     chains = {
-        TIERS["reeve/pro"]: [it.large for it in found],
-        TIERS["reeve/standard"]: [it.medium for it in found],
-        TIERS["reeve/flash"]: [it.small for it in found],
-        VISION: [it.seeing for it in found if it.seeing],
+        TIERS["reeve/pro"]: [models.large for models in found],
+        TIERS["reeve/standard"]: [models.medium for models in found],
+        TIERS["reeve/flash"]: [models.small for models in found],
+        VISION: [models.seeing for models in found if models.seeing],
     }
     if len(found) == 1:
         # With one provider, only another of its models can take over. Each has its own rate limit.

@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 from ..config.address import Address
 from ..config.files import for_owner, make_private_dir
 from ..config.variables import BUNDLE_FILE
-from .link import GateError, Link
-from .orders import DOES_NOT_START, READY, Orders, name_for
+from .gate_client import GateClient, GateError
+from .start_arguments import DOES_NOT_START, READY, StartArguments, name_for
 
 LOG_FILE = "mitmdump.log"
 
@@ -42,14 +42,14 @@ class CommandGate:
         self._listener = listen()
         port, key = self._listener.getsockname()[1], secrets.token_urlsafe(24)
         self._folder = TemporaryDirectory(prefix="reeve-") if as_proxy else None
-        self._orders = Orders(command, str(home), key, port)
+        self._orders = StartArguments(command, str(home), key, port)
         address = Address(f"http://127.0.0.1:{port}", key, "")
         if self._folder:
             self._listener.close()  # mitmproxy binds its own
             self._orders = self._orders._replace(folder=self._folder.name)
             bundle = Path(self._folder.name, BUNDLE_FILE)
             address = Address(f"http://reeve:{key}@127.0.0.1:{port}", key, str(bundle))
-        self.link = Link(address)
+        self.link = GateClient(address)
         self._settled, self._ending = threading.Event(), threading.Event()
         self._spawning = threading.Lock()
         self._process = self._spawn()
@@ -67,7 +67,7 @@ class CommandGate:
         if self._folder:
             self._folder.cleanup()
 
-    def wait(self) -> Link:
+    def wait(self) -> GateClient:
         """Until it is up. Raises GateError."""
         if not self._settled.wait(_START_SECONDS) or self.failure:
             raise GateError(self.failure or f"the gate did not start; see {self._log}")

@@ -7,10 +7,10 @@ from pathlib import Path
 from ..config import jsonc, paths
 from ..config.jsonc import ConfigError
 from ..config.variables import client_variables
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..opencode.npm import is_install_pending, waits_for_install
 from ..opencode.program import Program
-from .link import Link
+from .gate_client import GateClient
 
 PLUGIN = Path(__file__).parents[1] / "plugin"
 _CONTENT, _LAUNCH = "OPENCODE_CONFIG_CONTENT", "REEVE_PLUGIN"
@@ -19,12 +19,12 @@ _CONTENT, _LAUNCH = "OPENCODE_CONFIG_CONTENT", "REEVE_PLUGIN"
 def loads_plugins(program: Program, arguments: list[str]) -> bool:
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     is_pure = os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true") or any(
-        it in ("--pure", "--pure=true") for it in options
+        option in ("--pure", "--pure=true") for option in options
     )
     return (program.is_v2 or not is_pure) and _config_with([]) is not None
 
 
-def with_plugin(program: Program, link: Link, run: str, **choices: bool) -> dict[str, str]:
+def with_plugin(program: Program, link: GateClient, run: str, **choices: bool) -> dict[str, str]:
     """For one opencode. The plugin undoes these changes for all that opencode starts."""
     changes = {_CONTENT: _config_with([str(PLUGIN)]) or ""}
     if not program.is_v2 and is_install_pending(Path.cwd()) and not waits_for_install(Path.cwd()):
@@ -34,7 +34,7 @@ def with_plugin(program: Program, link: Link, run: str, **choices: bool) -> dict
     return os.environ | changes | {_LAUNCH: json.dumps(launch | choices)}
 
 
-def with_proxy(link: Link) -> dict[str, str]:
+def with_proxy(link: GateClient) -> dict[str, str]:
     groups = client_variables(link.address.url, Path(link.address.ca_bundle))
     return os.environ | {name: value for group in groups for name, value in group.items()}
 
@@ -59,7 +59,7 @@ def _config_with(plugins: list[object]) -> str | None:
     """The user's own value of the variable, with these in place of any earlier one of Reeve's."""
     try:
         config: Json = jsonc.parse(os.environ.get(_CONTENT, ""), Path(_CONTENT)).value
-        own = [it for it in config.get("plugin", []) if not _is_reeves(it)]
+        own = [entry for entry in config.get("plugin", []) if not _is_reeves(entry)]
     except (ConfigError, AttributeError, TypeError):
         return None
     return json.dumps(config | {"plugin": own + plugins}, separators=(",", ":"))

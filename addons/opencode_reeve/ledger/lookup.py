@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..opencode.subagents import SUBAGENT_TOOLS
 from .reading import Reader
 
@@ -21,7 +21,9 @@ def rows_of(ledger: Path, name: str) -> list[Json]:
     found = [row for row in reader.rows(name.encode(errors="replace")) if _is_of(row, name)]
     children = {row["session"] for row in found if row.get("parent") == name}
     # Only a subagent that has dispatched one can have children, and each costs another pass.
-    parents = {it["session"] for it in found if it.get("session") in children and _dispatches(it)}
+    parents = {
+        row["session"] for row in found if row.get("session") in children and _dispatches(row)
+    }
     for parent in parents - {name}:
         found += [row for row in rows_of(ledger, parent) if row.get("session") != parent]
     return sorted(found, key=lambda row: str(row.get("ts")))

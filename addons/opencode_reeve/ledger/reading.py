@@ -71,7 +71,7 @@ def _seek_to(file: BinaryIO, since: str) -> None:
         file.readline()
         dated = Reader(Path(), _Dated).decode(b"".join(file.readlines(4096)))
         low, high = (
-            (middle, high) if dated and max(it.ts for it in dated) < since else (low, middle)
+            (middle, high) if dated and max(row.ts for row in dated) < since else (low, middle)
         )
     file.seek(low)
     if low:

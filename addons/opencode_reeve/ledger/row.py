@@ -8,10 +8,10 @@ from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import astuple
 
 from ..dialects import Usage
-from ..opencode.caller import Kind
+from ..opencode.caller import RequestKind
 
-type Status = Literal["ok", "error", "aborted"]
-type Route = Literal["direct", "carried", "in place"]
+type AttemptStatus = Literal["ok", "error", "aborted"]
+type RedirectRoute = Literal["direct", "carried", "in place"]
 
 
 class Tokens(Struct):
@@ -35,7 +35,7 @@ class Tokens(Struct):
 
 class Redirect(Struct):
     tool: str
-    route: Route
+    route: RedirectRoute
 
 
 class Saved(Struct):
@@ -59,14 +59,14 @@ class Row(Struct, kw_only=True):
     session: str | None
     parent: str | None
     agent: str | None
-    kind: Kind
+    kind: RequestKind
     asked: str | None
     chain: str | None = None
     provider: str
     model: str | None
     dialect: str
     key: str | None = None
-    status: Status
+    status: AttemptStatus
     code: int | None
     detail: str | None
     first_output_ms: int | None

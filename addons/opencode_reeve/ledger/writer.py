@@ -16,7 +16,7 @@ from typing import BinaryIO
 import msgspec
 
 from ..config.files import for_owner, make_private_dir
-from ..dialects.jsonio import dumps
+from ..jsonio import dumps
 from .row import Row
 
 logger = logging.getLogger(__name__)

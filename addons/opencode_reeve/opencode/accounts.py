@@ -11,7 +11,7 @@ from typing import Any
 
 from ..config import jsonc, paths
 from ..config.jsonc import ConfigError
-from ..dialects.jsonio import Json, as_object
+from ..jsonio import Json, as_object
 from .config_files import unreadable, user_documents, user_files
 
 _PLACEHOLDER = re.compile(r"\{(env|file):([^}]+)\}")
@@ -46,7 +46,9 @@ def read_accounts(env: Mapping[str, str] = os.environ) -> tuple[dict[str, Accoun
             read(accounts, env)
         except ConfigError as error:
             problems.append(str(error))
-    return accounts, [f"{it} (Reeve goes on without this file of opencode's)" for it in problems]
+    return accounts, [
+        f"{problem} (Reeve goes on without this file of opencode's)" for problem in problems
+    ]
 
 
 def open_database(path: Path) -> sqlite3.Connection:
@@ -72,7 +74,7 @@ def accounts_in(documents: list[Json], env: Mapping[str, str] = os.environ) -> d
             )
             account.config_key = _fill(options.get("apiKey"), env) or account.config_key
             headers = _section(entry, "headers") | _section(options, "headers")
-            account.headers |= {name: _fill(it, env) or "" for name, it in headers.items()}
+            account.headers |= {name: _fill(value, env) or "" for name, value in headers.items()}
             account.models |= _section(entry, "models")
     return accounts
 
@@ -108,7 +110,7 @@ def _store(accounts: dict[str, Account], name: str, entry: Any) -> None:
         account.stored_key = entry["key"]
     if isinstance(entry, dict) and entry.get("type") == "oauth":
         account.has_login = True
-        account.login_tokens += [str(entry[it]) for it in ("access", "refresh") if entry.get(it)]
+        account.login_tokens += [str(entry[key]) for key in ("access", "refresh") if entry.get(key)]
 
 
 def _section(holder: Json, key: str) -> Json:

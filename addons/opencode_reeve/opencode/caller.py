@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from ..dialects import Request
-from .report import Origin
+from .plugin_report import Origin
 
-type Kind = Literal["turn", "title", "compaction", "raven"]
+type RequestKind = Literal["turn", "title", "compaction", "raven"]
 
 # opencode gives up on a request after 300 s of silence.
-PATIENCE_SECONDS = 280
+CLIENT_TIMEOUT_SECONDS = 280
 
 _TITLE_PROMPTS = ("You are a title generator", "You name conversations")
 _COMPACTION_PROMPT = "You are a context summarization agent"
@@ -47,14 +47,14 @@ class Caller:
         self.system = self._request.system() if self._request else ""
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> RequestKind:
         if self._request is None:
             return "turn"
         if self.system.startswith(_TITLE_PROMPTS):
             return "title"
         if self.system.startswith(_COMPACTION_PROMPT):
             return "compaction"
-        last = self._request.new_passages()[-1:]
+        last = self._request.new_text_parts()[-1:]
         return "compaction" if last and last[0].text.startswith(_COMPACTION_ORDERS) else "turn"
 
     @property
@@ -64,7 +64,11 @@ class Caller:
     @property
     def has_new_prompt(self) -> bool:
         """False while the model goes on from the results of its calls."""
-        return self._request is not None and self.kind == "turn" and not self._request.unseen()
+        return (
+            self._request is not None
+            and self.kind == "turn"
+            and not self._request.new_tool_results()
+        )
 
     @cached_property
     def directory(self) -> Path | None:
@@ -87,7 +91,7 @@ class Caller:
         """The prompt that a subagent was started with."""
         if self._request is None or self.parent is None:
             return None
-        first = next(self._request.passages(), None)
+        first = next(self._request.text_parts(), None)
         return first.text.removeprefix(_CHILD_PREFIX) if first else None
 
     @cached_property
@@ -95,7 +99,7 @@ class Caller:
         """What the user has just typed. In a title request, what the title is for."""
         if self._request is None or self.parent or self.kind == "compaction":
             return None
-        texts = [passage.text.strip() for passage in self._request.new_passages()]
+        texts = [part.text.strip() for part in self._request.new_text_parts()]
         if self.kind == "title":
             quoted = _QUOTED_FOR_TITLE.search(texts[-1]) if texts else None
             return quoted[1] if quoted else next(reversed(texts), None)
@@ -114,10 +118,10 @@ class Caller:
             return "explore"
         if self._request is None or self.parent or not _STOCK_PROMPT.match(self.system):
             return None
-        reminded = self._request.may_hold("<system-reminder>")
-        for passage in self._request.passages(latest_first=True) if reminded else ():
-            if _BUILD_REMINDER.match(passage.text):
+        reminded = self._request.raw_contains("<system-reminder>")
+        for part in self._request.text_parts(latest_first=True) if reminded else ():
+            if _BUILD_REMINDER.match(part.text):
                 break
-            if _PLAN_REMINDER.match(passage.text):
+            if _PLAN_REMINDER.match(part.text):
                 return "plan"
         return "build"

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..config import jsonc, paths
 from ..config.files import Stamp, stamp
 from ..config.jsonc import ConfigError
-from ..dialects.jsonio import Json, objects
+from ..jsonio import Json, objects
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
@@ -41,7 +41,7 @@ def project_documents(directory: Path | None) -> list[Json]:
 
 def unreadable(files: list[Path]) -> list[str]:
     """Why each of the files that are left out is."""
-    return [str(it) for it in map(_read, files) if isinstance(it, ConfigError)]
+    return [str(result) for result in map(_read, files) if isinstance(result, ConfigError)]
 
 
 def _other_folders(env: Mapping[str, str]) -> list[Path]:

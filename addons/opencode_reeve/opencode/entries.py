@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ..dialects.jsonio import Json, objects
+from ..jsonio import Json, objects
 
 # An agent's own rules win over the user's, so ours only ever deny.
 _WRITING_TOOLS = ("edit", "bash", "experimental_image_generate")
@@ -25,15 +25,15 @@ def read_only_rules(servers: Iterable[str]) -> Json:
     """The user's other MCP servers may write, so a read-only agent gets none of them."""
     others = sorted(set(servers) - DOCUMENTATION_SERVERS.keys())
     prefixes = (re.sub(r"[^a-zA-Z0-9_-]", "_", name) for name in others)  # as in their tools' names
-    denied = (*_WRITING_TOOLS, "task", "todowrite", *(f"{it}_*" for it in prefixes))
+    denied = (*_WRITING_TOOLS, "task", "todowrite", *(f"{prefix}_*" for prefix in prefixes))
     return dict.fromkeys(denied, "deny")
 
 
 def names_in(documents: list[Json], section: str) -> set[str]:
     """The user's own agents, commands, providers or MCP servers, in either version's form."""
-    held = objects([it.get(key) for it in documents for key in _SAME_SECTION[section]])
+    held = objects([document.get(key) for document in documents for key in _SAME_SECTION[section]])
     if section == "mcp":
-        nested = objects([it.get("servers") for it in held])
+        nested = objects([entries.get("servers") for entries in held])
         return {name for entries in held + nested for name in entries} - {"servers"}
     return {name for entries in held for name in entries}
 
@@ -41,8 +41,10 @@ def names_in(documents: list[Json], section: str) -> set[str]:
 def in_v2_form(entries: Json) -> Json:
     """As v2's plugins hand over agents and providers."""
     return entries | {
-        "agent": {name: _v2_agent(it) for name, it in entries["agent"].items()},
-        "provider": {name: _v2_provider(it) for name, it in entries["provider"].items()},
+        "agent": {name: _v2_agent(agent) for name, agent in entries["agent"].items()},
+        "provider": {
+            name: _v2_provider(provider) for name, provider in entries["provider"].items()
+        },
     }
 
 
@@ -67,7 +69,7 @@ def _v2_provider(provider: Json) -> Json:
         "package": "@opencode/ai/providers/openai-compatible",
         "settings": provider["options"],
         "models": {
-            name: {"capabilities": {"tools": True, **it["modalities"]}, "limit": it["limit"]}
-            for name, it in provider["models"].items()
+            name: {"capabilities": {"tools": True, **model["modalities"]}, "limit": model["limit"]}
+            for name, model in provider["models"].items()
         },
     }

@@ -21,11 +21,13 @@ def waits_for_install(project: Path) -> bool:
         for script in (folder / name).glob("*.[jt]s")
     )
     documents = project_documents(project)
-    return any(scripts) or any(it.get("plugin") or it.get("plugins") for it in documents)
+    return any(scripts) or any(
+        document.get("plugin") or document.get("plugins") for document in documents
+    )
 
 
 def _folders(project: Path | None) -> list[Path]:
     above = [project, *project.parents] if project else []
-    own = [it / ".opencode" for it in (*above, Path.home())]
+    own = [folder / ".opencode" for folder in (*above, Path.home())]
     named = [Path(folder)] if (folder := os.environ.get("OPENCODE_CONFIG_DIR")) else []
     return [paths.opencode_config_dir(), *filter(Path.is_dir, own + named)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..dialects.jsonio import objects
+from ..jsonio import objects
 
 _STRICTNESS = {"allow": 0, "ask": 1}  # anything else denies
 
@@ -23,10 +23,10 @@ type Rules = list[Rule]
 def rules_in(reported: object) -> Rules:
     """From v1's form or v2's, in which `action` means different things."""
     return [
-        Rule(str(it["permission"]), str(it.get("pattern")), str(it.get("action")))
-        if "permission" in it
-        else Rule(str(it.get("action")), str(it.get("resource")), str(it.get("effect")))
-        for it in objects(reported)
+        Rule(str(rule["permission"]), str(rule.get("pattern")), str(rule.get("action")))
+        if "permission" in rule
+        else Rule(str(rule.get("action")), str(rule.get("resource")), str(rule.get("effect")))
+        for rule in objects(reported)
     ]
 
 
@@ -36,9 +36,9 @@ def matches(wildcard: str, text: str) -> bool:
 
 def deciding_rule(rules: Rules, action: str, resource: str) -> Rule:
     found = (
-        it
-        for it in reversed(rules)
-        if matches(it.action, action) and matches(it.resource, resource)
+        rule
+        for rule in reversed(rules)
+        if matches(rule.action, action) and matches(rule.resource, resource)
     )
     return next(found, Rule(action, "*", "ask"))
 
@@ -59,9 +59,11 @@ def allows_all(rules: Rules, action: str) -> bool:
 def widenings(rules: Rules, than: Rules) -> Iterator[Rule]:
     """The restrictions in `than` that `rules` lack. Each rule's own wildcards serve as a case."""
     every = than + rules
-    for action in dict.fromkeys(it.action for it in every):
-        for resource in dict.fromkeys(it.resource for it in every if matches(it.action, action)):
-            own, others = (deciding_rule(it, action, resource).effect for it in (rules, than))
+    for action in dict.fromkeys(rule.action for rule in every):
+        for resource in dict.fromkeys(
+            rule.resource for rule in every if matches(rule.action, action)
+        ):
+            own, others = (deciding_rule(side, action, resource).effect for side in (rules, than))
             if _STRICTNESS.get(own, 2) < _STRICTNESS.get(others, 2):
                 yield Rule(action, resource, others)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..dialects.jsonio import Json, objects
+from ..jsonio import Json, objects
 from .permissions import matches
 
 type _Rules = tuple[tuple[str, bool], ...]  # a wildcard, and whether it allows; the last one wins
@@ -33,8 +33,8 @@ def _rules_in(document: Json) -> _Rules:
         rules += [(str(name), False) for name in disabled]
     for section in objects([document.get("experimental"), document]):
         rules += [
-            (str(it.get("resource")), it.get("effect") == "allow")
-            for it in objects(section.get("policies"))
-            if it.get("action") == "provider.use"
+            (str(policy.get("resource")), policy.get("effect") == "allow")
+            for policy in objects(section.get("policies"))
+            if policy.get("action") == "provider.use"
         ]
     return tuple(rules)

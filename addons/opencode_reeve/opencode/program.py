@@ -48,9 +48,10 @@ class Program:
     def command(self, arguments: list[str]) -> list[str]:
         """v2's background service has its own environment, and would bypass the proxy."""
         first = next(
-            (it for it in arguments if it in (*_TAKE_STANDALONE, *_OTHER_COMMANDS.split())), None
+            (word for word in arguments if word in (*_TAKE_STANDALONE, *_OTHER_COMMANDS.split())),
+            None,
         )
-        chosen = any(it == "--standalone" or it.startswith("--server") for it in arguments)
+        chosen = any(word == "--standalone" or word.startswith("--server") for word in arguments)
         if not self.is_v2 or chosen or (first and first not in _TAKE_STANDALONE):
             return [self.path, *arguments]
         at = arguments.index(first) + 1 if first else 0
@@ -108,7 +109,9 @@ def _binary_behind(path: Path) -> Path | None:
     if path.parent.name != "shims" and real.stem != "volta-shim":
         return real
     name = path.parent.parent.name.lower()
-    if manager := next((shutil.which(it) for it in _VERSION_MANAGERS if it in name), None):
+    if manager := next(
+        (shutil.which(manager) for manager in _VERSION_MANAGERS if manager in name), None
+    ):
         with suppress(OpencodeError, OSError):
             return Path(_output([manager, "which", path.stem]).strip()).resolve(strict=True)
     return None

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ..config import jsonc, paths
 from ..config.jsonc import ConfigError
-from ..dialects.jsonio import as_object, objects
+from ..jsonio import as_object, objects
 
 
 def last_used_model() -> str | None:

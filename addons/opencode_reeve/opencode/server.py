@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import httpx
 
 from ..dialects.errors import ApiError
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 
 type Decision = Literal["once", "always", "reject"]
 
@@ -97,7 +97,9 @@ class V1(Server):
 
     async def create(self, directory: str, title: str, *, read_only: bool) -> str:
         rules = [
-            {"permission": it, "pattern": "*", "action": "deny"} for it in _READ_ONLY if read_only
+            {"permission": action, "pattern": "*", "action": "deny"}
+            for action in _READ_ONLY
+            if read_only
         ]
         made = await self._call(
             "POST", "/session", {"title": title, "permission": rules}, directory=directory
@@ -124,15 +126,19 @@ class V1(Server):
     async def asks(self, directory: str) -> list[Ask]:
         permissions = await self._call("GET", "/permission", directory=directory)
         asks = [
-            Ask(it["id"], it["sessionID"], _permission(it["permission"], it["patterns"]))
-            for it in permissions
+            Ask(
+                request["id"],
+                request["sessionID"],
+                _permission(request["permission"], request["patterns"]),
+            )
+            for request in permissions
         ]
-        for it in await self._call("GET", "/question", directory=directory):
+        for form in await self._call("GET", "/question", directory=directory):
             questions = [
                 Question(q["question"], _options(q), bool(q.get("multiple")))
-                for q in it["questions"]
+                for q in form["questions"]
             ]
-            asks.append(Ask(it["id"], it["sessionID"], questions=questions))
+            asks.append(Ask(form["id"], form["sessionID"], questions=questions))
         return asks
 
     async def decide(self, directory: str, ask: Ask, decision: Decision, message: str) -> None:
@@ -156,7 +162,9 @@ class V2(Server):
 
     async def create(self, directory: str, title: str, *, read_only: bool) -> str:
         rules = [
-            {"action": it, "resource": "*", "effect": "deny"} for it in _READ_ONLY if read_only
+            {"action": action, "resource": "*", "effect": "deny"}
+            for action in _READ_ONLY
+            if read_only
         ]
         body = {"title": title, "location": {"directory": directory}, "permissions": rules}
         return str((await self._call("POST", "/api/session", body))["data"]["id"])
@@ -170,13 +178,20 @@ class V2(Server):
         sent = (await self._call("POST", f"{at}/prompt", {"text": prompt.text}))["data"]
         await self._call("POST", f"/api/experimental/session/{session}/wait", waits=True)
         newest = (await self._call("GET", f"{at}/message", limit=10))["data"]
-        since = [it for it in newest if it["time"]["created"] >= sent["time"]["created"]]
-        idle: Json = next((it for it in since if it["type"] == "idle"), {"outcome": "stopped"})
+        since = [
+            message for message in newest if message["time"]["created"] >= sent["time"]["created"]
+        ]
+        idle: Json = next(
+            (message for message in since if message["type"] == "idle"), {"outcome": "stopped"}
+        )
         if idle["outcome"] != "succeeded":
             raise ServerError(
                 idle.get("error", {}).get("message") or f"the session {idle['outcome']}"
             )
-        return next((_text_in(it["content"]) for it in since if it["type"] == "assistant"), "")
+        return next(
+            (_text_in(message["content"]) for message in since if message["type"] == "assistant"),
+            "",
+        )
 
     async def abort(self, directory: str, session: str) -> None:
         await self._call("POST", f"/api/session/{session}/interrupt")
@@ -185,19 +200,23 @@ class V2(Server):
         place: dict[str, Any] = {"location[directory]": directory}
         permissions = (await self._call("GET", "/api/permission/request", **place))["data"]
         asks = [
-            Ask(it["id"], it["sessionID"], _permission(it["action"], it["resources"]))
-            for it in permissions
+            Ask(
+                request["id"],
+                request["sessionID"],
+                _permission(request["action"], request["resources"]),
+            )
+            for request in permissions
         ]
         for form in (await self._call("GET", "/api/form", **place))["data"]:
             questions = [
                 Question(
-                    it.get("description") or it.get("title") or form["title"],
-                    _options(it),
-                    it["type"] == "multiselect",
-                    it["key"],
+                    field.get("description") or field.get("title") or form["title"],
+                    _options(field),
+                    field["type"] == "multiselect",
+                    field["key"],
                 )
-                for it in form["fields"]
-                if not it.get("hidden")
+                for field in form["fields"]
+                if not field.get("hidden")
             ]
             asks.append(Ask(form["id"], form["sessionID"], questions=questions))
         return asks
@@ -208,7 +227,10 @@ class V2(Server):
 
     async def answer(self, directory: str, ask: Ask, answers: list[list[str]]) -> None:
         pairs = zip(ask.questions, answers, strict=True)
-        answer = {question.key: it if question.takes_several else it[0] for question, it in pairs}
+        answer = {
+            question.key: answer if question.takes_several else answer[0]
+            for question, answer in pairs
+        }
         await self._call(
             "POST", f"/api/session/{ask.session}/form/{ask.id}/reply", {"answer": answer}
         )
@@ -229,4 +251,7 @@ def _permission(action: str, subjects: list[str]) -> str:
 
 
 def _options(question: Json) -> dict[str, str]:
-    return {it["label"]: it.get("value", it["label"]) for it in question.get("options") or ()}
+    return {
+        option["label"]: option.get("value", option["label"])
+        for option in question.get("options") or ()
+    }

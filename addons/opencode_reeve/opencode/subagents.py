@@ -52,7 +52,7 @@ REPORT_OPENINGS = ("<task id=", "<subagent sessionID=")
 
 
 @dataclass(frozen=True)
-class Report:
+class SubagentResult:
     """What opencode tells a parent of its child."""
 
     state: Literal["completed", "running", "error", "cancelled"]
@@ -60,19 +60,19 @@ class Report:
     text: str
 
 
-def report_in(result: str) -> Report:
+def result_in(result: str) -> SubagentResult:
     if found := _WRAPPED.fullmatch(result):
         inner = _V1_INNER.fullmatch(found["text"]) if found["tag"] == "task" else None
         text = (inner[1] if inner else found["text"]).strip()
         state: Any = (
             found["state"] if found["state"] in ("completed", "running", "cancelled") else "error"
         )
-        return Report(state, found["child"], "" if text == _NO_TEXT else text)
+        return SubagentResult(state, found["child"], "" if text == _NO_TEXT else text)
     named = _NAMED_CHILD.search(result, 0, 300)
     child = named[1] if named else None
     if "working in the background" in result[:100]:
-        return Report("running", child, result)
-    return Report("cancelled" if is_placeholder(result) else "error", child, result)
+        return SubagentResult("running", child, result)
+    return SubagentResult("cancelled" if is_placeholder(result) else "error", child, result)
 
 
 def offered_subagent_tool(tools: Mapping[str, str]) -> SubagentTool | None:
@@ -81,7 +81,7 @@ def offered_subagent_tool(tools: Mapping[str, str]) -> SubagentTool | None:
 
 def wider_power(child: Rules, parent: Rules) -> Rule | None:
     """A restriction of the parent's that would not bind the child, if there is one."""
-    found = (it for it in widenings(child, parent) if it.action not in _BOOKKEEPING)
+    found = (rule for rule in widenings(child, parent) if rule.action not in _BOOKKEEPING)
     return next(found, None)
 
 

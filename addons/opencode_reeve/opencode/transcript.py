@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from ..dialects import Call
-from ..dialects.jsonio import as_object, dumps
+from ..jsonio import as_object, dumps
 
 CALL_LABEL = "[Assistant tool call]: "
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 from multidict import CIMultiDict
 
-from ..crew.children import IN_WORDS
-from ..dialects.jsonio import Json, dumps
-from ..exchange.gate import Gate
-from ..exchange.tiers import model_list
-from ..fallback.client import Client
+from ..app.gate import Gate
+from ..app.tiers import model_list
+from ..crew.subagents import IN_WORDS
+from ..jsonio import Json, dumps
 from ..ledger import lookup
+from ..transport.messages import ClientConnection
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _RECENT_ROWS = 150
 _RECENT_CHILDREN = 200
 
 
-async def feed(gate: Gate, days: int, client: Client) -> None:
+async def feed(gate: Gate, days: int, client: ClientConnection) -> None:
     await client.begin(
         200, CIMultiDict({"content-type": "application/x-ndjson", "cache-control": "no-store"})
     )
@@ -52,7 +52,7 @@ async def feed(gate: Gate, days: int, client: Client) -> None:
             await asyncio.sleep(_BEAT_SECONDS)
 
 
-async def _pass_on_sums(ledger: Path, days: int, client: Client) -> None:
+async def _pass_on_sums(ledger: Path, days: int, client: ClientConnection) -> None:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", f"{__package__}.sums", ledger, str(days)),
         cwd=Path(__file__).parents[2],  # the package need not be installed
@@ -78,7 +78,9 @@ async def _pass_on_sums(ledger: Path, days: int, client: Client) -> None:
 
 async def _gates(gate: Gate) -> list[Json]:
     gates = await gate.store.ask(lambda backend: backend.gates())
-    return [msgspec.to_builtins(it) | {"serves_page": it.id == gate.store.gate.id} for it in gates]
+    return [
+        msgspec.to_builtins(info) | {"serves_page": info.id == gate.store.gate.id} for info in gates
+    ]
 
 
 def _in_words(task: Json) -> Json:
@@ -86,18 +88,20 @@ def _in_words(task: Json) -> Json:
 
 
 def _now(gate: Gate) -> Json:
-    setup = gate.setup
+    config = gate.config
     return {
-        "cooldowns": [{"id": name} | it._asdict() for name, it in gate.cooldowns.current().items()],
-        "free": gate.free_lane.standings(setup.chains),
-        "uses_free": setup.chains.settings.uses_free_lane,
-        "raven": setup.raven.model_dump(
+        "cooldowns": [
+            {"id": name} | cooldown._asdict() for name, cooldown in gate.cooldowns.current().items()
+        ],
+        "free": gate.free_pool.standings(config.chains),
+        "uses_free": config.chains.settings.uses_free_pool,
+        "raven": config.raven.model_dump(
             include={"enabled", "model", "reasoning_effort", "timeout"}
         ),
-        "tiers": model_list(setup.chains)["data"],
+        "tiers": model_list(config.chains)["data"],
         "problems": [
-            *setup.errors,
-            *setup.warnings,
+            *config.errors,
+            *config.warnings,
             *filter(None, [gate.store.problem, gate.ledger.problem]),
         ],
     }

@@ -6,12 +6,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..config import editing, jsonc
-from ..config.fallback import FREE_LANE, FallbackSettings, Policy
+from ..config.fallback import FREE_POOL, FallbackSettings, Policy
 from ..config.files import rewrite
-from ..config.jsonc import ConfigError, is_remark
+from ..config.jsonc import ConfigError, is_comment_key
 from ..config.loading import load
-from ..dialects.jsonio import Json
 from ..fallback.chains import Chains
+from ..jsonio import Json
 
 
 class ChangedMeanwhileError(Exception):
@@ -34,7 +34,9 @@ def read(path: Path, chains: Chains) -> Json:
         "file": str(path),
         "version": _version(text),
         "is_derived": not settings.chains,
-        "chains": {name: it.targets for name, it in (settings.chains or chains.by_name).items()},
+        "chains": {
+            name: chain.targets for name, chain in (settings.chains or chains.by_name).items()
+        },
         "chain_for_model": settings.chain_for_model,
         "policy": settings.policy.model_dump(include=known, exclude_unset=True),
         "defaults": Policy().model_dump(),
@@ -71,7 +73,9 @@ def _sections(edit: Edit, written: Json) -> dict[str, Json]:
         },
         "chain_for_model": edit.chain_for_model,
         "policy": {
-            k: v for k, v in old_policy.items() if k not in Policy.model_fields and not is_remark(k)
+            k: v
+            for k, v in old_policy.items()
+            if k not in Policy.model_fields and not is_comment_key(k)
         }
         | edit.policy,
     }
@@ -80,7 +84,7 @@ def _sections(edit: Edit, written: Json) -> dict[str, Json]:
 def _mistakes(settings: FallbackSettings, chains: Chains) -> set[str]:
     named = {*settings.chain_for_model.values(), settings.default_chain} - {None, *settings.chains}
     found = {f'No chain is named "{name}".' for name in named}
-    for ref in {it for chain in settings.chains.values() for it in chain.targets} - {FREE_LANE}:
+    for ref in {ref for chain in settings.chains.values() for ref in chain.targets} - {FREE_POOL}:
         provider, _, model = ref.partition("/")
         if not model:
             found.add(f'{ref} must be "provider/model".')

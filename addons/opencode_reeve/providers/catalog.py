@@ -39,7 +39,7 @@ class Modalities(Struct):
     output: list[str] = []
 
 
-class Route(Struct):
+class Endpoint(Struct):
     """Where a model differs from its provider's others."""
 
     api: str | None = None
@@ -64,7 +64,7 @@ class Model(Struct):
     cost: Rates | None = None
     limit: Limit = field(default_factory=Limit)
     modalities: Modalities = field(default_factory=Modalities)
-    provider: Route | None = None
+    provider: Endpoint | None = None
 
     @property
     def is_free(self) -> bool:
@@ -76,7 +76,7 @@ class Model(Struct):
         return self.status is None and bool(self.tool_call) and self.modalities.output == ["text"]
 
 
-class Listing(Struct):
+class ProviderListing(Struct):
     """One provider's entry."""
 
     models: dict[str, Raw]
@@ -88,14 +88,14 @@ class Listing(Struct):
 class Catalog:
     def __init__(self, content: bytes = b"{}") -> None:
         """Raises ValueError if `content` is not a JSON object. An odd entry costs only itself."""
-        self.listings: dict[str, Listing] = {}
+        self.listings: dict[str, ProviderListing] = {}
         try:
             entries = msgspec.json.decode(content, type=dict[str, Raw])
         except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(f"not a catalog: {error}") from error
         for name, entry in entries.items():
             with suppress(msgspec.DecodeError):
-                self.listings[name] = msgspec.json.decode(entry, type=Listing)
+                self.listings[name] = msgspec.json.decode(entry, type=ProviderListing)
 
     def model(self, provider: str, name: str) -> Model | None:
         try:

@@ -19,7 +19,7 @@ def login_files() -> list[Path]:
 
 def is_in_use(anthropic: Account | None) -> bool:
     """Whether opencode, or the `claude` program that v2 runs, may send a token. Reads the disk."""
-    if any(it.startswith(TOKEN_PREFIX) for it in os.environ.values()):
+    if any(value.startswith(TOKEN_PREFIX) for value in os.environ.values()):
         return True
     for file, key in zip(login_files(), (b'"claudeAiOauth"', b'"oauthAccount"'), strict=True):
         with suppress(OSError):

@@ -135,7 +135,9 @@ def looks_secret(value: str) -> bool:
 
 def key_variables(variables: Iterable[str]) -> list[str]:
     """Those whose value is sent to the provider as it is."""
-    return [it for it in variables if _KEY_VARIABLE.search(it) and not _NEVER_SENT.search(it)]
+    return [
+        name for name in variables if _KEY_VARIABLE.search(name) and not _NEVER_SENT.search(name)
+    ]
 
 
 @dataclass(frozen=True)
@@ -192,7 +194,7 @@ def _places(
 def _stored(name: str, accounts: Mapping[str, Account]) -> Credential:
     if key := accounts.get(name, Account()).stored_key:
         return _usable(f"auth:{name}", key)
-    with_keys = (it for it, account in accounts.items() if account.stored_key)
+    with_keys = (other for other, account in accounts.items() if account.stored_key)
     raise NoKeyError(f'opencode has no API key saved as "{name}"' + nearest(name, with_keys))
 
 

@@ -89,7 +89,7 @@ def _is_free(name: str, model: Model, kind: str) -> bool:
 def _described(entry: _Entry) -> Model | None:
     if entry.supported_parameters is None:
         return None
-    seen = ["pdf" if it == "file" else it for it in entry.architecture.input_modalities]
+    seen = ["pdf" if kind == "file" else kind for kind in entry.architecture.input_modalities]
     return Model(
         tool_call="tools" in entry.supported_parameters,
         cost=Rates(input=0, output=0) if entry.id.endswith(":free") else None,

@@ -49,9 +49,9 @@ def shell_proxies() -> dict[str, str]:
 def trusted_roots() -> list[str]:
     """Those that this shell's variables name, the system's, and certifi's."""
     named = [Path(file) for file in map(os.environ.get, CA_VARIABLES) if file]
-    files = [it.with_name(ROOTS_FILE) if is_reeves_bundle(it) else it for it in named]
+    files = [file.with_name(ROOTS_FILE) if is_reeves_bundle(file) else file for file in named]
     files += [Path(ssl.get_default_verify_paths().openssl_cafile), Path(certifi.where())]
-    found = [it for file in dict.fromkeys(files) for it in certificates_in(file)]
+    found = [root for file in dict.fromkeys(files) for root in certificates_in(file)]
     return list(dict.fromkeys(found + _windows_roots()))
 
 
@@ -89,4 +89,4 @@ def _windows_roots() -> list[str]:
     if os.name != "nt":
         return []
     stored = ssl.create_default_context().get_ca_certs(binary_form=True)
-    return [ssl.DER_cert_to_PEM_cert(it).strip() for it in stored]
+    return [ssl.DER_cert_to_PEM_cert(root).strip() for root in stored]

@@ -18,8 +18,8 @@ from ..config.fallback import ProviderEntry
 from ..config.variables import LOOPBACK_NAMES
 from ..dialects import CHAT, Dialect, dialect_of_package, dialect_of_path
 from ..opencode.accounts import Account
+from ..opencode.plugin_report import PluginReport
 from ..opencode.policies import ProviderPolicy
-from ..opencode.report import Report
 from . import claude_plan
 from .builtin import BUILTIN, HOST_GLOBS
 from .catalog import Catalog, Model, Rates
@@ -49,7 +49,7 @@ class Scope:
     """What one project, or one opencode, adds to what the user's own files say of providers."""
 
     policy: ProviderPolicy = field(default_factory=ProviderPolicy)
-    report: Report | None = None
+    report: PluginReport | None = None
     # If set, a derived chain takes only these, and the providers that the user set up in opencode.
     chosen: frozenset[str] | None = None
 
@@ -205,9 +205,9 @@ class Registry:
             if provider.in_use and name != OWN_PROVIDER and self.is_enabled(name)
         )
         return [
-            it
-            for it in in_use
-            if self.account(it).has_login or any(key.secret for key in self.keys(it).usable)
+            name
+            for name in in_use
+            if self.account(name).has_login or any(key.secret for key in self.keys(name).usable)
         ]
 
     def on_localhost(self) -> list[str]:
@@ -286,7 +286,10 @@ def _joined(base: str, path: str) -> str:
     own = urlsplit(base).path
     shared = (own[at:] for at, character in enumerate(own) if character == "/")
     return (
-        base.removesuffix(next((it for it in shared if f"{path}/".startswith(f"{it}/")), "")) + path
+        base.removesuffix(
+            next((prefix for prefix in shared if f"{path}/".startswith(f"{prefix}/")), "")
+        )
+        + path
     )
 
 

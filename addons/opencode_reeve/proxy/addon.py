@@ -13,8 +13,8 @@ from ..control.plugins import Ticket
 from ..dialects import dialect_of_path
 from ..exchange.exchange import Exchange
 from ..exchange.recognition import Incoming
-from ..fallback.client import WholeReply
-from ..launch.orders import DOES_NOT_START, Orders
+from ..launch.start_arguments import DOES_NOT_START, StartArguments
+from ..transport.messages import BufferedResponse
 from . import flows, inspection, listening, own_port, trust
 from .options import add_options, adjust_mitmproxy
 from .service import Service
@@ -34,7 +34,7 @@ _NETWORK_OPTIONS = {
 
 class Reeve:
     def __init__(self) -> None:
-        self.orders: Orders | None = None  # of the command whose gate this is, if any
+        self.orders: StartArguments | None = None  # of the command whose gate this is, if any
         self._service: Service | None = None
         self._retired: Service | None = None
         self._own_port = own_port.OwnPort()
@@ -46,7 +46,7 @@ class Reeve:
         add_options(loader)
         adjust_mitmproxy(ctx.options)
         prepare_logging(verbose=getattr(ctx.options, "termlog_verbosity", "") == "debug")
-        contentviews.add(inspection.Conversation)
+        contentviews.add(inspection.ConversationView)
 
     def configure(self, updated: set[str]) -> None:
         if self._service is None:
@@ -181,7 +181,7 @@ class Reeve:
 
     def _admit(self, service: Service, flow: http.HTTPFlow) -> None:
         admitted = service.endpoint.admit(own_port.head_of(flow))
-        if isinstance(admitted, WholeReply):
+        if isinstance(admitted, BufferedResponse):
             flow.response = http.Response.make(
                 admitted.status, admitted.body, dict(admitted.headers)
             )
@@ -194,7 +194,7 @@ class Reeve:
         return self.orders is None or "x-opencode-session-id" in request.headers
 
     def _is_first(self, topic: str) -> bool:
-        return self._service is not None and self._service.gate.is_first(topic)
+        return self._service is not None and self._service.gate.is_first_time(topic)
 
     def _is_model_host(self, host: str) -> bool:
         return host == PROBE_HOST or (

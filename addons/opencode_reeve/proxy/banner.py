@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from ..app.gate import Gate
+from ..app.tiers import tiers_report
 from ..config.variables import assignments, users_shell
 from ..exchange.advice import chain_example
-from ..exchange.gate import Gate
-from ..exchange.tiers import tiers_report
 from ..launch.environment import shell_variables
 from ..providers import claude_plan
 
 
 def banner(gate: Gate, url: str, ca_bundle: Path) -> str:
-    chains, shell = gate.setup.chains, users_shell()
+    chains, shell = gate.config.chains, users_shell()
     lines = [f"Reeve is listening at {url}. Run `reeve run` in your project, or set these:", ""]
     lines += [
         f"  {assignments(group, shell)}" for group in shell_variables(url, ca_bundle, gate.home)

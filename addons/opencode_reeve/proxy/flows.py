@@ -3,8 +3,8 @@
 from mitmproxy import connection, http
 from multidict import CIMultiDict
 
-from ..fallback.targets import Outgoing
 from ..providers.credentials import MASK, is_public_header, masked_url
+from ..transport.messages import HttpRequest
 from .relay import ABSENT, HOST, MADE_UP_HEADERS
 
 _REAL = "reeve_real_request"
@@ -12,8 +12,8 @@ _SHORTEST_KEY = 8  # a shorter one, such as "none", is a word
 _URL_HEADERS = ("location", "origin", "referer")
 
 
-def as_sent(request: http.Request) -> Outgoing:
-    return Outgoing(
+def as_sent(request: http.Request) -> HttpRequest:
+    return HttpRequest(
         request.url, CIMultiDict(request.headers.items(multi=True)), request.raw_content or b""
     )
 
@@ -88,4 +88,6 @@ def masked_headers(headers: http.Headers) -> http.Headers:
             return masked_url(value.decode("latin-1")).encode("latin-1")
         return value if is_public_header(name) else MASK.encode()
 
-    return http.Headers((name, masked(name.decode("latin-1"), it)) for name, it in headers.fields)
+    return http.Headers(
+        (name, masked(name.decode("latin-1"), value)) for name, value in headers.fields
+    )

@@ -6,13 +6,13 @@ import logging
 from mitmproxy import contentviews, ctx, http
 
 from ..dialects import Dialect, Request, dialect_of_path
-from ..dialects.jsonio import as_object
-from ..exchange.anatomy import Anatomist
-from ..exchange.inflating import TooLargeError, inflate
-from ..exchange.record import Record
-from ..exchange.rendering import reply_text, request_text
+from ..exchange.record import RowBuilder
+from ..jsonio import as_object
 from ..opencode.caller import Caller
 from ..providers.registry import OWN_PROVIDER
+from ..transport.inflating import TooLargeError, inflate
+from .prompt_analysis import PromptAnalyzer
+from .rendering import reply_text, request_text
 
 logger = logging.getLogger(__name__)
 
@@ -36,16 +36,20 @@ def shows_headers() -> bool:
 
 class Inspector:
     def __init__(self) -> None:
-        self._anatomist = Anatomist()
+        self._analyzer = PromptAnalyzer()
         self._one_at_a_time = asyncio.Lock()
 
-    async def annotate(self, flow: http.HTTPFlow, record: Record, request: Request | None) -> None:
+    async def annotate(
+        self, flow: http.HTTPFlow, record: RowBuilder, request: Request | None
+    ) -> None:
         """`request` is as the model got it, which is what fills its context."""
         rows = record.rows
-        redirects = [f"{it.tool}: {it.route}" for row in rows for it in row.redirects]
+        redirects = [
+            f"{redirect.tool}: {redirect.route}" for row in rows for redirect in row.redirects
+        ]
         attempts = (
-            " ".join(filter(None, (f"{it.provider}/{it.model}", it.status, it.detail)))
-            for it in rows
+            " ".join(filter(None, (f"{row.provider}/{row.model}", row.status, row.detail)))
+            for row in rows
         )
         if record.fell_back or redirects or len(rows) > 1 or any(row.detail for row in rows):
             flow.comment = "; ".join([" > ".join(attempts), *redirects, f"reeve show {record.id}"])
@@ -57,7 +61,7 @@ class Inspector:
             session = last.session if last.kind != "title" else None
             async with self._one_at_a_time:
                 flow.metadata[_ANATOMY] = await asyncio.to_thread(
-                    self._anatomist.describe,
+                    self._analyzer.describe,
                     request,
                     session,
                     f"{last.provider}/{last.model}",
@@ -77,13 +81,13 @@ class Inspector:
         lines = [f"{caller.kind} of {caller.session or 'a client'}, for {request.model}"]
         lines += [flow.comment] if flow.comment else []
         lines += [f"calls: {', '.join(call.name for call in reader.calls)}"] if reader.calls else []
-        lines += flow.metadata.get(_ANATOMY) or self._anatomist.describe(
+        lines += flow.metadata.get(_ANATOMY) or self._analyzer.describe(
             request, session, request.model or "", tokens
         )
         logger.info("Reeve: %s", "\n    ".join(lines))
 
 
-class Conversation(contentviews.Contentview):
+class ConversationView(contentviews.Contentview):
     def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
         flow = metadata.flow
         dialect, request = _read(flow) if isinstance(flow, http.HTTPFlow) else (None, None)

@@ -4,7 +4,7 @@ import os
 import signal
 from urllib.parse import unquote, urlsplit
 
-from ..launch.orders import Orders, when_command_ends
+from ..launch.start_arguments import StartArguments, when_command_ends
 from ..providers.network import shell_proxies
 from .addon import REEVE
 from .foreground import serve
@@ -21,7 +21,7 @@ def _upstream() -> list[str]:
 
 
 def main() -> None:
-    orders = REEVE.orders = Orders.receive()
+    orders = REEVE.orders = StartArguments.receive()
     when_command_ends(lambda: signal.raise_signal(signal.SIGTERM))
     settings = {
         "reeve_home": orders.home,
@@ -31,7 +31,7 @@ def main() -> None:
         "ssl_insecure": str(os.environ.get("NODE_TLS_REJECT_UNAUTHORIZED") == "0").lower(),
     }
     address = ["--listen-host", "127.0.0.1", "-p", str(orders.port)]
-    serve([*address, *_upstream(), *(f"--set={name}={it}" for name, it in settings.items())])
+    serve([*address, *_upstream(), *(f"--set={name}={value}" for name, value in settings.items())])
 
 
 if __name__ == "__main__":

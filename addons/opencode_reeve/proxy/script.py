@@ -17,7 +17,7 @@ _PACKAGE = __name__.partition(".")[0].encode()
 class Script:
     def __init__(self) -> None:
         self._texts: dict[Path, bytes] = {}
-        for path in (Path(it).expanduser() for it in ctx.options.scripts):
+        for path in (Path(path).expanduser() for path in ctx.options.scripts):
             with suppress(OSError):
                 if _PACKAGE in (text := path.read_bytes()):
                     self._texts[path] = text

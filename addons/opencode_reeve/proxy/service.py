@@ -12,12 +12,12 @@ from urllib.parse import quote
 
 from mitmproxy import ctx, log
 
+from ..app.gate import Gate
 from ..config import paths
 from ..config.address import Address, token_of
 from ..config.jsonc import ConfigError
 from ..control.endpoint import Endpoint
-from ..exchange.gate import Gate
-from ..launch.orders import READY, Orders
+from ..launch.start_arguments import READY, StartArguments
 from ..providers.catalog_source import CatalogSource
 from . import listening, trust
 from .banner import banner
@@ -33,7 +33,7 @@ _background: set[asyncio.Task[None]] = set()
 
 
 class Service:
-    def __init__(self, orders: Orders | None) -> None:
+    def __init__(self, orders: StartArguments | None) -> None:
         """With `orders`, it is one command's. Raises ConfigError and OSError."""
         if danger := listening.exposure():
             raise ConfigError(danger)
@@ -73,7 +73,7 @@ class Service:
             logger.info("%s for `%s`", READY, self._orders.command)
         else:
             await self._announce(url)
-        for warning in gate.setup.warnings:
+        for warning in gate.config.warnings:
             logger.warning("Reeve: %s", warning)
 
     async def _announce(self, url: str) -> None:

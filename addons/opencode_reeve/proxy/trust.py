@@ -44,7 +44,7 @@ def _write_bundles(home: Path, proxy_ca: Path) -> tuple[Path, Path]:
     # A CA that the user supplied comes as one file with its key. Only certificates are copied.
     ours = certificates_in(proxy_ca) or certificates_in(proxy_ca.with_name("mitmproxy-ca.pem"))
     roots_file, bundle_file = home / ROOTS_FILE, home / BUNDLE_FILE
-    roots = [it for it in trusted_roots() if it not in ours]
+    roots = [root for root in trusted_roots() if root not in ours]
     write_private(roots_file, "\n".join([*roots, ""]).encode())
     write_private(bundle_file, "\n".join([*roots, *ours, ""]).encode())
     return roots_file, bundle_file

@@ -14,8 +14,8 @@ from ..config.saving import save_values
 from ..fallback.chains import Chains
 from ..ledger.savings import savings
 from ..providers.registry import OWN_PROVIDER
+from ..upgrading import upgrade_advice
 from .model import model_problem
-from .upgrading import upgrade_advice
 
 USAGE = """\
 on | off         turn Raven on or off
@@ -40,7 +40,7 @@ def words_in(typed: str | None) -> list[str] | None:
 
 
 @dataclass(frozen=True)
-class Command:
+class RavenCommand:
     settings: RavenSettings
     chains: Chains
     ledger: Path
@@ -69,13 +69,13 @@ class Command:
         return upgrade_advice() if verb == "update" else f"{self._status()}\n\n{USAGE}"
 
     def _status(self) -> str:
-        it = self.settings
-        model = it.model or "a small one of the caller's provider"
-        if it.model and (problem := model_problem(it.model, self.chains)):
+        settings = self.settings
+        model = settings.model or "a small one of the caller's provider"
+        if settings.model and (problem := model_problem(settings.model, self.chains)):
             model += f", which {problem}, so the default one serves"
         return (
-            f"Raven is {'on' if it.enabled else 'off'}. Model: {model}. "
-            f"Effort: {it.reasoning_effort or 'default'}. Timeout: {it.timeout:g} s."
+            f"Raven is {'on' if settings.enabled else 'off'}. Model: {model}. "
+            f"Effort: {settings.reasoning_effort or 'default'}. Timeout: {settings.timeout:g} s."
         )
 
     def _value(self, verb: str, text: str) -> str | float | None:

@@ -29,7 +29,7 @@ class _StaysRawError(Exception):
     """Says why."""
 
 
-def left_as_it_is(result: str, settings: RavenSettings) -> bool:
+def is_out_of_range(result: str, settings: RavenSettings) -> bool:
     """Whether a result is too short to need condensing, or too long to be read."""
     return len(result) > MAX_BYTES or not settings.verbatim_bytes < size(result) <= MAX_BYTES
 
@@ -37,7 +37,7 @@ def left_as_it_is(result: str, settings: RavenSettings) -> bool:
 async def condense(
     call: Call, output: Output | None, result: str, goal: str, model: RavenModel
 ) -> Condensed:
-    if output is None or left_as_it_is(result, model.settings):
+    if output is None or is_out_of_range(result, model.settings):
         return Condensed(result, "verbatim")
     try:
         if output == "page":

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 
 from ..dialects import Call
-from ..dialects.jsonio import dumps
+from ..jsonio import dumps
 from ..opencode.search_results import Listing, Match
 
 INSTRUCTIONS = """\
@@ -69,9 +69,11 @@ def lean(listing: Listing) -> str:
 def with_findings(findings: str, listing: Listing, asked: str = "") -> str | None:
     """A digest of a model's note, which may quote what was `asked`. None if no line holds."""
     lines = findings.strip().splitlines()
-    shown = squeezed("\n".join(f"{it.path}:{it.line}: {it.text}" for it in listing.matches) + asked)
+    shown = squeezed(
+        "\n".join(f"{match.path}:{match.line}: {match.text}" for match in listing.matches) + asked
+    )
     numbers = _numbers_by_path(listing.matches)
-    held = [it for it in lines if _is_borne_out(it, numbers) and quotes_hold(it, shown)]
+    held = [line for line in lines if _is_borne_out(line, numbers) and quotes_hold(line, shown)]
     if not any(map(str.strip, held)):
         return None
     left_out = "the text of the matching lines"
@@ -105,7 +107,10 @@ def locations(listing: Listing) -> list[str]:
     numbers = _numbers_by_path(matches)
     return [
         f"{len(matches)} matches in {len(numbers)} files{_where(listing, root)} (file: lines)",
-        *(f"{path.removeprefix(root)}: {','.join(map(str, it))}" for path, it in numbers.items()),
+        *(
+            f"{path.removeprefix(root)}: {','.join(map(str, lines))}"
+            for path, lines in numbers.items()
+        ),
         *listing.notes,
     ]
 
@@ -116,15 +121,17 @@ def squeezed(text: str) -> str:
 
 def quotes_hold(line: str, squeezed_result: str) -> bool:
     """Whether all that a line sets in backticks is in the result. `name()` may stand for a name."""
-    quotes = (it for it in re.findall(r"`([^`]+)`", line) if not _CITATION.fullmatch(it))
-    pieces = (piece for it in quotes for piece in re.split(r"\.\.\.|…|\(\)", it))
+    quotes = (quote for quote in re.findall(r"`([^`]+)`", line) if not _CITATION.fullmatch(quote))
+    pieces = (piece for quote in quotes for piece in re.split(r"\.\.\.|…|\(\)", quote))
     return all(squeezed(piece) in squeezed_result for piece in pieces)
 
 
 def citations(line: str) -> list[tuple[str, list[str]]]:
     """Each file that a line cites, with the numbers of its lines."""
-    found = (it for it in _CITATION.finditer(line) if _LOOKS_LIKE_A_FILE.search(it["path"]))
-    return [(it["path"], re.findall(r"\d+", it["lines"])) for it in found]
+    found = (
+        match for match in _CITATION.finditer(line) if _LOOKS_LIKE_A_FILE.search(match["path"])
+    )
+    return [(match["path"], re.findall(r"\d+", match["lines"])) for match in found]
 
 
 def _numbers_by_path(matches: list[Match]) -> dict[str, list[int]]:
@@ -143,7 +150,9 @@ def _is_borne_out(line: str, numbers: dict[str, list[int]]) -> bool:
         for span in citation["lines"].split(","):
             ends = span.split("-")
             first, last = int(ends[0]), int(ends[-1])
-            if not any(bisect_left(it, first) < bisect_left(it, last + 1) for it in named):
+            if not any(
+                bisect_left(numbers, first) < bisect_left(numbers, last + 1) for numbers in named
+            ):
                 return False
     return True
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from ..dialects import Call, Request, ToolUse
 from ..opencode import transcript
-from ..opencode.subagents import SUBAGENT_TOOLS, is_placeholder, report_in
+from ..opencode.subagents import SUBAGENT_TOOLS, is_placeholder, result_in
 from .digest import size
-from .envelopes import SEEK, Parcel, original_of_carried, original_of_direct
-from .keep import KeptResults
-from .sessions import Session
+from .encoding import SEEK, WrappedResult, original_of_carried, original_of_direct
+from .large_results import LargeResultStore
+from .sessions import RavenSession
 
 REPEAT = "This search did not run. Make the same call again, and it will."
 
@@ -16,7 +16,7 @@ REPEAT = "This search did not run. Make the same call again, and it will."
 @dataclass
 class History:
     request: Request
-    session: Session | None
+    session: RavenSession | None
     changed: bool = False
     # For each result that the model is shown something else for, the bytes which that spares it.
     spared: dict[int, int] = field(default_factory=dict)
@@ -27,17 +27,17 @@ class History:
         if in_place_of:
             self.spared[id(use)] = in_place_of - size(text)
 
-    async def restore_calls(self, uses: list[ToolUse], kept: KeptResults) -> None:
+    async def restore_calls(self, uses: list[ToolUse], kept: LargeResultStore) -> None:
         for use in uses:
             name = use.name
             if name == SEEK and (original := original_of_direct(use.call)):
                 use.set_call(original)
                 self.changed = True
             elif name in SUBAGENT_TOOLS and (original := original_of_carried(use.call)):
-                parcel = self._unwrap(original, use.result or "")
+                wrapped_result = self._unwrap(original, use.result or "")
                 use.set_call(original)
-                whole = await kept.get(parcel.kept) if parcel.kept else None
-                self.show(use, whole or parcel.text, parcel.of)
+                whole = await kept.get(wrapped_result.kept) if wrapped_result.kept else None
+                self.show(use, whole or wrapped_result.text, wrapped_result.of)
 
     def restore_transcripts(self) -> None:
         """The same for a history that opencode has flattened into one text, to compact it."""
@@ -49,26 +49,30 @@ class History:
             if original := original_of_direct(call):
                 return original, result
             # opencode has cut the result, so it is known by its call alone.
-            stands = self.session.stands(call) if self.session else []
-            if stands and (text := stands[0].text) not in shown and len(text) < len(result):
+            replacements = self.session.replacements(call) if self.session else []
+            if (
+                replacements
+                and (text := replacements[0].text) not in shown
+                and len(text) < len(result)
+            ):
                 shown.add(text)
                 return call, text
             return None
 
-        for passage in self.request.passages():
-            if passage.role == "user" and transcript.CALL_LABEL in (text := passage.text):
-                passage.text = transcript.edit_tool_uses(text, edit)
-                self.changed |= passage.text != text
+        for part in self.request.text_parts():
+            if part.role == "user" and transcript.CALL_LABEL in (text := part.text):
+                part.text = transcript.edit_tool_uses(text, edit)
+                self.changed |= part.text != text
 
-    def _unwrap(self, original: Call, result: str) -> Parcel:
+    def _unwrap(self, original: Call, result: str) -> WrappedResult:
         if original.name == SEEK:
-            return Parcel(report_in(result).text or "Raven ended without an answer.")
-        if parcel := Parcel.found_in(result):
-            if parcel.kind == "digest" and self.session:
+            return WrappedResult(result_in(result).text or "Raven ended without an answer.")
+        if wrapped_result := WrappedResult.found_in(result):
+            if wrapped_result.kind == "digest" and self.session:
                 self.session.note_digested(original)  # news to a fork of the session
-            return parcel
+            return wrapped_result
         if is_placeholder(result):
-            return Parcel(result)
+            return WrappedResult(result)
         if self.session:
             self.session.carries = False
-        return Parcel(REPEAT)
+        return WrappedResult(REPEAT)

@@ -13,14 +13,14 @@ from ..config.raven import RavenSettings
 from ..dialects import CHAT, Conversation, Message
 from ..fallback.attempt import Attempt
 from ..fallback.chains import Chains
-from ..fallback.client import WholeReply
+from ..fallback.failures import UNKNOWN_MODEL
+from ..fallback.loop import FallbackRequest
 from ..fallback.route import Route
 from ..fallback.router import Router
-from ..fallback.targets import Outgoing, Target
-from ..fallback.verdicts import UNKNOWN_MODEL
-from ..fallback.walk import Job
+from ..fallback.targets import Target
 from ..providers.registry import OWN_PROVIDER
 from ..providers.small_models import small_model
+from ..transport.messages import BufferedResponse, HttpRequest
 
 logger = logging.getLogger(__name__)
 
@@ -31,25 +31,25 @@ _MAX_OUTPUT_TOKENS = 4096  # a short note, and room for a reasoning model to thi
 class RavenModel:
     settings: RavenSettings
     router: Router  # the caller's
-    sent: Outgoing  # the caller's address and headers
-    run: Callable[[Job], Awaitable[Attempt]]
-    is_first: Callable[[str], bool]
+    sent: HttpRequest  # the caller's address and headers
+    run: Callable[[FallbackRequest], Awaitable[Attempt]]
+    is_first_time: Callable[[str], bool]
     answer_by: float = math.inf  # on the event loop's clock, for all of a request's questions
 
     def routes(self) -> list[Route]:
         """The model that the user chose, then the default one, for when that is retired."""
         router, name = self.router, self.settings.model
-        chains, caller, found = router.chains, router.asked, []
+        chains, caller, found = router.chains, router.requested, []
         if name and not model_problem(name, chains):
             chain = chains.chain_of_tier(chains.tier(name, caller.dialect))
-            found.append(router.along(chain, None if chain else [name]))
+            found.append(router.resolve_chain(chain, None if chain else [name]))
             for reason in () if found[0].targets else found[0].skipped:
                 self._tell_once(f"Raven cannot use {reason}, so its default model serves")
         if caller.is_tier:
-            caller = next(iter(router.along(chains.chain_of_tier(caller)).targets), caller)
+            caller = next(iter(router.resolve_chain(chains.chain_of_tier(caller)).targets), caller)
         small = small_model(chains.registry, caller.provider, caller.model or "")
         if small and not caller.credential.is_login:
-            found.append(router.along(None, [f"{caller.provider}/{small}"]))
+            found.append(router.resolve_chain(None, [f"{caller.provider}/{small}"]))
         return [route for route in found if route.targets]
 
     async def ask(self, instructions: str, question: str) -> str:
@@ -61,13 +61,13 @@ class RavenModel:
             stream=True,
         )
 
-        def outgoing_for(target: Target) -> Outgoing:
-            traits = target.traits
+        def outgoing_for(target: Target) -> HttpRequest:
+            capabilities = target.capabilities
             # Some models think hard unless told not to, and others only if they are told to.
-            usual = "low" if traits.efforts and not traits.thinking_budget else None
+            usual = "low" if capabilities.efforts and not capabilities.thinking_budget else None
             conversation.effort = self.settings.reasoning_effort or usual
-            body = target.dialect.encode(conversation, traits, lambda call_id: None)
-            target.dialect.fit_settings(body, traits)
+            body = target.dialect.encode(conversation, capabilities, lambda call_id: None)
+            target.dialect.adapt_settings(body, capabilities)
             return target.outgoing(body, self.sent)
 
         seconds_left = self.answer_by - asyncio.get_running_loop().time()
@@ -75,8 +75,10 @@ class RavenModel:
             raise TimeoutError
         async with asyncio.timeout(min(self.settings.timeout, seconds_left)):
             for route in self.routes():
-                own = replace(route, asked=route.targets[0])
-                attempt = await self.run(Job(own, outgoing_for, stream=True, client=_Nobody()))
+                own = replace(route, requested=route.targets[0])
+                attempt = await self.run(
+                    FallbackRequest(own, outgoing_for, stream=True, client=_NoClient())
+                )
                 if attempt.failure is None:
                     return attempt.reader.text
                 if attempt.failure.cause != UNKNOWN_MODEL:
@@ -85,7 +87,7 @@ class RavenModel:
         return ""
 
     def _tell_once(self, news: str) -> None:
-        if self.is_first(news):
+        if self.is_first_time(news):
             logger.warning("Reeve: %s", news)
 
 
@@ -98,17 +100,17 @@ def model_problem(name: str, chains: Chains) -> str | None:
         return 'is no "provider/model", chain, or tier with a chain' + nearest(
             name, chains.by_name, 0.6
         )
-    listed = chains.registry.model(provider, model)
-    return "is retired" if listed and listed.status == "deprecated" else None
+    catalog_entry = chains.registry.model(provider, model)
+    return "is retired" if catalog_entry and catalog_entry.status == "deprecated" else None
 
 
-class _Nobody:
+class _NoClient:
     """The answer is taken from the attempt's reader, so its bytes go nowhere."""
 
-    async def send(self, reply: WholeReply) -> None: ...
+    async def send(self, reply: BufferedResponse) -> None: ...
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None: ...
 
     async def write(self, data: bytes) -> None: ...
 
-    def break_off(self) -> None: ...
+    def abort(self) -> None: ...

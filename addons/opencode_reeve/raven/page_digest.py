@@ -46,14 +46,18 @@ def with_findings(findings: str, result: str, asked: str, *, lists_links: bool) 
 def checked_report(report: str, evidence: list[str]) -> str:
     """A subagent's report, less the lines that cite what none of its searches showed."""
     lines = report.splitlines()
-    held = [line for line in lines if all(_was_shown(*it, evidence) for it in citations(line))]
+    held = [
+        line
+        for line in lines
+        if all(_was_shown(*citation, evidence) for citation in citations(line))
+    ]
     note = ["", "Left out: statements that cited a place which Raven's searches did not show."]
     return report if len(held) == len(lines) else "\n".join(held + note)
 
 
 def _was_shown(path: str, lines: list[str], evidence: list[str]) -> bool:
     name = re.split(r"[/\\]", path)[-1]
-    return any(name in it and re.search(rf"(?<!\d){lines[0]}(?!\d)", it) for it in evidence)
+    return any(name in text and re.search(rf"(?<!\d){lines[0]}(?!\d)", text) for text in evidence)
 
 
 def _holds(part: re.Match[str], text: str, numbers: set[str]) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from ..dialects.conversation import Tool
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..opencode.caller import RAVEN_PROMPT
 from ..opencode.entries import read_only_rules
-from .envelopes import SEEK
+from .encoding import SEEK
 
 SEEK_TOOL = Tool(
     SEEK,

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from ..dialects import Call
 from ..ledger.row import Redirect
 from ..opencode.search_tools import PROJECT_SEARCH_TOOLS, SHELL_TOOLS
-from .carrier import NotRedirectedError, check_direct, child_for, child_for_questions
-from .envelopes import SEEK, prompt_for, prompt_for_question, query_for, title_for
+from .encoding import SEEK, prompt_for, prompt_for_question, query_for, title_for
+from .permissions import NotRedirectedError, check_direct, child_for, child_for_questions
 from .searches import Searches
-from .sessions import Errand, Memory
-from .turn import Turn
+from .sessions import PendingSearch, RavenSessions
+from .turn import RavenTurn
 
 logger = logging.getLogger(__name__)
 
@@ -23,9 +23,9 @@ def redirect_of(call: Call, replacement: Call) -> Redirect:
 
 @dataclass(frozen=True)
 class Redirector:
-    turn: Turn
+    turn: RavenTurn
     searches: Searches
-    memory: Memory
+    memory: RavenSessions
 
     def watches(self, name: str) -> bool:
         turn, session = self.turn, self.turn.session
@@ -84,6 +84,6 @@ class Redirector:
         if not (origin and tool and turn.session) or turn.session.wants_raw(call):
             return None
         child, prompt = await asyncio.to_thread(child_for, call, origin, tool), prompt_for(call)
-        errand = Errand(turn.goal, turn.asked, replace(turn.sent, body=b""))
-        self.memory.errands[turn.caller.session or "", prompt] = errand
+        pending = PendingSearch(turn.goal, turn.requested, replace(turn.sent, body=b""))
+        self.memory.pending_searches[turn.caller.session or "", prompt] = pending
         return tool.call(child, title_for(call), prompt)

@@ -8,23 +8,23 @@ from ..ledger.row import Saved
 from ..providers.prices import cost_usd
 from .digest import size
 from .searches import Searches
-from .sessions import Session, signature
+from .sessions import RavenSession, signature
 
 _BYTES_A_TOKEN = 4
 
 
 @dataclass
 class Saving:
-    session: Session
+    session: RavenSession
     searches: Searches
     new_bytes: int = 0  # from results that are in a request for the first time
     old_bytes: int = 0  # from those that a prompt cache would hold
 
     def count(
-        self, spared_by_use: dict[int, int], uses: list[ToolUse], unseen: list[ToolUse]
+        self, spared_by_use: dict[int, int], uses: list[ToolUse], new_results: list[ToolUse]
     ) -> None:
         """A result that the model went on to ask for raw has spared it nothing."""
-        new, digested = set(map(id, unseen)), dict[str, str]()
+        new, digested = set(map(id, new_results)), dict[str, str]()
         for use in uses if spared_by_use else ():
             spared = spared_by_use.get(id(use), 0)
             if (spared or use.name in digested.values()) and (call := use.call):
@@ -40,7 +40,7 @@ class Saving:
 
     def of(self, attempt: Attempt) -> Saved | None:
         target, reader, usage = attempt.target, attempt.reader, attempt.reader.usage or Usage()
-        calls = (it.whole() for it in reader.calls if self.searches.may_be_one(it.name))
+        calls = (call.whole() for call in reader.calls if self.searches.may_be_one(call.name))
         repeats = sum(self.session.note_repeat(call) for call in calls if call)
         if not (self.new_bytes or self.old_bytes or repeats):
             return None

@@ -7,8 +7,8 @@ from ..config.raven import RavenSettings
 from ..dialects import Call
 from ..opencode.code_tool import mcp_tools_in
 from ..opencode.search_tools import CODE_TOOL, SEARCH_TOOLS, SHELL_TOOLS, subject_of
-from .envelopes import SEEK
-from .shell import ShellSearch, judge
+from .encoding import SEEK
+from .shell import ShellSearch, parse_search
 
 type Output = Literal["matches", "files", "page"] | ShellSearch
 
@@ -38,7 +38,9 @@ class Searches:
         if name == SEEK or self._is_excluded(name):
             return False
         usual = (*SEARCH_TOOLS, "bash") if settings.route_tools is None else settings.route_tools
-        by_keyword = any(it and it.lower() in name for it in settings.route_tool_keywords)
+        by_keyword = any(
+            keyword and keyword.lower() in name for keyword in settings.route_tool_keywords
+        )
         return _canonical(name) in map(_canonical, usual) or name in _MCP_SEARCHES or by_keyword
 
     def may_be_one(self, name: str) -> bool:
@@ -54,7 +56,7 @@ class Searches:
         if not self.is_named(name):
             return None
         if name in SHELL_TOOLS:
-            return None if call.arguments.get("background") else judge(subject_of(call))
+            return None if call.arguments.get("background") else parse_search(subject_of(call))
         if name in SEARCH_TOOLS and not subject_of(call):
             return None  # the tool's own complaint tells the model most
         return "matches" if name == "grep" else "files" if name == "glob" else "page"

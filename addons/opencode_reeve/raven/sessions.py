@@ -8,17 +8,18 @@ import msgspec
 from cachetools import LRUCache
 
 from ..dialects import Call
-from ..fallback.targets import Outgoing, Target
+from ..fallback.targets import Target
 from ..opencode.caller import Caller
-from ..state.store import Shelf, Store
+from ..state.store import SessionState, Store
+from ..transport.messages import HttpRequest
 
 _MAX_SESSIONS = 2000
-_MAX_ERRANDS = 256  # an errand is taken up within a second
+_MAX_PENDING = 256  # an errand is taken up within a second
 _MAX_INQUIRIES = 32
 _NOT_WHAT_IS_SOUGHT = ("description", "timeout")
 
 
-class Stand(msgspec.Struct):
+class ResultReplacement(msgspec.Struct):
     """What the model is shown in place of one result."""
 
     call_id: str | None
@@ -28,8 +29,8 @@ class Stand(msgspec.Struct):
 
 
 @dataclass
-class Session:
-    shelf: Shelf
+class RavenSession:
+    shelf: SessionState
     carries: bool = True
     offers_questions: bool | None = None  # whether its model gets `raven_seek(query)`, once known
     reasons_told: set[str] = field(default_factory=set)
@@ -42,53 +43,56 @@ class Session:
 
     def note_repeat(self, call: Call) -> bool:
         """Tell whether this is the first time that a digest was not enough for this call."""
-        is_first = self.wants_raw(call) and not self.was_repeated(call)
-        if is_first:
+        is_first_time = self.wants_raw(call) and not self.was_repeated(call)
+        if is_first_time:
             self.shelf.put(f"repeated {signature(call)}", True)
-        return is_first
+        return is_first_time
 
     def was_repeated(self, call: Call) -> bool:
         return bool(self.shelf.get(f"repeated {signature(call)}"))
 
-    def stands(self, call: Call) -> list[Stand]:
-        return msgspec.convert(self.shelf.get(f"stands {signature(call)}") or [], list[Stand])
+    def replacements(self, call: Call) -> list[ResultReplacement]:
+        return msgspec.convert(
+            self.shelf.get(f"stands {signature(call)}") or [], list[ResultReplacement]
+        )
 
-    def add_stand(self, call: Call, stand: Stand) -> None:
-        self.shelf.put("tools with stands", sorted({*self.tools_with_stands, call.name}))
+    def add_replacement(self, call: Call, replacement: ResultReplacement) -> None:
+        self.shelf.put("tools with stands", sorted({*self.tools_with_replacements, call.name}))
         self.shelf.put(
-            f"stands {signature(call)}", msgspec.to_builtins([*self.stands(call), stand])
+            f"stands {signature(call)}",
+            msgspec.to_builtins([*self.replacements(call), replacement]),
         )
 
     @property
-    def tools_with_stands(self) -> list[str]:
+    def tools_with_replacements(self) -> list[str]:
         return self.shelf.get("tools with stands") or []
 
 
 @dataclass(frozen=True)
-class Errand:
+class PendingSearch:
     """What the child of a carried call needs to know of its parent."""
 
     goal: str
     caller: Target
-    sent: Outgoing  # the parent's address and headers, without its body
+    sent: HttpRequest  # the parent's address and headers, without its body
 
 
-class Memory:
+class RavenSessions:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._sessions: LRUCache[str, Session] = LRUCache(_MAX_SESSIONS)
+        self._sessions: LRUCache[str, RavenSession] = LRUCache(_MAX_SESSIONS)
         # By parent session and prompt. A prompt alone proves nothing: a model could write one.
-        self.errands: LRUCache[tuple[str, str], Errand] = LRUCache(_MAX_ERRANDS)
+        self.pending_searches: LRUCache[tuple[str, str], PendingSearch] = LRUCache(_MAX_PENDING)
         # By parent session and question: the calls and results of the child that works on it.
         self.evidence: LRUCache[tuple[str, str], list[str]] = LRUCache(_MAX_INQUIRIES)
 
-    async def session(self, name: str) -> Session:
+    async def session(self, name: str) -> RavenSession:
         shelf = await self._store.shelf(name)
-        session = self._sessions.setdefault(name, Session(shelf))
+        session = self._sessions.setdefault(name, RavenSession(shelf))
         session.shelf = shelf
         return session
 
-    async def session_of(self, caller: Caller) -> Session | None:
+    async def session_of(self, caller: Caller) -> RavenSession | None:
         return await self.session(caller.session) if caller.session else None
 
 

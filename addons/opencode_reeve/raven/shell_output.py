@@ -35,7 +35,9 @@ def read(form: Form, result: str) -> Listing | None:
     notices: list[str] = []
     for line in printed.lines:
         (notices if _NOTICE.fullmatch(line) else lines).append(line)
-    could_be_a_match = any(any(_numbers(form, it)) or _PATHLESS.match(it) for it in notices)
+    could_be_a_match = any(
+        any(_numbers(form, notice)) or _PATHLESS.match(notice) for notice in notices
+    )
     # Errors and output share one stream, so a notice may land in the middle of a line.
     is_garbled = any(map(_REASON.search, lines))
     is_coloured = "\x1b" in result
@@ -43,7 +45,7 @@ def read(form: Form, result: str) -> Listing | None:
         return None
     if form.lists_paths:
         listing = Listing([], lines, notices + printed.notes)
-    elif (matches := _matches(form, lines)) and not all(it.is_context for it in matches):
+    elif (matches := _matches(form, lines)) and not all(match.is_context for match in matches):
         listing = Listing.of(matches, notices + printed.notes)
     else:
         return None
@@ -68,7 +70,9 @@ def _matches(form: Form, lines: list[str]) -> list[Match] | None:
     for at, group in enumerate(groups):
         readings = _readings(form, group)
         if 0 < at < len(groups) - 1:  # `head` or `tail` may have cut the match off the others
-            readings = (it for it in readings if not all(match.is_context for match in it))
+            readings = (
+                reading for reading in readings if not all(match.is_context for match in reading)
+            )
         found = list(islice(readings, 2))
         if len(found) != 1:
             return None
@@ -119,7 +123,9 @@ def _at_revision(listing: Listing, form: Form) -> Listing | None:
         if any(path.startswith(start) for path in listing.files):
             if not all(path.startswith(start) for path in listing.files):
                 return None
-            matches = [replace(it, path=it.path.removeprefix(start)) for it in listing.matches]
+            matches = [
+                replace(match, path=match.path.removeprefix(start)) for match in listing.matches
+            ]
             files = [path.removeprefix(start) for path in listing.files]
             return Listing(matches, files, listing.notes, revision)
     return listing

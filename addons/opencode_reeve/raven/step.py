@@ -3,22 +3,22 @@
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from ..dialects import Played, ToolUse
-from ..dialects.jsonio import dumps
+from ..dialects import SyntheticResponse, ToolUse
 from ..fallback.route import Route
+from ..jsonio import dumps
 from ..ledger.row import Redirect
 from ..opencode import transcript
-from . import child, prompts
-from .envelopes import SEEK, call_in, question_in
+from . import prompts, search_subagent
+from .encoding import SEEK, call_in, question_in
 from .history import History
 from .in_place import InPlace
-from .keep import KeptResults
+from .large_results import LargeResultStore
 from .model import RavenModel
 from .redirects import Redirector
 from .saving import Saving
 from .searches import Searches
-from .sessions import Memory, Session
-from .turn import Turn
+from .sessions import RavenSession, RavenSessions
+from .turn import RavenTurn
 
 _CHECKPOINT_PASSAGES = 4
 _OFFER_BYTES = len(dumps(prompts.SEEK_TOOL))
@@ -26,11 +26,11 @@ _OFFER_BYTES = len(dumps(prompts.SEEK_TOOL))
 
 @dataclass
 class RavenStep:
-    turn: Turn
+    turn: RavenTurn
     agent: str | None
     model: RavenModel
-    memory: Memory
-    kept: KeptResults
+    memory: RavenSessions
+    kept: LargeResultStore
     changed: bool = False  # the request's body is no longer the client's
     redirector: Redirector | None = None
     saving: Saving | None = None
@@ -51,14 +51,14 @@ class RavenStep:
         return bool(self._question or call_in(self.turn.caller.task))
 
     @property
-    def runs_an_errand(self) -> bool:
+    def is_pending_search(self) -> bool:
         """Whether this is the subagent of a call that Reeve has found fit to be carried."""
         caller = self.turn.caller
-        return (caller.parent, caller.task) in self.memory.errands
+        return (caller.parent, caller.task) in self.memory.pending_searches
 
-    async def play(self) -> Played | None:
+    async def play(self) -> SyntheticResponse | None:
         """Reeve's own reply, if the request is from the child of a carried call."""
-        return await child.play(
+        return await search_subagent.play(
             self.turn.request, self.turn.caller, self.memory, self.kept, self.model
         )
 
@@ -66,23 +66,25 @@ class RavenStep:
         """Edit the request for its model."""
         turn, request, session = self.turn, self.turn.request, self.turn.session
         history = History(request, session)
-        uses = request.uses if session or request.may_hold(SEEK) else []
-        unseen = request.unseen() if session else []
-        as_run = [use for use in unseen if self._searches.may_be_one(use.name)]
+        uses = request.uses if session or request.raw_contains(SEEK) else []
+        new_results = request.new_tool_results() if session else []
+        as_run = [use for use in new_results if self._searches.may_be_one(use.name)]
         await history.restore_calls(uses, self.kept)
         # A compaction request has a transcript, as has the checkpoint that then opens a history.
-        opening = islice(request.passages(), _CHECKPOINT_PASSAGES)
+        opening = islice(request.text_parts(), _CHECKPOINT_PASSAGES)
         if turn.caller.kind == "compaction" or any(
-            transcript.CALL_LABEL in it.text for it in opening
+            transcript.CALL_LABEL in part.text for part in opening
         ):
             history.restore_transcripts()
         if self._is_on:
             self.redirector = Redirector(turn, self._searches, self.memory)
         if session:
-            await self._in_place(InPlace(history, uses, session, self._searches), unseen, as_run)
+            await self._in_place(
+                InPlace(history, uses, session, self._searches), new_results, as_run
+            )
             added = self._introduce(session)
             self.saving = Saving(session, self._searches, old_bytes=-added)
-            self.saving.count(history.spared, uses, unseen)
+            self.saving.count(history.spared, uses, new_results)
             self.changed = bool(added)
         self.changed |= self._brief_raven(uses) or history.changed
 
@@ -96,19 +98,20 @@ class RavenStep:
         return next(iter(model.routes()), None)
 
     async def _in_place(
-        self, in_place: InPlace, unseen: list[ToolUse], as_run: list[ToolUse]
+        self, in_place: InPlace, new_results: list[ToolUse], as_run: list[ToolUse]
     ) -> None:
-        in_place.show_stands()
-        if any(use.name == SEEK for use in unseen):
+        in_place.apply_replacements()
+        if any(use.name == SEEK for use in new_results):
             parent = self.turn.caller.session
             in_place.check_reports(
-                unseen, {q: it for (p, q), it in self.memory.evidence.items() if p == parent}
+                new_results,
+                {q: texts for (p, q), texts in self.memory.evidence.items() if p == parent},
             )
         if self._is_on and as_run:
             await in_place.condense(as_run, self.turn.goal, self.model)
         self.redirects, self.notes = in_place.redirects, in_place.notes
 
-    def _introduce(self, session: Session) -> int:
+    def _introduce(self, session: RavenSession) -> int:
         """Tell the model of Raven, the same on every turn. Returns the bytes that this adds."""
         turn, added = self.turn, 0
         if self.redirector is None or not any(map(self._searches.is_named, turn.tools)):
@@ -137,7 +140,7 @@ class RavenStep:
             request.add_instructions(own)
         if self._question and caller.parent:
             form = "" if caller.is_ravens_agent else f"\n\n{prompts.ANSWER_FORM}"
-            next(request.passages()).text = self._question + form
+            next(request.text_parts()).text = self._question + form
             evidence = [f"{use.call and use.call.arguments}\n{use.result}" for use in uses]
             self.memory.evidence[caller.parent, self._question] = evidence
         return bool(own or self._question)

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from ..dialects.jsonio import Json
-from ..ledger.children import Task, Work
+from ..jsonio import Json
+from .subagents import Task, Work
 
 DAY_SECONDS = 86_400
 # A session that is resumed after this long shows its model the raw results again.
@@ -42,7 +42,7 @@ class Health(NamedTuple):
     """Of a free model."""
 
     failures: int = 0  # in a row
-    rests_until: float = 0
+    cooldown_until: float = 0
 
 
 class Balance(NamedTuple):
@@ -60,8 +60,8 @@ class SlotClaim(NamedTuple):
 class ChildRecord(Struct):
     task: Task
     work: Work
-    heard_at: float = 0
-    launch: str | None = None
+    last_seen: float = 0
+    run: str | None = None
     database: str | None = None
     fallback: str | None = None
 
@@ -72,7 +72,7 @@ class StoredChild(NamedTuple):
     owner: Literal["this gate", "another gate", "nobody"]
 
 
-class News(NamedTuple):
+class Changes(NamedTuple):
     notes: list[tuple[str, str, Any]]  # shelf, key and value, of those that others have written
     children: list[StoredChild]  # that others have saved or left behind
     cooldowns: dict[str, Cooldown]
@@ -82,7 +82,7 @@ class News(NamedTuple):
 
 
 class Backend(Protocol):
-    def news(self) -> News | None:
+    def changes(self) -> Changes | None:
         """What other gates have changed since the last call, if anything."""
 
     # Gates

@@ -7,23 +7,23 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..dialects.jsonio import Json, dumps, loads
-from ..ledger.children import Task, Work
+from ..jsonio import Json, dumps, loads
 from .backend import (
     DAY_SECONDS,
     KEEP_DAYS,
     Balance,
+    Changes,
     ChildRecord,
     Cooldown,
     GateInfo,
     Health,
-    News,
     OpenRequest,
     SlotClaim,
     StoredChild,
 )
 from .presence import Presence
 from .schema import transaction
+from .subagents import Task, Work
 
 
 class SqliteBackend:
@@ -31,7 +31,7 @@ class SqliteBackend:
         self.db = db
         self._gate = gate
         self._presence = presence
-        self._data_version: int | None = None  # None makes the next `news` look
+        self._data_version: int | None = None  # None makes the next `changes` look
         self._notes_seen = self._revision("notes")
         self._children_seen: int | None = None
 
@@ -51,7 +51,7 @@ class SqliteBackend:
         for table in ("slots", "reservations"):
             self.db.execute(f"DELETE FROM {table} WHERE gate != ?", (self._gate.id,))
 
-    def news(self) -> News | None:
+    def changes(self) -> Changes | None:
         if (version := self._value("PRAGMA data_version")) == self._data_version:
             return None
         self.db.execute("BEGIN")
@@ -66,7 +66,7 @@ class SqliteBackend:
                 )
             )
             cooldowns = self._rows("SELECT scope, until, words FROM cooldowns")
-            news = News(
+            changes = Changes(
                 [(shelf, key, loads(value)) for shelf, key, value in notes],
                 children,
                 {scope: Cooldown(until, *loads(words)) for scope, until, words in cooldowns},
@@ -76,7 +76,7 @@ class SqliteBackend:
             )
             self._notes_seen, self._children_seen = self._revision("notes"), self.tasks_revision()
         self._data_version = version
-        return news
+        return changes
 
     def publish(self, requests: list[OpenRequest]) -> None:
         if requests != self._gate.requests:
@@ -238,8 +238,8 @@ class SqliteBackend:
         self._data_version = None
 
     def _write_child(self, record: ChildRecord, gate: str | None) -> None:
-        task, origin = record.task, [record.launch, record.database, record.fallback]
-        columns = (gate, task.id, task.parent, task.started_at, task.state, record.heard_at)
+        task, origin = record.task, [record.run, record.database, record.fallback]
+        columns = (gate, task.id, task.parent, task.started_at, task.state, record.last_seen)
         self.db.execute(
             "REPLACE INTO children VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*columns, *map(_json, (task, record.work, origin))),
@@ -252,12 +252,12 @@ class SqliteBackend:
                 ChildRecord(
                     msgspec.convert(loads(task), Task),
                     msgspec.convert(loads(work), Work),
-                    heard_at,
+                    last_seen,
                     *loads(origin),
                 ),
                 "this gate" if gate == self._gate.id else "another gate" if gate else "nobody",
             )
-            for gate, task, work, heard_at, origin in self._rows(query, *values)
+            for gate, task, work, last_seen, origin in self._rows(query, *values)
         ]
 
     def _revision(self, table: str) -> int:

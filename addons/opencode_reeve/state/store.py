@@ -17,15 +17,15 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from ..dialects.jsonio import Json, dumps
+from ..jsonio import Json, dumps
 from .backend import (
     DAY_SECONDS,
     KEEP_DAYS,
     Backend,
+    Changes,
     Cooldown,
     GateInfo,
     Health,
-    News,
     OpenRequest,
     StoredChild,
 )
@@ -39,7 +39,7 @@ _FRESH_SECONDS = 1
 _MAX_SHELVES = 1024
 
 
-class Shelf:
+class SessionState:
     """The notes on one conversation."""
 
     def __init__(self, name: str, notes: Json, store: "Store") -> None:
@@ -69,15 +69,17 @@ class Store:
         self.gate = GateInfo(secrets.token_hex(6), command, os.getpid(), clock(), _directory())
         self.created = 0.0  # when the backend began to count spend; known after `catch_up`
         self.cooldowns = SharedTable[Cooldown](
-            lambda scope, cooldown: self.change(lambda it: it.put_cooldown(scope, cooldown))
+            lambda scope, cooldown: self.change(
+                lambda backend: backend.put_cooldown(scope, cooldown)
+            )
         )
         self.health = SharedTable[Health](
-            lambda model, health: self.change(lambda it: it.put_health(model, health))
+            lambda model, health: self.change(lambda backend: backend.put_health(model, health))
         )
         self.on_child: Callable[[StoredChild], None] = lambda child: None  # changed by others
         self._database = Database(self.path, self.gate, clock)
         self._worker = ThreadPoolExecutor(1, "reeve store")
-        self._shelves: LRUCache[str, Shelf] = LRUCache(_MAX_SHELVES)
+        self._shelves: LRUCache[str, SessionState] = LRUCache(_MAX_SHELVES)
         self._alone_at: float | None = None  # when this was last seen to be the only gate
         self._has_other_gates = True
 
@@ -90,14 +92,14 @@ class Store:
     def is_shared(self) -> bool:
         return self._database.is_shared
 
-    async def shelf(self, name: str) -> Shelf:
+    async def shelf(self, name: str) -> SessionState:
         shelf, now = self._shelves.get(name), self.clock()
         if shelf is None or (shelf.notes and now - shelf.used_at > 2 * DAY_SECONDS):
             # After a long pause its notes may have expired, and all gates must agree on that.
             self._shelves.pop(name, None)
             shelf = await self._read(
                 lambda backend: backend.notes(name),
-                lambda notes: self._shelves.setdefault(name, Shelf(name, notes, self)),
+                lambda notes: self._shelves.setdefault(name, SessionState(name, notes, self)),
             )
         if shelf.notes and now - shelf.used_at > DAY_SECONDS / 2:
             shelf.used_at = now
@@ -122,7 +124,7 @@ class Store:
     async def catch_up(self) -> None:
         """Take in what other gates have changed. With no other gate, this does not wait."""
         if self._alone_at is None or abs(self.clock() - self._alone_at) > _FRESH_SECONDS:
-            await self._take_news()
+            await self._take_changes()
 
     async def sync(self, requests: list[OpenRequest]) -> bool:
         """The upkeep for every SYNC_SECONDS. True if it found that a gate had died."""
@@ -134,7 +136,7 @@ class Store:
 
         self._worker.submit(self._database.check)
         has_died = await self.ask(upkeep)
-        await self._take_news()
+        await self._take_changes()
         return has_died
 
     def close(self) -> None:
@@ -143,22 +145,22 @@ class Store:
             self._worker.submit(self._database.close)
         self._worker.shutdown()
 
-    async def _take_news(self) -> None:
+    async def _take_changes(self) -> None:
         cooldown_edits, health_edits, now = self.cooldowns.edits, self.health.edits, self.clock()
 
-        def adopt(news: News | None) -> None:
-            if news:
-                self.created, self._has_other_gates = news.created, news.has_other_gates
-                self.cooldowns.adopt(news.cooldowns, cooldown_edits)
-                self.health.adopt(news.health, health_edits)
-                for name, key, value in news.notes:
+        def adopt(changes: Changes | None) -> None:
+            if changes:
+                self.created, self._has_other_gates = changes.created, changes.has_other_gates
+                self.cooldowns.adopt(changes.cooldowns, cooldown_edits)
+                self.health.adopt(changes.health, health_edits)
+                for name, key, value in changes.notes:
                     if shelf := self._shelves.get(name):
                         shelf.notes[key] = value
-                for child in news.children:
+                for child in changes.children:
                     self.on_child(child)
             self._alone_at = None if self._has_other_gates else now
 
-        await self._read(lambda backend: backend.news(), adopt)
+        await self._read(lambda backend: backend.changes(), adopt)
 
     async def _read[T, R](self, step: Callable[[Backend], T], adopt: Callable[[T], R]) -> R:
         """Results are adopted in the order of their reads, even if the caller is cancelled."""

@@ -22,7 +22,8 @@ def in_words(ask: Ask) -> str:
             'Put this to the user, then respond "once", "always" or "reject".'
         )
     lines = [
-        it.text + (f" ({' | '.join(it.options)})" if it.options else "") for it in ask.questions
+        question.text + (f" ({' | '.join(question.options)})" if question.options else "")
+        for question in ask.questions
     ]
     return "\n".join(lines + ["Respond with one line for each question."] * (len(lines) > 1))
 
@@ -43,7 +44,9 @@ def decision_in(response: str) -> tuple[Decision, str]:
 
 def answers_in(response: str, questions: list[Question]) -> list[list[str]]:
     lines = (
-        [response] if len(questions) == 1 else [it for it in response.splitlines() if it.strip()]
+        [response]
+        if len(questions) == 1
+        else [line for line in response.splitlines() if line.strip()]
     )
     if len(lines) != len(questions):
         raise ResponseError(
@@ -58,6 +61,6 @@ def _answer(text: str, question: Question) -> list[str]:
     values = {label.lower(): value for label, value in question.options.items()}
     is_list = question.takes_several and text.lower() not in values
     return [
-        values.get(it.strip().lower(), it.strip())
-        for it in (text.split(",") if is_list else [text])
+        values.get(choice.strip().lower(), choice.strip())
+        for choice in (text.split(",") if is_list else [text])
     ]

@@ -12,13 +12,13 @@ from pathlib import Path
 import httpx
 
 from ..config.jsonc import ConfigError
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..launch import environment
 from ..launch.command_gate import CommandGate
-from ..launch.link import GateError, Link
+from ..launch.gate_client import GateClient, GateError
 from ..opencode.program import OpencodeError, Program
 from ..opencode.server import V1, V2, Server, ServerError
-from . import keeper
+from . import supervisor
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ _START_SECONDS = 60
 @dataclass(frozen=True)
 class Running:
     server: Server
-    link: Link
+    link: GateClient
 
     async def tell_gate(self, name: str, body: Json) -> Json:
         try:
@@ -87,7 +87,7 @@ class Backend:
             port = free.getsockname()[1]  # v1 would take its usual one from the user
         names = {"OPENCODE_SERVER_USERNAME": "opencode"}
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", keeper.__file__, program.path),
+            *(sys.executable, "-P", supervisor.__file__, program.path),
             *("serve", "--hostname", "127.0.0.1", "--port", str(port)),
             env=env
             | names

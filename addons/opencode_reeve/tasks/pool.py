@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ..config.jsonc import ConfigError
 from ..config.task_server import TaskServerSettings
-from ..dialects.jsonio import Json
+from ..jsonio import Json
 from ..ledger.row import now
 from ..opencode.server import Ask, Prompt, ServerError
 from . import asks
 from .backend import Backend, Running
-from .records import ACTIVE, INTERRUPTED, Record, Records, Status, this_process
+from .records import ACTIVE, INTERRUPTED, TaskRecord, TaskRecords, TaskStatus, this_process
 
 logger = logging.getLogger(__name__)
 
@@ -30,30 +30,30 @@ class TaskError(Exception):
 
 @dataclass
 class _Live:
-    record: Record
+    record: TaskRecord
     worker: asyncio.Task[None] = field(init=False)
     running: Running | None = None
     clock: asyncio.Timeout | None = None
     ask: Ask | None = None
     answered: set[str] = field(default_factory=set)
     needs_client: asyncio.Event = field(default_factory=asyncio.Event)  # it has ended, or asks
-    ending: tuple[Status, str | None] = ("failed", INTERRUPTED)  # if it is stopped from outside
+    ending: tuple[TaskStatus, str | None] = ("failed", INTERRUPTED)  # if it is stopped from outside
 
 
-class Pool:
+class TaskPool:
     def __init__(self, settings: TaskServerSettings, home: Path) -> None:
         self.settings = settings
-        self._records = Records(home)
+        self._records = TaskRecords(home)
         self._backend = Backend(home)
         self._slots = asyncio.Semaphore(settings.pool.max_concurrent)
         self._live: dict[str, _Live] = {}
         self._writer = ThreadPoolExecutor(1)  # so that a task's writes keep their order
 
     @property
-    def active(self) -> list[Record]:
+    def active(self) -> list[TaskRecord]:
         return [live.record for live in reversed(self._live.values())]
 
-    async def get(self, task_id: str) -> Record:
+    async def get(self, task_id: str) -> TaskRecord:
         if live := self._live.get(task_id):
             return live.record
         record = await asyncio.wrap_future(self._writer.submit(self._records.read, task_id))
@@ -61,7 +61,7 @@ class Pool:
             raise TaskError(f'No task has the id "{task_id[:60]}". opencode_sessions lists them.')
         return record
 
-    def start(self, record: Record, text: str) -> None:
+    def start(self, record: TaskRecord, text: str) -> None:
         if record.task_id in self._live:
             raise TaskError(f"{record.task_id} is still working.")
         if len(self._live) >= MAX_QUEUED:
@@ -71,7 +71,7 @@ class Pool:
         self._set(record, "working")
         live.worker = asyncio.create_task(self._work(live, text))
 
-    async def wait(self, task_id: str, seconds: float) -> Record:
+    async def wait(self, task_id: str, seconds: float) -> TaskRecord:
         if live := self._live.get(task_id):
             with suppress(TimeoutError):
                 await asyncio.wait_for(live.needs_client.wait(), seconds)
@@ -82,9 +82,9 @@ class Pool:
     async def ids(self) -> list[str]:
         return await asyncio.wrap_future(self._writer.submit(self._records.ids))
 
-    async def readable(self, ids: list[str]) -> list[Record]:
+    async def readable(self, ids: list[str]) -> list[TaskRecord]:
         found = await asyncio.gather(*map(self.get, ids), return_exceptions=True)
-        return [record for record in found if isinstance(record, Record)]
+        return [record for record in found if isinstance(record, TaskRecord)]
 
     def abandon(self, task_id: str) -> None:
         if live := self._live.get(task_id):
@@ -117,7 +117,7 @@ class Pool:
         self._writer.shutdown()
         await self._backend.close()
 
-    async def _own(self, task_id: str) -> tuple[Record, _Live | None]:
+    async def _own(self, task_id: str) -> tuple[TaskRecord, _Live | None]:
         record, live = await self.get(task_id), self._live.get(task_id)
         if live is None and record.status in ACTIVE:
             raise TaskError(f"{task_id} runs in another `reeve mcp`, whose client must do this.")
@@ -125,7 +125,7 @@ class Pool:
 
     async def _work(self, live: _Live, text: str) -> None:
         record, seconds = live.record, self.settings.pool.timeout_seconds
-        status: Status = "failed"
+        status: TaskStatus = "failed"
         try:
             async with self._slots:
                 record.queued = False
@@ -185,7 +185,7 @@ class Pool:
         await running.tell_gate("task-start", about)
         return await running.server.run(record.directory, record.session_id, prompt)
 
-    async def _settle(self, live: _Live, running: Running, status: Status) -> Json:
+    async def _settle(self, live: _Live, running: Running, status: TaskStatus) -> Json:
         """Close the task's entry in the child ledger, and take from it what the task did."""
         record = live.record
         # opencode's own message may quote the prompt, which the ledger never holds.
@@ -196,7 +196,7 @@ class Pool:
         record.models, record.cost_usd = known.get("models", []), known.get("cost")
         return known
 
-    async def _finish(self, live: _Live, status: Status) -> None:
+    async def _finish(self, live: _Live, status: TaskStatus) -> None:
         record = live.record
         with suppress(ServerError, asyncio.CancelledError):
             known = await self._settle(live, live.running, status) if live.running else {}
@@ -215,9 +215,11 @@ class Pool:
             await asyncio.sleep(_ASK_POLL_SECONDS)
             with suppress(ServerError):  # the task's own request reports that
                 pending = [
-                    it for it in await server.asks(record.directory) if it.id not in live.answered
+                    ask
+                    for ask in await server.asks(record.directory)
+                    if ask.id not in live.answered
                 ]
-                own = [it for it in pending if await _is_under(it.session, record, running)]
+                own = [ask for ask in pending if await _is_under(ask.session, record, running)]
                 if own and record.read_only and own[0].permission:
                     await self._answer(live, running, own[0], "reject")
                 elif live.ask not in own and (own or live.ask):
@@ -244,12 +246,12 @@ class Pool:
                     asyncio.get_running_loop().time() + self.settings.pool.timeout_seconds
                 )
 
-    def _set(self, record: Record, status: Status) -> None:
+    def _set(self, record: TaskRecord, status: TaskStatus) -> None:
         record.status, record.last_event_at = status, now()
         self._writer.submit(self._records.write, record.model_copy())
 
 
-async def _is_under(session: str | None, record: Record, running: Running) -> bool:
+async def _is_under(session: str | None, record: TaskRecord, running: Running) -> bool:
     """A subagent's questions are its task's."""
     while session and session != record.session_id:
         session = await running.server.parent_of(record.directory, session)

@@ -13,12 +13,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from ..config.files import write_private
-from ..dialects.jsonio import dumps, loads
+from ..jsonio import dumps, loads
 from ..ledger.row import now
 
 logger = logging.getLogger(__name__)
 
-type Status = Literal["working", "input_required", "completed", "failed", "cancelled"]
+type TaskStatus = Literal["working", "input_required", "completed", "failed", "cancelled"]
 
 ACTIVE = ("working", "input_required")
 INTERRUPTED = "interrupted: the server stopped while it ran. opencode_respond goes on from there."
@@ -34,10 +34,10 @@ class Shape(BaseModel):
 class Started(Shape):
     task_id: str
     session_id: str = ""
-    status: Status = "working"
+    status: TaskStatus = "working"
 
 
-class Session(Started):
+class TaskSummary(Started):
     title: str
     model: str
     agent: str | None = None
@@ -47,7 +47,7 @@ class Session(Started):
     question: str | None = Field(default=None, description="What an input_required task asks.")
 
 
-class Result(Session):
+class Result(TaskSummary):
     answer: str | None = None
     error: str | None = None
     files_changed: list[str] = Field(
@@ -57,7 +57,7 @@ class Result(Session):
     cost_usd: float | None = None
 
 
-class Record(Result):
+class TaskRecord(Result):
     v: int = 1
     directory: str
     read_only: bool = False
@@ -72,23 +72,25 @@ def this_process() -> tuple[int, float]:
     return os.getpid(), psutil.Process().create_time()
 
 
-class Records:
+class TaskRecords:
     """All of it blocks."""
 
     def __init__(self, home: Path) -> None:
         self._folder = home / "tasks"
 
-    def write(self, record: Record) -> None:
+    def write(self, record: TaskRecord) -> None:
         try:
             write_private(self._folder / f"{record.task_id}.json", dumps(record.model_dump()))
         except OSError as error:
             logger.error("%s will not outlast this server: %s", record.task_id, error)
 
-    def read(self, task_id: str) -> Record | None:
+    def read(self, task_id: str) -> TaskRecord | None:
         if not _ID.fullmatch(task_id):
             return None
         try:
-            record = Record.model_validate(loads((self._folder / f"{task_id}.json").read_bytes()))
+            record = TaskRecord.model_validate(
+                loads((self._folder / f"{task_id}.json").read_bytes())
+            )
         except (OSError, ValueError):
             return None
         if record.status in ACTIVE and not _is_alive(record.owner):
@@ -102,7 +104,7 @@ class Records:
 
     def ids(self) -> list[str]:
         """The one that changed last comes first."""
-        files = sorted(self._folder.glob("task-*.json"), key=lambda it: -it.stat().st_mtime)
+        files = sorted(self._folder.glob("task-*.json"), key=lambda file: -file.stat().st_mtime)
         return [file.stem for file in files]
 
 

@@ -18,8 +18,8 @@ from ..opencode.program import OpencodeError, Program, locate
 from ..opencode.recent_models import last_used_model
 from ..opencode.server import ServerError
 from .asks import ResponseError
-from .pool import Pool, TaskError
-from .records import Record, Result, Session, Shape, Started, Status, new_id
+from .pool import TaskError, TaskPool
+from .records import Result, Shape, Started, TaskRecord, TaskStatus, TaskSummary, new_id
 
 # Clients give up on a call after 60 s, unless they hear of progress.
 _LONGEST_WAIT_SECONDS = 50
@@ -34,13 +34,13 @@ Directory = Annotated[
 
 
 class Sessions(Shape):
-    sessions: list[Session]
+    sessions: list[TaskSummary]
     total: int
 
 
 class Acknowledged(Shape):
     task_id: str
-    status: Status
+    status: TaskStatus
     message: str
 
 
@@ -52,7 +52,7 @@ class Health(Shape):
 
 
 class Tools:
-    def __init__(self, pool: Pool, settings_error: str | None) -> None:
+    def __init__(self, pool: TaskPool, settings_error: str | None) -> None:
         self._pool = pool
         self._settings = pool.settings
         self._settings_error = settings_error
@@ -133,7 +133,8 @@ class Tools:
             ids = await self._pool.ids()
             records, total = await self._pool.readable(ids[:limit]), len(ids)
         return Sessions(
-            sessions=[Session.model_validate(it.model_dump()) for it in records], total=total
+            sessions=[TaskSummary.model_validate(record.model_dump()) for record in records],
+            total=total,
         )
 
     async def opencode_respond(
@@ -187,7 +188,7 @@ class Tools:
 
     def _record(
         self, title: str, agent: str | None, model: str | None, directory: str | None
-    ) -> Record:
+    ) -> TaskRecord:
         locate()
         if self._settings_error:
             raise TaskError(f"{self._settings_error}\nMend that file, and start the server again.")
@@ -205,7 +206,7 @@ class Tools:
             checked_model(model)
         except ValueError as error:
             raise TaskError(f"model {error}.") from error
-        return Record(
+        return TaskRecord(
             task_id=new_id(), title=title, model=model, agent=agent, directory=str(folder.resolve())
         )
 
@@ -231,7 +232,7 @@ def _as_tool_error() -> Iterator[None]:
         raise ToolError(str(error)) from error
 
 
-def server(pool: Pool, settings_error: str | None) -> MCPServer[None]:
+def server(pool: TaskPool, settings_error: str | None) -> MCPServer[None]:
     @asynccontextmanager
     async def lifespan(_: MCPServer[None]) -> AsyncIterator[None]:
         try:

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from ...dialects import CHAT, Answer, Call, Request, Usage
-from ...dialects.jsonio import Json, dumps, loads
+from ...jsonio import Json, dumps, loads
 
 SEARCH = Call("grep", {"pattern": "retry_limit"})
 

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 import click
 
 from ...config.address import Address
-from ...dialects.jsonio import Json, dumps, loads
-from ...launch.link import Link
+from ...jsonio import Json, dumps, loads
+from ...launch.gate_client import GateClient
 from . import provider
 
 CONFIG = """\
@@ -25,7 +25,7 @@ CONFIG = """\
 
 @dataclass(frozen=True)
 class Stage:
-    link: Link
+    link: GateClient
     provider_url: str
     folder: Path
 
@@ -73,7 +73,7 @@ def staged(proxy_port: int, provider_port: int) -> Iterator[Stage]:
                 said = log.read_text(encoding="utf-8", errors="replace")
                 raise click.ClickException(f"mitmdump did not start:\n{said}")
             time.sleep(0.01)
-        yield Stage(Link(address), url, folder)
+        yield Stage(GateClient(address), url, folder)
 
 
 def _environment(folder: Path) -> dict[str, str]:

@@ -9,7 +9,7 @@ import httpx
 from rich.console import Console
 from rich.table import Table
 
-from ...dialects.jsonio import Json, loads
+from ...jsonio import Json, loads
 from .provider import SEARCH
 from .stage import CONFIG, Stage, staged
 
@@ -67,7 +67,10 @@ class Story:
             table.add_column(title, no_wrap=title != "what")
         for row in self._stage.rows(self._rows_expected):
             tokens, cost = row["tokens"], row["cost_usd"]
-            redirects = [f"{it['tool']} redirected: {it['route']}" for it in row["redirects"]]
+            redirects = [
+                f"{redirect['tool']} redirected: {redirect['route']}"
+                for redirect in row["redirects"]
+            ]
             table.add_row(
                 f"{row['provider']}/{row['model']}",
                 f"{row['status']} {row['code']}",

@@ -27,7 +27,7 @@ class Changes:
 
     @property
     def recorded_files(self) -> list[Path]:
-        return [Path(it) for it in dict.fromkeys(it.file for it in self._recorded)]
+        return [Path(file) for file in dict.fromkeys(change.file for change in self._recorded)]
 
     @property
     def drafts(self) -> list[Draft]:
@@ -35,7 +35,7 @@ class Changes:
 
     def draft(self, path: Path) -> Draft:
         if (real := path.resolve()) not in self._drafts:
-            recorded = [it for it in self._recorded if Path(it.file).resolve() == real]
+            recorded = [change for change in self._recorded if Path(change.file).resolve() == real]
             self._drafts[real] = Draft(path.absolute(), recorded)
         return self._drafts[real]
 
@@ -53,7 +53,9 @@ class Changes:
     def save(self, draft: Draft) -> None:
         """The file and the record change together, or neither does."""
         real = draft.path.resolve()
-        recorded = [it for it in self._recorded if Path(it.file).resolve() != real] + draft.changes
+        recorded = [
+            change for change in self._recorded if Path(change.file).resolve() != real
+        ] + draft.changes
         if draft.is_changed:
             draft.write(self.backups)
         try:

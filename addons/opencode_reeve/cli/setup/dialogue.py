@@ -15,7 +15,7 @@ from ...providers.catalog_source import CatalogSource, catalog_location
 from ...providers.download import DownloadError
 from ...providers.network import shell_network
 from ...providers.registry import host_of
-from ..local import read_setup
+from ..local import read_config
 from . import leftovers, proposals
 from .changes import Changes
 from .drafts import Change, Draft
@@ -23,7 +23,7 @@ from .drafts import Change, Draft
 
 def run(*, yes: bool, with_servers: bool) -> None:
     _fetch_catalog()
-    changes, chains = Changes(paths.home()), read_setup().chains
+    changes, chains = Changes(paths.home()), read_config().chains
     missing = proposals.missing_chains(chains)
     mapping = proposals.missing_mapping(chains, missing)
     _say(_about_chains(chains, missing, mapping))
@@ -40,7 +40,7 @@ def run(*, yes: bool, with_servers: bool) -> None:
         with_servers or (not yes and _wants(servers))
     ):
         proposals.add_servers(changes, servers)
-    if drafts := [it for it in changes.drafts if it.is_changed]:
+    if drafts := [draft for draft in changes.drafts if draft.is_changed]:
         _say(*map(_summary, drafts))
         if not yes:
             click.confirm("Go ahead?", abort=True)
@@ -70,7 +70,7 @@ def undo() -> None:
     _save(changes, drafts)
     if unread.keys() & recorded:
         raise click.ClickException("Fix the skipped file, and run this again.")
-    is_changed = any(it.is_changed for it in drafts)
+    is_changed = any(draft.is_changed for draft in drafts)
     _say("Reeve's changes are undone." if is_changed else "Nothing to undo.")
 
 
@@ -84,7 +84,7 @@ def _take_back(drafts: list[Draft], is_due: Callable[[Change], bool]) -> None:
 
 
 def _take_out_leftovers(drafts: list[Draft]) -> None:
-    documents = [it.value for it in drafts]
+    documents = [draft.value for draft in drafts]
     for draft in drafts:
         _say(*leftovers.take_out(draft, documents))
 
@@ -98,8 +98,8 @@ def _wants(servers: dict[str, str]) -> bool:
 
 def _summary(draft: Draft) -> str:
     edits = "; ".join(
-        f"{verb} {', '.join(it.name for it in steps)}"
-        for verb, steps in groupby(draft.steps, lambda it: it.verb)
+        f"{verb} {', '.join(step.name for step in steps)}"
+        for verb, steps in groupby(draft.steps, lambda step: step.verb)
     )
     return f"{'Edit' if draft.path.exists() else 'Create'} {draft.path}" + f": {edits}" * bool(
         edits
@@ -117,7 +117,7 @@ def _save(changes: Changes, drafts: list[Draft]) -> None:
             _say(str(error))
             if draft.steps:
                 _say(f"To do it by hand, in {draft.path} or in what that is made from:")
-                _say(*(f"  {it.verb} {it.name} {it.text}".rstrip() for it in draft.steps))
+                _say(*(f"  {step.verb} {step.name} {step.text}".rstrip() for step in draft.steps))
     if unsaved:
         raise ConfigError(
             f"Not changed: {', '.join(unsaved)}. All else is done. "

@@ -153,7 +153,7 @@ def _back_up(text: str, name: str, folder: Path) -> None:
     now = time.strftime("%Y%m%d-%H%M%S")
     files = (folder / f"{now}{f'.{n}' * bool(n)}-{name}" for n in itertools.count())
     try:
-        write_private(next(it for it in files if not it.exists()), text.encode())
+        write_private(next(file for file in files if not file.exists()), text.encode())
     except OSError as error:
         raise ConfigError(f"No backup can be written to {folder}: {error.strerror}.") from error
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...config.jsonc import KeyPath
-from ...dialects.jsonio import Json
+from ...jsonio import Json
 from ...opencode.entries import names_in
 from ...providers.registry import OWN_PROVIDER
 from .drafts import Change, Draft
@@ -45,9 +45,9 @@ _PREDECESSORS_PORT = re.compile(r":18080\b")
 
 def take_out(draft: Draft, documents: list[Json]) -> list[str]:
     """Takes out what 0.1 wrote, and returns what to say of the entries that stay."""
-    recorded = [it for it in draft.changes if is_leftover(it)]
+    recorded = [change for change in draft.changes if is_leftover(change)]
     found = [*_unrecorded(draft, recorded, names_in(documents, "mcp")), *recorded]
-    provider_stays = any(it.keys == _PROVIDER and draft.is_edited(it) for it in found)
+    provider_stays = any(change.keys == _PROVIDER and draft.is_edited(change) for change in found)
     users = {("agent", name): keys for keys, name in _settings(documents, "agent", "default_agent")}
     notes = []
     for change in reversed(found):
@@ -98,26 +98,26 @@ def _settings(documents: list[Json], *names: str) -> Iterator[tuple[str, str]]:
         }
         for place, holder in holders.items():
             values = ((name, _object(holder).get(name)) for name in names)
-            yield from ((place + name, it) for name, it in values if isinstance(it, str))
+            yield from ((place + name, value) for name, value in values if isinstance(value, str))
 
 
 def _unrecorded(draft: Draft, recorded: list[Change], servers: set[str]) -> Iterator[Change]:
     """The changes that 0.1 would have recorded. One that has been edited has no value."""
-    file, known = str(draft.path), {it.keys for it in recorded}
+    file, known = str(draft.path), {change.keys for change in recorded}
     for keys, fingerprint in _FINGERPRINTS.items():
         if keys in known or not (entry := _object(draft.at(*keys))):
             continue
         if _fingerprint(entry, servers) == fingerprint:
             yield Change(file, keys, entry)
             if keys == _PROVIDER and draft.at("provider", "opencode") == {}:
-                empty = (name for name, it in draft.at("provider").items() if it == {})
+                empty = (name for name, entry in draft.at("provider").items() if entry == {})
                 yield from (Change(file, ("provider", name), {}) for name in empty)
         elif _OUR_PROMPT.match(str(entry.get("prompt"))):
             yield Change(file, keys, None)
     for keys in (("skills",), ("skills", "paths")):
         if isinstance(folders := draft.at(*keys), list):
-            ours = (it for it in folders if _OUR_SKILLS.search(str(it)))
-            yield from (Change(file, (*keys, 0), it) for it in ours)
+            ours = (folder for folder in folders if _OUR_SKILLS.search(str(folder)))
+            yield from (Change(file, (*keys, 0), folder) for folder in ours)
 
 
 def _fingerprint(entry: Json, servers: set[str]) -> str:
@@ -125,7 +125,7 @@ def _fingerprint(entry: Json, servers: set[str]) -> str:
     rules, options = _object(entry.get("permission")), _object(entry.get("options"))
     if rules.get("edit") == "deny":
         varying = [(f"{name}_*", "deny") for name in servers]
-        entry = entry | {"permission": dict(it for it in rules.items() if it not in varying)}
+        entry = entry | {"permission": dict(rule for rule in rules.items() if rule not in varying)}
     if _LOCAL_GATE.fullmatch(str(options.get("baseURL"))):
         entry = entry | {"options": options | {"baseURL": ""}}
     return hashlib.sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest()[:16]

@@ -34,7 +34,7 @@ _TEMPLATE = """\
 
 def missing_chains(chains: Chains) -> dict[str, list[str]]:
     """For the tiers that the user's file does not serve, as far as there are keys for them."""
-    served = (TIERS[it] for it in TIERS if chains.chain_of_tier(chains.tier(it, CHAT)))
+    served = (TIERS[tier] for tier in TIERS if chains.chain_of_tier(chains.tier(tier, CHAT)))
     taken = set(served) if chains.settings.chains else set()
     derived = derived_chains(chains.registry)
     return {name: chain.targets for name, chain in derived.items() if name not in taken}
@@ -62,7 +62,7 @@ def add_chains(changes: Changes, targets: dict[str, list[str]], mapping: dict[st
     draft = changes.draft(paths.fallback_file())
     if draft.path.exists():
         for section, entries in (("chains", targets), ("chain_for_model", mapping)):
-            for name in (it for it in entries if draft.at(section, it) is None):
+            for name in (name for name in entries if draft.at(section, name) is None):
                 draft.add((section, name), entries[name])
         return
     tiers = {chain: tier for tier, chain in TIERS.items()}
@@ -71,7 +71,7 @@ def add_chains(changes: Changes, targets: dict[str, list[str]], mapping: dict[st
         for name, refs in targets.items()
         for line in (
             f'"{name}": [ // the tier {tiers[name]}',
-            *(f"  {json.dumps(it)}," for it in refs),
+            *(f"  {json.dumps(ref)}," for ref in refs),
             "],",
         )
     ]

@@ -2,11 +2,11 @@
 
 import re
 
+from ...jsonio import Json
 from ..dialect import Dialect
-from ..jsonio import Json
 from ..sse import event
+from .adapt import adapt_history, adapt_settings
 from .encode import encode
-from .fit import fit_history, fit_settings
 from .reader import AnthropicReader
 from .request import AnthropicRequest
 from .thinking import BINDING_BETA
@@ -26,13 +26,17 @@ class Anthropic(Dialect):
     key_header = "x-api-key"
     protocol_headers = ("anthropic-version", "anthropic-beta")
     encode = staticmethod(encode)
-    fit_history = staticmethod(fit_history)
-    fit_settings = staticmethod(fit_settings)
+    adapt_history = staticmethod(adapt_history)
+    adapt_settings = staticmethod(adapt_settings)
 
     def headers_for(self, body: Json, sent: dict[str, str]) -> dict[str, str]:
         # A login's flag would make the provider take an API key for one.
-        flags = [it.strip() for it in sent.get("anthropic-beta", "").split(",")]
-        flags = [it for it in flags if it and not it.startswith("oauth-") and it != BINDING_BETA]
+        flags = [flag.strip() for flag in sent.get("anthropic-beta", "").split(",")]
+        flags = [
+            flag
+            for flag in flags
+            if flag and not flag.startswith("oauth-") and flag != BINDING_BETA
+        ]
         flags += [BINDING_BETA] if "block_binding" in (body.get("thinking") or ()) else []
         version = {"anthropic-version": sent.get("anthropic-version", "2023-06-01")}
         return version | {"anthropic-beta": ",".join(flags)} if flags else version

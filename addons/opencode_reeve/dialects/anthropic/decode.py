@@ -1,5 +1,6 @@
 from typing import Any
 
+from ...jsonio import Json, dumps, objects
 from ..conversation import (
     Conversation,
     Media,
@@ -10,7 +11,6 @@ from ..conversation import (
     UntranslatableError,
     texts,
 )
-from ..jsonio import Json, dumps, objects
 from .thinking import THINKING_BLOCKS, effort_of
 
 _CHOICES = {"any": "required", "tool": "required", "none": "none"}

@@ -1,6 +1,6 @@
+from ...jsonio import Json
+from ..capabilities import Capabilities, SavedReasoning
 from ..conversation import Conversation, Media, Message, Tool, ToolResult, present, texts
-from ..jsonio import Json
-from ..traits import Thoughts, Traits
 from .thinking import set_effort
 
 # The API wants a cap. These stand in where the client gave none.
@@ -8,16 +8,20 @@ _USUAL_CAP = 32_000
 _CAP_FOR_ANY_MODEL = 8192
 
 
-def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+def encode(
+    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
+) -> Json:
     system = list(map(_block, conversation.system))
     messages: list[Json] = [
-        {"role": message.role, "content": _blocks(message, thoughts)}
+        {"role": message.role, "content": _blocks(message, saved_reasoning)}
         for message in conversation.messages
     ]
     # Unlike the other APIs, this one caches only where it is told to.
     for block in (*system[-1:], messages[-1]["content"][-1]):
         block["cache_control"] = {"type": "ephemeral"}
-    cap = conversation.max_output or (_USUAL_CAP if traits.output_limit else _CAP_FOR_ANY_MODEL)
+    cap = conversation.max_output or (
+        _USUAL_CAP if capabilities.output_limit else _CAP_FOR_ANY_MODEL
+    )
     schema = conversation.json_schema
     body = {"messages": messages, "max_tokens": cap, "stream": conversation.stream} | present(
         system=system,
@@ -27,8 +31,8 @@ def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Js
         output_config={"format": {"type": "json_schema", "schema": schema}} if schema else None,
         **_tools(conversation),
     )
-    traits.cap(body, "max_tokens")
-    set_effort(body, conversation.effort, traits)
+    capabilities.cap(body, "max_tokens")
+    set_effort(body, conversation.effort, capabilities)
     return body
 
 
@@ -47,16 +51,16 @@ def declared(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
 
 
-def _blocks(message: Message, thoughts: Thoughts) -> list[Json]:
+def _blocks(message: Message, saved_reasoning: SavedReasoning) -> list[Json]:
     if message.role == "user":
         return [*map(_result, message.results), *map(_block, message.content)]
-    thought = thoughts(message.calls[0].id) if message.calls else None
+    thought = saved_reasoning(message.calls[0].id) if message.calls else None
     return [
         *(thought["blocks"] if thought else ()),
         *(_block(part) for part in message.content if isinstance(part, str)),
         *(
-            {"type": "tool_use", "id": it.id, "name": it.name, "input": it.as_object}
-            for it in message.calls
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": call.as_object}
+            for call in message.calls
         ),
     ]
 

@@ -1,6 +1,6 @@
-from ..calls import ArrivingCall, Part
+from ...jsonio import Json
+from ..calls import CallField, StreamingCall
 from ..conversation import present
-from ..jsonio import Json
 from ..neutral import Stop, Usage, count
 from ..reader import ReplyReader
 from .thinking import THINKING_BLOCKS
@@ -19,11 +19,13 @@ class AnthropicReader(ReplyReader):
         self._thinking: list[str] = []  # the pieces of the open thinking block
 
     @property
-    def thoughts(self) -> Json:
-        return present(blocks=[it for it in self._signed if it.get("signature") or it.get("data")])
+    def reasoning_blocks(self) -> Json:
+        return present(
+            blocks=[block for block in self._signed if block.get("signature") or block.get("data")]
+        )
 
     @property
-    def proofs(self) -> list[str]:
+    def signatures(self) -> list[str]:
         return [str(block.get("signature") or block.get("data") or "") for block in self._signed]
 
     def _read_event(self, payload: Json) -> None:
@@ -53,18 +55,18 @@ class AnthropicReader(ReplyReader):
             self._read_block(block)
         self._read_end(payload)
 
-    def _read_delta(self, call: ArrivingCall | None, delta: Json) -> None:
+    def _read_delta(self, call: StreamingCall | None, delta: Json) -> None:
         if call:
-            self._mark(call, delta, "partial_json", Part.FRAGMENT)
+            self._mark(call, delta, "partial_json", CallField.FRAGMENT)
         elif thinking := delta.get("thinking"):
-            self._say("reasoning", thinking)
+            self._emit("reasoning", thinking)
             self._thinking.append(thinking)
         elif signature := delta.get("signature"):
             self._signed[-1]["signature"] = (self._signed[-1].get("signature") or "") + signature
         else:
-            self._say("text", delta.get("text"))
+            self._emit("text", delta.get("text"))
 
-    def _read_block(self, block: Json) -> ArrivingCall | None:
+    def _read_block(self, block: Json) -> StreamingCall | None:
         kind = block.get("type")
         if kind == "tool_use":
             call = self._open_call(block.get("name"), block.get("id"))
@@ -73,7 +75,7 @@ class AnthropicReader(ReplyReader):
         if kind in THINKING_BLOCKS:
             self._signed.append(dict(block))
         if kind in ("text", "thinking"):
-            self._say("text" if kind == "text" else "reasoning", block.get(kind))
+            self._emit("text" if kind == "text" else "reasoning", block.get(kind))
         else:
             self._output()
         return None

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
+from ...jsonio import Json, objects
 from ..conversation import Tool
-from ..jsonio import Json, objects
-from ..request import Pairing, Passage, Request, ToolUse, after_last, passages_in, spoken
+from ..request import Pairing, Request, TextPart, ToolUse, after_last, message_texts, text_parts_in
 from .decode import decode, tools_of
 from .encode import declared
 from .thinking import THINKING_BLOCKS
@@ -13,27 +13,35 @@ class AnthropicRequest(Request):
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
-    def _instructions(self) -> list[Passage]:
-        return passages_in("system", self.body, "system")
+    def _instructions(self) -> list[TextPart]:
+        return text_parts_in("system", self.body, "system")
 
     def add_tool(self, tool: Tool) -> None:
         self.body["tools"].append(declared(tool))
 
-    def news(self) -> list[Json]:
-        return after_last(self.body.get("messages"), lambda it: it.get("role") == "assistant")
+    def new_messages(self) -> list[Json]:
+        return after_last(
+            self.body.get("messages"), lambda message: message.get("role") == "assistant"
+        )
 
-    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
-        return spoken(self.body.get("messages"), latest_first)
+    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
+        return message_texts(self.body.get("messages"), latest_first)
 
-    def proofs(self) -> Iterator[str]:
+    def signatures(self) -> Iterator[str]:
         for message in objects(self.body.get("messages")):
             blocks = [
-                it for it in objects(message.get("content")) if it.get("type") in THINKING_BLOCKS
+                block
+                for block in objects(message.get("content"))
+                if block.get("type") in THINKING_BLOCKS
             ]
             signatures = [
-                str(proof) for it in blocks if (proof := it.get("signature") or it.get("data"))
+                str(signature)
+                for block in blocks
+                if (signature := block.get("signature") or block.get("data"))
             ]
-            yield from signatures or ["".join(str(it.get("thinking")) for it in blocks).strip()]
+            yield from signatures or [
+                "".join(str(block.get("thinking")) for block in blocks).strip()
+            ]
 
     def tool_uses(self) -> list[ToolUse]:
         pairing = Pairing()

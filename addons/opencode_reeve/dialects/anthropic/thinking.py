@@ -1,7 +1,7 @@
 """How much a Claude model thinks: by a budget of tokens in older ones, by an effort in newer."""
 
-from ..jsonio import Json, objects
-from ..traits import Traits, budget_for, effort_for
+from ...jsonio import Json, objects
+from ..capabilities import Capabilities, budget_for, effort_for
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
@@ -19,14 +19,14 @@ def effort_of(body: Json) -> str | None:
     return effort or ("high" if thinking else None)
 
 
-def set_effort(body: Json, effort: str | None, traits: Traits) -> None:
+def set_effort(body: Json, effort: str | None, capabilities: Capabilities) -> None:
     body.pop("thinking", None)
     config = body.pop("output_config", None) or {}
     config.pop("effort", None)
-    if effort and effort != "none" and traits.reasons is not False:
-        if traits.efforts and not traits.thinking_budget:
+    if effort and effort != "none" and capabilities.reasons is not False:
+        if capabilities.efforts and not capabilities.thinking_budget:
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
-            config["effort"] = traits.effort_near(effort)
+            config["effort"] = capabilities.effort_near(effort)
         else:
             # Half of the output is left for the answer.
             budget = min(budget_for(effort), body["max_tokens"] // 2)
@@ -35,16 +35,16 @@ def set_effort(body: Json, effort: str | None, traits: Traits) -> None:
         body["output_config"] = config
 
 
-def fit_thinking(body: Json, traits: Traits) -> None:
-    if traits.reasons is not None and not _is_taken(body, traits):
-        set_effort(body, effort_of(body), traits)
+def adapt_thinking(body: Json, capabilities: Capabilities) -> None:
+    if capabilities.reasons is not None and not _is_taken(body, capabilities):
+        set_effort(body, effort_of(body), capabilities)
     thinking = body.get("thinking") or {}
     if thinking.get("type") == "enabled" and thinking["budget_tokens"] >= body["max_tokens"]:
         thinking["budget_tokens"] = max(body["max_tokens"] // 2, _LEAST_BUDGET)
     forced = (body.get("tool_choice") or {}).get("type") in ("any", "tool")
     if thinking and (forced or body["max_tokens"] <= thinking.get("budget_tokens", 0)):
         del body["thinking"]
-    elif not traits.binds_thinking:
+    elif not capabilities.binds_thinking:
         thinking.pop("block_binding", None)
     elif thinking.get("type") != "disabled" and not forced:
         binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
@@ -70,13 +70,14 @@ def stop_thinking_in_foreign_turn(body: Json) -> None:
         del body["thinking"]
 
 
-def _is_taken(body: Json, traits: Traits) -> bool:
+def _is_taken(body: Json, capabilities: Capabilities) -> bool:
     kind = (body.get("thinking") or {}).get("type")
     effort = (body.get("output_config") or {}).get("effort")
     takes = {
         None: True,
-        "disabled": not traits.binds_thinking,
-        "enabled": traits.thinking_budget or (traits.reasons and not traits.efforts),
-        "adaptive": traits.efforts and not traits.thinking_budget,
+        "disabled": not capabilities.binds_thinking,
+        "enabled": capabilities.thinking_budget
+        or (capabilities.reasons and not capabilities.efforts),
+        "adaptive": capabilities.efforts and not capabilities.thinking_budget,
     }
-    return bool(takes.get(kind)) and (effort is None or effort in traits.efforts)
+    return bool(takes.get(kind)) and (effort is None or effort in capabilities.efforts)

@@ -1,6 +1,6 @@
 from uuid import uuid4
 
-from ..jsonio import Json, as_object
+from ...jsonio import Json, as_object
 from ..neutral import Stop, Usage
 from ..sse import event
 from ..writer import Block, ReplyWriter

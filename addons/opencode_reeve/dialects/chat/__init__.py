@@ -2,12 +2,12 @@
 
 import re
 
+from ...jsonio import Json
 from ..dialect import Dialect
-from ..jsonio import Json
 from ..openai_common import error_body
 from ..sse import event
+from .adapt import adapt_history, adapt_settings
 from .encode import encode
-from .fit import fit_history, fit_settings
 from .reader import ChatReader
 from .request import ChatRequest
 from .writer import ChatWriter
@@ -21,8 +21,8 @@ class Chat(Dialect):
     endpoint = "/chat/completions"
     path_end = sure_path_end = re.compile(r"/chat/completions/?$")
     encode = staticmethod(encode)
-    fit_history = staticmethod(fit_history)
-    fit_settings = staticmethod(fit_settings)
+    adapt_history = staticmethod(adapt_history)
+    adapt_settings = staticmethod(adapt_settings)
 
     def error_body(self, status: int, message: str, code: str | None = None) -> Json:
         return error_body(status, message, code)

@@ -1,5 +1,6 @@
 from typing import Any
 
+from ...jsonio import Json
 from ..conversation import (
     Conversation,
     Media,
@@ -10,7 +11,6 @@ from ..conversation import (
     UntranslatableError,
     texts,
 )
-from ..jsonio import Json
 from ..openai_common import read_choice, read_format, read_tools
 
 

@@ -1,15 +1,19 @@
+from ...jsonio import Json
+from ..capabilities import Capabilities, SavedReasoning
 from ..conversation import Conversation, Media, Message, Tool, present
-from ..jsonio import Json
-from ..traits import Thoughts, Traits
 
 
-def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+def encode(
+    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
+) -> Json:
     messages: list[Json] = []
     if conversation.system:
         messages.append({"role": "system", "content": "\n\n".join(conversation.system)})
     for message in conversation.messages:
-        messages += _user(message) if message.role == "user" else [_assistant(message, thoughts)]
-    if traits.cache_markers != "none":
+        messages += (
+            _user(message) if message.role == "user" else [_assistant(message, saved_reasoning)]
+        )
+    if capabilities.cache_markers != "none":
         for marked in (messages[0], messages[-1]):
             _mark_for_cache(marked)
     return {"messages": messages, "stream": conversation.stream} | present(
@@ -18,7 +22,7 @@ def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Js
         temperature=conversation.temperature,
         top_p=conversation.top_p,
         stop=conversation.stop[:4],
-        reasoning_effort=traits.effort_near(conversation.effort),
+        reasoning_effort=capabilities.effort_near(conversation.effort),
         response_format=_format(conversation.json_schema),
         **_tools(conversation),
     )
@@ -46,16 +50,20 @@ def _format(schema: Json | None) -> Json | None:
     return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
 
 
-def _assistant(message: Message, thoughts: Thoughts) -> Json:
+def _assistant(message: Message, saved_reasoning: SavedReasoning) -> Json:
     text = "\n\n".join(part for part in message.content if isinstance(part, str))
     if not message.calls:
         return {"role": "assistant", "content": text}
     calls = [
-        {"id": it.id, "type": "function", "function": {"name": it.name, "arguments": it.as_text}}
-        for it in message.calls
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": call.as_text},
+        }
+        for call in message.calls
     ]
     said = {"role": "assistant", "content": text or None, "tool_calls": calls}
-    return said | (thoughts(message.calls[0].id) or {})
+    return said | (saved_reasoning(message.calls[0].id) or {})
 
 
 def _user(message: Message) -> list[Json]:

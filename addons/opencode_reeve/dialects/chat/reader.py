@@ -1,12 +1,12 @@
 from typing import Any
 
-from ..calls import Part
+from ...jsonio import Json, objects
+from ..calls import CallField
 from ..conversation import present
-from ..jsonio import Json, objects
 from ..neutral import Stop, Usage
 from ..openai_common import read_usage
 from ..reader import ReplyReader
-from .fit import proof_of
+from .adapt import signature_of
 
 _STOPS: dict[str, Stop] = {
     "length": "length",
@@ -18,14 +18,14 @@ _OTHER_OUTPUT = ("function_call", "audio", "images")
 
 class ChatReader(ReplyReader):
     @property
-    def thoughts(self) -> Json:
+    def reasoning_blocks(self) -> Json:
         if self._signed:
             return {"reasoning_details": self._signed}
         return present(reasoning_content=self.reasoning)
 
     @property
-    def proofs(self) -> list[str]:
-        return [self.reasoning.strip(), proof_of(self.thoughts)]
+    def signatures(self) -> list[str]:
+        return [self.reasoning.strip(), signature_of(self.reasoning_blocks)]
 
     def _read_event(self, payload: Json) -> None:
         for choice in payload.get("choices") or ():
@@ -51,7 +51,7 @@ class ChatReader(ReplyReader):
 
     def _read_content(self, message: Json) -> None:
         get = message.get
-        self._say(
+        self._emit(
             "reasoning", get("reasoning_content") or get("reasoning") or get("reasoning_text")
         )
         for detail in get("reasoning_details") or ():
@@ -60,10 +60,10 @@ class ChatReader(ReplyReader):
         if isinstance(content, list):  # Mistral's reasoning models
             for part in content:
                 for thought in objects(part.get("thinking")):
-                    self._say("reasoning", thought.get("text"))
-                self._say("text", part.get("text"))
+                    self._emit("reasoning", thought.get("text"))
+                self._emit("text", part.get("text"))
         else:
-            self._say("text", content)
+            self._emit("text", content)
         if not self.has_output and any(map(get, _OTHER_OUTPUT)):
             self._output()
 
@@ -78,20 +78,22 @@ class ChatReader(ReplyReader):
 
     def _read_piece(self, choice: Any, piece: Json) -> None:
         function = piece.get("function") or {}
-        place = (choice, piece.get("index"))
-        identity = (*place, piece.get("id"))
-        call = self._by_key.get(place)
+        ref = (choice, piece.get("index"))
+        identity = (*ref, piece.get("id"))
+        call = self._by_key.get(ref)
         # Some providers give every call the same index, or none, and tell them apart by id.
         is_new = piece.get("id") and function.get("name") and identity not in self._by_key
         if call is None or is_new:
             for earlier in self.calls:
                 earlier.closed |= earlier.held and earlier.looks_complete()
             call = self._open_call(function.get("name"), piece.get("id"))
-            self._by_key[place] = self._by_key[identity] = call
+            self._by_key[ref] = self._by_key[identity] = call
         call.name = call.name or str(function.get("name") or "")
-        self._mark(call, function, "name", Part.NAME)
+        self._mark(call, function, "name", CallField.NAME)
         as_text = isinstance(function.get("arguments"), str)
-        self._mark(call, function, "arguments", Part.FRAGMENT if as_text else Part.ARGUMENTS)
+        self._mark(
+            call, function, "arguments", CallField.FRAGMENT if as_text else CallField.ARGUMENTS
+        )
 
     def _read_end(self, choice: Json) -> None:
         reason = choice.get("finish_reason")

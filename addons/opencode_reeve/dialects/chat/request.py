@@ -1,11 +1,19 @@
 from collections.abc import Iterator
 
+from ...jsonio import Json, objects
 from ..conversation import Tool
-from ..jsonio import Json, objects
-from ..request import Pairing, Passage, Request, ToolUse, after_last, leading_instructions, spoken
+from ..request import (
+    Pairing,
+    Request,
+    TextPart,
+    ToolUse,
+    after_last,
+    leading_instructions,
+    message_texts,
+)
+from .adapt import signature_of
 from .decode import decode, tools_of
 from .encode import declared
-from .fit import proof_of
 
 
 class ChatRequest(Request):
@@ -13,25 +21,29 @@ class ChatRequest(Request):
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
-    def _instructions(self) -> list[Passage]:
+    def _instructions(self) -> list[TextPart]:
         return leading_instructions(self.body.get("messages"))
 
     def _may_have_media(self) -> bool:
-        has_parts = (type(it.get("content")) is list for it in objects(self.body.get("messages")))
+        has_parts = (
+            type(message.get("content")) is list for message in objects(self.body.get("messages"))
+        )
         return any(has_parts) and super()._may_have_media()
 
     def add_tool(self, tool: Tool) -> None:
         self.body["tools"].append(declared(tool))
 
-    def news(self) -> list[Json]:
-        return after_last(self.body.get("messages"), lambda it: it.get("role") == "assistant")
+    def new_messages(self) -> list[Json]:
+        return after_last(
+            self.body.get("messages"), lambda message: message.get("role") == "assistant"
+        )
 
-    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
-        return spoken(self.body.get("messages"), latest_first)
+    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
+        return message_texts(self.body.get("messages"), latest_first)
 
-    def proofs(self) -> Iterator[str]:
+    def signatures(self) -> Iterator[str]:
         messages = objects(self.body.get("messages"))
-        return (proof_of(it) for it in messages if it.get("role") == "assistant")
+        return (signature_of(message) for message in messages if message.get("role") == "assistant")
 
     def tool_uses(self) -> list[ToolUse]:
         pairing = Pairing()

@@ -1,8 +1,8 @@
 import time
 from uuid import uuid4
 
+from ...jsonio import Json
 from ..conversation import present
-from ..jsonio import Json
 from ..neutral import Stop, Usage
 from ..openai_common import write_usage
 from ..sse import event

@@ -2,12 +2,12 @@
 
 from urllib.parse import quote
 
+from ...jsonio import Json
 from ..dialect import Dialect
-from ..jsonio import Json
 from ..request import Request
 from ..sse import event
+from .adapt import adapt_history, adapt_settings
 from .encode import encode
-from .fit import fit_history, fit_settings
 from .reader import GeminiReader
 from .request import ENDPOINT, GeminiRequest
 from .writer import GeminiWriter
@@ -26,8 +26,8 @@ class Gemini(Dialect):
     key_header = "x-goog-api-key"
     modalities = ("image", "pdf", "audio", "video")
     encode = staticmethod(encode)
-    fit_history = staticmethod(fit_history)
-    fit_settings = staticmethod(fit_settings)
+    adapt_history = staticmethod(adapt_history)
+    adapt_settings = staticmethod(adapt_settings)
 
     def url(self, base: str, model: str, like: Request | None = None) -> str:
         method = "streamGenerateContent?alt=sse"

@@ -1,5 +1,6 @@
 from typing import Any
 
+from ...jsonio import Json, dumps, objects
 from ..conversation import (
     Conversation,
     Media,
@@ -10,7 +11,6 @@ from ..conversation import (
     UntranslatableError,
     texts,
 )
-from ..jsonio import Json, dumps, objects
 from .schemas import to_json_schema
 from .thinking import effort_of
 
@@ -22,7 +22,9 @@ def field(holder: Json, name: str) -> Any:
     """The API takes each name in camelCase and in snake_case."""
     if name in holder:
         return holder[name]
-    return holder.get("".join(f"_{it.lower()}" if it.isupper() else it for it in name))
+    return holder.get(
+        "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
+    )
 
 
 def decode(body: Json) -> Conversation:
@@ -66,16 +68,20 @@ def tools_of(body: Json) -> list[Tool]:
     for group in objects(body.get("tools")):
         if other := set(group) - {"functionDeclarations", "function_declarations"}:
             raise UntranslatableError(f"the tool {other.pop()} exists only in its own API")
-        for it in objects(field(group, "functionDeclarations")):
-            schema = field(it, "parametersJsonSchema") or to_json_schema(it.get("parameters"))
-            tools.append(Tool.of(it, schema))
+        for declaration in objects(field(group, "functionDeclarations")):
+            schema = field(declaration, "parametersJsonSchema") or to_json_schema(
+                declaration.get("parameters")
+            )
+            tools.append(Tool.of(declaration, schema))
     return tools
 
 
 def _result(result: Json, unanswered: list[ToolCall]) -> ToolResult:
     """Calls often have no id: a result then belongs to the first open call of its name."""
     named = [call for call in unanswered if call.name == result["name"]]
-    call = next((it for it in named if it.id == result.get("id")), named[0] if named else None)
+    call = next(
+        (call for call in named if call.id == result.get("id")), named[0] if named else None
+    )
     if call:
         unanswered.remove(call)
     response = result.get("response") or {}

@@ -1,20 +1,22 @@
+from ...jsonio import Json
+from ..capabilities import Capabilities, SavedReasoning
 from ..conversation import Conversation, Media, Message, Tool, ToolCall, present
-from ..jsonio import Json
-from ..traits import Thoughts, Traits
 from .schemas import for_gemini
 from .thinking import set_effort
 
 _MODES = {"required": "ANY", "none": "NONE", None: None}
 
 
-def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+def encode(
+    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
+) -> Json:
     contents = []
     calls: list[ToolCall] = []
     for message in conversation.messages:
         if message.role == "user":
             contents.append({"role": "user", "parts": _user(message, calls)})
         else:
-            contents.append({"role": "model", "parts": _model(message, thoughts)})
+            contents.append({"role": "model", "parts": _model(message, saved_reasoning)})
         calls = message.calls
     config = present(
         maxOutputTokens=conversation.max_output,
@@ -24,7 +26,7 @@ def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Js
         responseMimeType=None if conversation.json_schema is None else "application/json",
         responseJsonSchema=conversation.json_schema,
     )
-    set_effort(config, conversation.effort, traits)
+    set_effort(config, conversation.effort, capabilities)
     system = list(map(_part, conversation.system))
     return {"contents": contents} | present(
         systemInstruction={"parts": system} if system else None,
@@ -49,12 +51,12 @@ def _tools(conversation: Conversation) -> Json:
     }
 
 
-def _model(message: Message, thoughts: Thoughts) -> list[Json]:
+def _model(message: Message, saved_reasoning: SavedReasoning) -> list[Json]:
     calls: list[Json] = [
-        {"functionCall": {"name": it.name, "args": it.as_object}} for it in message.calls
+        {"functionCall": {"name": call.name, "args": call.as_object}} for call in message.calls
     ]
     if calls:
-        calls[0] |= thoughts(message.calls[0].id) or {}
+        calls[0] |= saved_reasoning(message.calls[0].id) or {}
     return [*map(_part, message.content), *calls]
 
 
@@ -64,10 +66,10 @@ def _user(message: Message, calls: list[ToolCall]) -> list[Json]:
         {
             "functionResponse": {
                 "name": call.name,
-                "response": {"error" if it.is_error else "output": it.text},
+                "response": {"error" if result.is_error else "output": result.text},
             }
         }
-        for call, it in zip(calls, message.results, strict=True)
+        for call, result in zip(calls, message.results, strict=True)
     ]
     media = [media for result in message.results for media in result.media]
     return [*results, *map(_part, [*media, *message.content])]

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..jsonio import Json
+from ...jsonio import Json
 
 _STEP = re.compile(r"\.([^.\[]+)|\[(\d{1,6})\]|\[['\"](.*?)['\"]\]")
 _VALUES = ("stringValue", "numberValue", "boolValue")

@@ -1,4 +1,4 @@
-from ..jsonio import Json
+from ...jsonio import Json
 from ..neutral import Stop, Usage, count
 from ..reader import ReplyReader
 from . import patches
@@ -16,12 +16,12 @@ _NOT_OUTPUT = frozenset(("text", "thought", "thoughtSignature"))
 
 class GeminiReader(ReplyReader):
     @property
-    def thoughts(self) -> Json:
+    def reasoning_blocks(self) -> Json:
         on_calls = [part for part in self._signed if "functionCall" in part]
         return {"thoughtSignature": on_calls[0]["thoughtSignature"]} if on_calls else {}
 
     @property
-    def proofs(self) -> list[str]:
+    def signatures(self) -> list[str]:
         return [str(part["thoughtSignature"]) for part in self._signed]
 
     def _read_event(self, payload: Json) -> None:
@@ -42,7 +42,7 @@ class GeminiReader(ReplyReader):
         if (function := part.get("functionCall")) is not None:
             self._read_call(function)
         elif _NOT_OUTPUT.issuperset(part) or "text" in part:
-            self._say("reasoning" if part.get("thought") else "text", part.get("text"))
+            self._emit("reasoning" if part.get("thought") else "text", part.get("text"))
         else:
             self._output()
 
@@ -60,12 +60,12 @@ class GeminiReader(ReplyReader):
 
     def _usage(self, counts: Json) -> Usage | None:
         cached = count(counts, "cachedContentTokenCount")
-        thoughts = count(counts, "thoughtsTokenCount")
+        reasoning_blocks = count(counts, "thoughtsTokenCount")
         fresh = max(count(counts, "promptTokenCount") - cached, 0)
         usage = Usage(
             input=fresh + count(counts, "toolUsePromptTokenCount"),
             cache_read=cached,
-            output=count(counts, "candidatesTokenCount") + thoughts,
-            reasoning=thoughts,
+            output=count(counts, "candidatesTokenCount") + reasoning_blocks,
+            reasoning=reasoning_blocks,
         )
         return usage if usage.prompt or usage.output else None

@@ -2,9 +2,9 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from ...jsonio import Json, objects
 from ..conversation import Tool
-from ..jsonio import Json, objects
-from ..request import Passage, Request, ToolUse, after_last, each_object, passages_in
+from ..request import Request, TextPart, ToolUse, after_last, each_object, text_parts_in
 from .decode import decode, field, tools_of
 from .encode import declared
 
@@ -37,44 +37,52 @@ class GeminiRequest(Request):
         return self.stream and "alt=sse" in self.path.partition("?")[2].split("&")
 
     @property
-    def pinned_by(self) -> str | None:
+    def server_state_field(self) -> str | None:
         return "cachedContent" if self.body.get("cachedContent") else None
 
     @property
     def has_foreign_turn(self) -> bool:
         """Gemini signs a turn's first call. Its id cannot tell, as clients leave that out."""
         turns = self._model_turns()
-        calls = (next((it for it in parts if field(it, "functionCall")), None) for parts in turns)
+        calls = (
+            next((part for part in parts if field(part, "functionCall")), None) for parts in turns
+        )
         return any(call and not field(call, "thoughtSignature") for call in calls)
 
-    def proofs(self) -> Iterator[str]:
+    def signatures(self) -> Iterator[str]:
         for parts in self._model_turns():
-            signatures = [str(it["thoughtSignature"]) for it in parts if it.get("thoughtSignature")]
-            thoughts = (str(it.get("text")) for it in parts if it.get("thought"))
+            signatures = [
+                str(part["thoughtSignature"]) for part in parts if part.get("thoughtSignature")
+            ]
+            thoughts = (str(part.get("text")) for part in parts if part.get("thought"))
             yield from signatures or ["".join(thoughts).strip()]
 
     def _model_turns(self) -> Iterator[list[Json]]:
         contents = objects(self.body.get("contents"))
-        return (objects(it.get("parts")) for it in contents if it.get("role") == "model")
+        return (
+            objects(content.get("parts")) for content in contents if content.get("role") == "model"
+        )
 
-    def _instructions(self) -> list[Passage]:
+    def _instructions(self) -> list[TextPart]:
         instruction = self.body.get("systemInstruction") or self.body.get("system_instruction")
         return [
-            it for held in objects([instruction]) for it in passages_in("system", held, "parts")
+            part
+            for held in objects([instruction])
+            for part in text_parts_in("system", held, "parts")
         ]
 
     def add_tool(self, tool: Tool) -> None:
         groups = (field(group, "functionDeclarations") for group in objects(self.body["tools"]))
         next(filter(None, groups)).append(declared(tool))
 
-    def news(self) -> list[Json]:
-        return after_last(self.body.get("contents"), lambda it: it.get("role") == "model")
+    def new_messages(self) -> list[Json]:
+        return after_last(self.body.get("contents"), lambda content: content.get("role") == "model")
 
-    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
+    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
         step = -1 if latest_first else 1
         for content in each_object(self.body.get("contents"), step):
             role = "assistant" if content.get("role") == "model" else "user"
-            yield from passages_in(role, content, "parts")[::step]
+            yield from text_parts_in(role, content, "parts")[::step]
 
     def tool_uses(self) -> list[ToolUse]:
         uses: list[ToolUse] = []

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..jsonio import Json
+from ...jsonio import Json
 
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
 _INNER_SCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties")

@@ -1,4 +1,4 @@
-from ..jsonio import Json, as_object
+from ...jsonio import Json, as_object
 from ..neutral import Stop, Usage
 from ..sse import event
 from ..writer import Block, ReplyWriter
@@ -31,7 +31,7 @@ class GeminiWriter(ReplyWriter):
 
     def _document(self, stop: Stop, usage: Usage | None) -> Json:
         return self._chunk(
-            [it for block in self.blocks for it in _parts(block, block.text)], stop, usage
+            [part for block in self.blocks for part in _parts(block, block.text)], stop, usage
         )
 
     def _chunk(

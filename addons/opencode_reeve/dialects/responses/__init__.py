@@ -2,29 +2,29 @@
 
 import re
 
+from ...jsonio import Json
 from ..dialect import Dialect
-from ..jsonio import Json
 from ..openai_common import error_body
 from ..sse import event
+from .adapt import adapt_history, adapt_settings
 from .encode import encode
-from .fit import fit_history, fit_settings
-from .reader import ResponsesReader
-from .request import ResponsesRequest
-from .writer import ResponsesWriter
+from .reader import ResponsesApiReader
+from .request import ResponsesApiRequest
+from .writer import ResponsesApiWriter
 
 
 class Responses(Dialect):
     name = "responses"
-    request = ResponsesRequest
-    reader = ResponsesReader
-    writer = ResponsesWriter
+    request = ResponsesApiRequest
+    reader = ResponsesApiReader
+    writer = ResponsesApiWriter
     endpoint = "/responses"
     path_end = re.compile(r"/responses/?$")
     sure_path_end = re.compile(r"^(/openai)?/v1/responses/?$")
     signs_per_account = True
     encode = staticmethod(encode)
-    fit_history = staticmethod(fit_history)
-    fit_settings = staticmethod(fit_settings)
+    adapt_history = staticmethod(adapt_history)
+    adapt_settings = staticmethod(adapt_settings)
 
     def error_body(self, status: int, message: str, code: str | None = None) -> Json:
         return error_body(status, message, code)

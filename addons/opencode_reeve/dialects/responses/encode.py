@@ -1,20 +1,22 @@
+from ...jsonio import Json
+from ..capabilities import Capabilities, SavedReasoning
 from ..conversation import Conversation, Media, Message, Tool, ToolResult, present, texts
-from ..jsonio import Json
-from ..traits import Thoughts, Traits
 
 
-def encode(conversation: Conversation, traits: Traits, thoughts: Thoughts) -> Json:
+def encode(
+    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
+) -> Json:
     items: list[Json] = []
     for message in conversation.messages:
-        items += _user(message) if message.role == "user" else _assistant(message, thoughts)
-    effort = traits.effort_near(conversation.effort)
+        items += _user(message) if message.role == "user" else _assistant(message, saved_reasoning)
+    effort = capabilities.effort_near(conversation.effort)
     return {"input": items, "stream": conversation.stream, "store": False} | present(
         instructions="\n\n".join(conversation.system),
         max_output_tokens=conversation.max_output and max(conversation.max_output, 16),
         temperature=conversation.temperature,
         top_p=conversation.top_p,
         reasoning={"effort": effort, "summary": "auto"} if effort else None,
-        include=["reasoning.encrypted_content"] if effort or traits.reasons else None,
+        include=["reasoning.encrypted_content"] if effort or capabilities.reasons else None,
         text=_format(conversation.json_schema),
         **_tools(conversation),
     )
@@ -43,11 +45,11 @@ def _format(schema: Json | None) -> Json | None:
     return {"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}}
 
 
-def _assistant(message: Message, thoughts: Thoughts) -> list[Json]:
-    thought = thoughts(message.calls[0].id) if message.calls else None
+def _assistant(message: Message, saved_reasoning: SavedReasoning) -> list[Json]:
+    thought = saved_reasoning(message.calls[0].id) if message.calls else None
     items: list[Json] = [dict(item) for item in thought["items"]] if thought else []
     if parts := [
-        {"type": "output_text", "text": it} for it in message.content if isinstance(it, str)
+        {"type": "output_text", "text": part} for part in message.content if isinstance(part, str)
     ]:
         items.append({"role": "assistant", "content": parts})
     return items + [

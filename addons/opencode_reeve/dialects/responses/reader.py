@@ -1,12 +1,12 @@
-from ..calls import ArrivingCall, Part
+from ...jsonio import Json
+from ..calls import CallField, StreamingCall
 from ..conversation import present
-from ..jsonio import Json
 from ..neutral import Usage
 from ..openai_common import read_usage
-from ..reader import ReplyReader, Voice
+from ..reader import DeltaKind, ReplyReader
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done")
-_DELTAS: dict[str, Voice] = {
+_DELTAS: dict[str, DeltaKind] = {
     "response.output_text.delta": "text",
     "response.refusal.delta": "text",
     "response.reasoning_summary_text.delta": "reasoning",
@@ -14,44 +14,46 @@ _DELTAS: dict[str, Voice] = {
 }
 
 
-class ResponsesReader(ReplyReader):
+class ResponsesApiReader(ReplyReader):
     def _prepare(self) -> None:
-        self._streamed: set[Voice] = set()
+        self._streamed: set[DeltaKind] = set()
         self._restated: list[str] = []
         self._finished_items: set[object] = set()
 
     @property
-    def thoughts(self) -> Json:
+    def reasoning_blocks(self) -> Json:
         # Sent back without its id, an item stands alone and needs no stored one to follow it.
         sealed = [item for item in self._signed if item.get("type") == "reasoning"]
         keys = ("type", "summary", "encrypted_content")
         return present(
-            items=[{k: it.get(k) for k in keys} for it in sealed if it.get("encrypted_content")]
+            items=[
+                {k: item.get(k) for k in keys} for item in sealed if item.get("encrypted_content")
+            ]
         )
 
     @property
-    def proofs(self) -> list[str]:
+    def signatures(self) -> list[str]:
         return [
-            str(it[key])
-            for it in self._signed
+            str(item[key])
+            for item in self._signed
             for key in ("id", "encrypted_content")
-            if it.get(key)
+            if item.get(key)
         ] + self._restated
 
     def _read_event(self, payload: Json) -> None:
         kind, index = payload.get("type", ""), payload.get("output_index")
         if voice := _DELTAS.get(kind):
-            self._say(voice, payload.get("delta"))
+            self._emit(voice, payload.get("delta"))
             self._streamed.add(voice)
         elif kind == "response.function_call_arguments.delta":
-            self._mark(self._by_key[index], payload, "delta", Part.FRAGMENT)
+            self._mark(self._by_key[index], payload, "delta", CallField.FRAGMENT)
         elif kind == "response.function_call_arguments.done":
             self._mark_whole(self._by_key[index], payload, "arguments")
         elif kind in ("response.output_item.added", "response.output_item.done"):
             if call := self._read_item(index, payload["item"], whole=kind.endswith("done")):
                 self._by_key[index] = call
         elif kind == "response.reasoning_summary_part.added" and payload.get("summary_index"):
-            self._say("reasoning", "\n\n")
+            self._emit("reasoning", "\n\n")
         elif kind in _ENDS:
             self._read_document(payload["response"])
             if kind == "response.failed":
@@ -75,7 +77,7 @@ class ResponsesReader(ReplyReader):
         elif status in ("queued", "in_progress"):
             self._output()  # to be fetched later: not an empty reply
 
-    def _read_item(self, index: object, item: Json, *, whole: bool) -> ArrivingCall | None:
+    def _read_item(self, index: object, item: Json, *, whole: bool) -> StreamingCall | None:
         kind = item.get("type")
         is_new = whole and self._note_finished(index, item)
         if kind in ("function_call", "custom_tool_call"):
@@ -88,13 +90,13 @@ class ResponsesReader(ReplyReader):
             self._mark_whole(call, item, "arguments")
             call.closed |= whole
             return call
-        voice: Voice = "text" if kind == "message" else "reasoning"
+        voice: DeltaKind = "text" if kind == "message" else "reasoning"
         if kind not in ("message", "reasoning"):
             self._output()
         elif is_new and voice not in self._streamed:
             # Some providers give text only in the finished item. Hidden reasoning is no output.
             for part in item.get("summary") or item.get("content") or ():
-                self._say(voice, part.get("text") or part.get("refusal"))
+                self._emit(voice, part.get("text") or part.get("refusal"))
         return None
 
     def _note_finished(self, index: object, item: Json) -> bool:

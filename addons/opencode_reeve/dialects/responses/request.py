@@ -1,30 +1,30 @@
 from collections.abc import Iterator
 
+from ...jsonio import Json, objects
 from ..conversation import Tool
-from ..jsonio import Json, objects
 from ..request import (
     Pairing,
-    Passage,
     Request,
+    TextPart,
     ToolUse,
     after_last,
     leading_instructions,
-    passages_in,
-    spoken,
+    message_texts,
+    text_parts_in,
 )
+from .adapt import is_made_by_reeve
 from .decode import decode, tools_of
 from .encode import declared
-from .fit import is_made_by_reeve
 
 
-class ResponsesRequest(Request):
+class ResponsesApiRequest(Request):
     MEDIA_WORDS = ('"input_image"', '"input_file"')
     HISTORY_KEY = "input"
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
     @property
-    def pinned_by(self) -> str | None:
+    def server_state_field(self) -> str | None:
         for key in ("previous_response_id", "conversation"):
             if self.body.get(key):
                 return key
@@ -33,29 +33,29 @@ class ResponsesRequest(Request):
 
     @property
     def has_foreign_turn(self) -> bool:
-        return any(map(is_made_by_reeve, self.proofs()))
+        return any(map(is_made_by_reeve, self.signatures()))
 
-    def proofs(self) -> Iterator[str]:
+    def signatures(self) -> Iterator[str]:
         for item in objects(self.body.get("input")):
             yield from (str(item[key]) for key in ("id", "encrypted_content") if item.get(key))
 
-    def _instructions(self) -> list[Passage]:
-        instructions = passages_in("system", self.body, "instructions")
+    def _instructions(self) -> list[TextPart]:
+        instructions = text_parts_in("system", self.body, "instructions")
         return instructions + leading_instructions(self.body.get("input"))
 
     def add_tool(self, tool: Tool) -> None:
         self.body["tools"].append(declared(tool))
 
-    def news(self) -> list[Json]:
+    def new_messages(self) -> list[Json]:
         return after_last(
             self.body.get("input"),
-            lambda it: it.get("role") == "assistant" or str(it.get("type")).endswith("_call"),
+            lambda item: item.get("role") == "assistant" or str(item.get("type")).endswith("_call"),
         )
 
-    def passages(self, *, latest_first: bool = False) -> Iterator[Passage]:
+    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
         if isinstance(self.body.get("input"), str):
-            return iter(passages_in("user", self.body, "input"))
-        return spoken(self.body.get("input"), latest_first)
+            return iter(text_parts_in("user", self.body, "input"))
+        return message_texts(self.body.get("input"), latest_first)
 
     def tool_uses(self) -> list[ToolUse]:
         pairing = Pairing()

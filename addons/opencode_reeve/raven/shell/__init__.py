@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from . import bash, windows
 from .forms import Form, form_of
-from .programs import Pipelines, Role, role_of_script
+from .programs import Pipelines, ProgramRole, role_of_script
 
 # Searches run to a line or two. A longer command is a script.
 MAX_CHARACTERS = 4000
@@ -18,7 +18,7 @@ class ShellSearch:
 
 
 @lru_cache(maxsize=4096)
-def judge(command: str) -> ShellSearch | None:
+def parse_search(command: str) -> ShellSearch | None:
     if len(command) > MAX_CHARACTERS:
         return None
     try:
@@ -28,7 +28,7 @@ def judge(command: str) -> ShellSearch | None:
 
 
 def _search_in(pipelines: Pipelines | None) -> ShellSearch | None:
-    if pipelines is None or role_of_script(pipelines) is Role.OTHER:
+    if pipelines is None or role_of_script(pipelines) is ProgramRole.OTHER:
         return None
     words = tuple(word for pipeline in pipelines for stage in pipeline for word in stage[1:])
     return ShellSearch(words, form_of(pipelines))

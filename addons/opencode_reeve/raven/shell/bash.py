@@ -7,7 +7,7 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from .programs import UNKNOWN_PATH, Pipelines, Role, role_of
+from .programs import UNKNOWN_PATH, Pipelines, ProgramRole, role_of
 
 _JOINS = frozenset(("&&", "||", ";", "comment", "(", ")", "{", "}"))
 _SEQUENCES = ("program", "list", "subshell", "compound_statement")
@@ -40,17 +40,22 @@ def pipelines(command: str) -> Pipelines | None:
 def _sequence(node: Node) -> Pipelines:
     if node.type in _SEQUENCES:
         return [
-            it for child in node.children if child.type not in _JOINS for it in _sequence(child)
+            pipeline
+            for child in node.children
+            if child.type not in _JOINS
+            for pipeline in _sequence(child)
         ]
     if node.type == "command":
         return [[_words(node)]]
     if node.type == "redirected_statement":
         body, *redirects = node.children
         *before, (*stages, last) = _sequence(body)
-        return [*before, [*stages, last + [it for each in redirects for it in _redirect(each)]]]
+        return [*before, [*stages, last + [word for each in redirects for word in _redirect(each)]]]
     if node.type == "pipeline":
         # The grammar hangs a pipe on all of `a && b`, where the shell gives it to `b`.
-        first, *others = (_sequence(it) for it in node.named_children if it.type != "comment")
+        first, *others = (
+            _sequence(child) for child in node.named_children if child.type != "comment"
+        )
         for other in others:
             first = [*first[:-1], first[-1] + other[0], *other[1:]]
         return first
@@ -109,11 +114,11 @@ def _hides_code(leaf: Node) -> bool:
 
 
 def _check_substitution(node: Node) -> None:
-    for pipeline in (it for child in node.named_children for it in _sequence(child)):
+    for pipeline in (pipeline for child in node.named_children for pipeline in _sequence(child)):
         says_place = len(pipeline) == 1 and any(
-            pipeline[0][: len(it)] == it for it in _SAYS_A_PLACE
+            pipeline[0][: len(words)] == words for words in _SAYS_A_PLACE
         )
-        if not says_place and role_of(pipeline) is not Role.FILES:
+        if not says_place and role_of(pipeline) is not ProgramRole.FILES:
             raise _MoreThanWordsError
 
 

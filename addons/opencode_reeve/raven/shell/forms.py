@@ -27,7 +27,7 @@ class _Options:
 
     def parse(self, arguments: list[str]) -> tuple[set[str], list[str]] | None:
         # getopt knows no optional value. Colour, if it comes, shows in the output.
-        arguments = [re.sub(r"^--colou?r(=\w+)?$", "--color=auto", it) for it in arguments]
+        arguments = [re.sub(r"^--colou?r(=\w+)?$", "--color=auto", word) for word in arguments]
         try:
             given, operands = gnu_getopt(arguments, self.short, ["color=", *self.long.split()])
         except GetoptError:
@@ -82,8 +82,8 @@ _CHANGES_FOLDER = ("cd", "chdir", "set-location", "sl")
 
 def form_of(pipelines: Pipelines) -> Form | None:
     """None unless one search prints it all: nothing tells where another's lines would start."""
-    printing = [it for it in pipelines if not _is_silent(*program_in(it[0]))]
-    searches = [it for it in printing if not _says_words(*program_in(it[0]))]
+    printing = [pipeline for pipeline in pipelines if not _is_silent(*program_in(pipeline[0]))]
+    searches = [pipeline for pipeline in printing if not _says_words(*program_in(pipeline[0]))]
     if len(searches) != 1:
         return None
     first, *stages = searches[0]
@@ -139,14 +139,16 @@ def _is_literal(operand: str) -> bool:
 
 
 def _find(arguments: list[str]) -> Form | None:
-    if len(arguments) > 1 and not any(it.startswith("-") for it in arguments):
+    if len(arguments) > 1 and not any(word.startswith("-") for word in arguments):
         return None  # cmd's `find "text" file` prints lines
-    actions = [it for it in arguments if re.fullmatch(r"-(print[0f]?|ls|exec(dir)?|D)", it)]
+    actions = [word for word in arguments if re.fullmatch(r"-(print[0f]?|ls|exec(dir)?|D)", word)]
     if actions in ([], ["-print"]):
         return Form(lists_paths=True)
     if actions != ["-exec"]:
         return None
-    command = takewhile(lambda it: it not in (";", "+"), arguments[arguments.index("-exec") + 1 :])
+    command = takewhile(
+        lambda word: word not in (";", "+"), arguments[arguments.index("-exec") + 1 :]
+    )
     return _on_each_file(list(command))
 
 
@@ -157,8 +159,10 @@ def _on_each_file(command: list[str]) -> Form | None:
 
 
 def _of_cmd(name: str, arguments: list[str]) -> Form | None:
-    words = [it.lower() for it in arguments if it.startswith("/")]
-    switches = {it for word in words for it in re.sub(r"^/c:.*", "", word).split("/") if it}
+    words = [word.lower() for word in arguments if word.startswith("/")]
+    switches = {
+        letter for word in words for letter in re.sub(r"^/c:.*", "", word).split("/") if letter
+    }
     if name == "dir" and {"b", "s"} <= switches <= {"b", "s", "a-d", "ad"}:
         return Form(lists_paths=True)
     if name == "findstr" and "n" in switches and switches <= set("nsirlpbex"):

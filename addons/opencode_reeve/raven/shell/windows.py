@@ -38,5 +38,7 @@ def pipelines(command: str, *, surely_windows: bool = False) -> Pipelines | None
             found[-1][-1].append(word if token["block"] else _QUOTED.sub(r"\1\2", word))
     found = [pipeline for pipeline in found if pipeline != [[]]]
     stages = [stage for pipeline in found for stage in pipeline]
-    is_windows = all(stages) and (surely_windows or any(_OF_WINDOWS.match(it[0]) for it in stages))
+    is_windows = all(stages) and (
+        surely_windows or any(_OF_WINDOWS.match(stage[0]) for stage in stages)
+    )
     return found if is_windows else None

@@ -1,0 +1,1 @@
+"""A gate's long-lived state, and the reloading of its configuration."""

@@ -1,0 +1,199 @@
+"""What all exchanges share, and the background work that keeps it current."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from ..config.jsonc import ConfigError
+from ..crew.subagent_ledger import ChildLedger
+from ..crew.subagents import Children
+from ..exchange.agent_names import AgentNames
+from ..exchange.record import RowBuilder
+from ..fallback.cooldowns import Cooldowns
+from ..fallback.free_pool import FreeModelPool
+from ..ledger.totals import Totals
+from ..ledger.writer import Ledger
+from ..limits.budgets import Budgets
+from ..limits.estimates import Estimates
+from ..providers.catalog_source import TTL_SECONDS, CatalogSource
+from ..providers.download import DownloadError
+from ..providers.network import Network
+from ..providers.registry import host_of
+from ..raven.large_results import LargeResultStore
+from ..raven.sessions import RavenSessions
+from ..state.backend import OpenRequest
+from ..state.store import SYNC_SECONDS, Store
+from ..transport.upstream import Upstream
+from .config import Config, ConfigReader
+from .projects import Projects
+from .tiers import tiers_report
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_CATALOG_RETRY_SECONDS = 300
+
+
+class Gate:
+    def __init__(
+        self,
+        config_file: Path,
+        home: Path,
+        catalog: CatalogSource,
+        network: Network,
+        *,
+        command: str = "mitmdump",
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """Raises ConfigError if a file of Reeve's is broken. Needs a running event loop.
+
+        `command` names this gate in the panel.
+        """
+        self.config_file = config_file
+        self.home = home
+        self._source = catalog
+        self._catalog, fresh_seconds = catalog.last_good()
+        self._reader = ConfigReader(config_file)
+        self.config = self._reader.read(self._catalog)
+        if self.config.errors:
+            raise ConfigError("\n".join(self.config.errors))
+        self.ledger = Ledger(home)
+        self.store = store = Store(home, command, clock)
+        self.budgets = Budgets(store, self.ledger.path)
+        self.estimates = Estimates()
+        self.children = Children(
+            ChildLedger(home, store), store, lambda: self.config.chains.settings.limits
+        )
+        self.upstream = Upstream(network)
+        self.cooldowns = Cooldowns(clock, store.cooldowns)
+        self.free_pool = FreeModelPool(clock, store.health)
+        self.raven_memory = RavenSessions(self.store)
+        self.large_results = LargeResultStore(home)
+        self.projects = Projects()
+        self.open_records: dict[str, RowBuilder] = {}
+        self.host_globs: list[str] = []  # more hosts to decrypt
+        self.agent_names = AgentNames()
+        # By base URL. Only some of a session's requests say what opencode calls their provider.
+        self.provider_names: LRUCache[str, str] = LRUCache(100)
+        self._totals: LRUCache[str, Totals] = LRUCache(1000)
+        self._reading = asyncio.Lock()
+        self._said: LRUCache[str, bool] = LRUCache(1000)
+        self._catalog_due = time.time() + fresh_seconds
+        upkeep = {"read its settings": self.read_files, "list free models": self._list_free_models}
+        if catalog.is_remote:
+            upkeep["load the model catalog"] = self._load_catalog
+        self._tasks = [asyncio.create_task(self._repeat(*job)) for job in upkeep.items()]
+        self._tasks.append(asyncio.create_task(self._follow_state()))
+        self._lifetime = asyncio.create_task(self._end_children_when_cancelled())
+
+    @property
+    def is_closing(self) -> bool:
+        """By `close`, or because the event loop is ending and has cancelled every task."""
+        return self._lifetime.cancelling() > 0
+
+    def totals_of(self, run: str) -> Totals:
+        """Of one opencode's requests. Those that come without the plugin count under ""."""
+        return self._totals.setdefault(run, Totals())
+
+    def is_model_host(self, host: str) -> bool:
+        return self.config.chains.registry.is_model_host(host) or any(
+            fnmatchcase(host.lower(), glob.lower()) for glob in self.host_globs
+        )
+
+    def is_first_time(self, topic: str) -> bool:
+        """For advice that is worth giving once."""
+        first = topic not in self._said
+        self._said[topic] = True
+        return first
+
+    async def read_files(self) -> None:
+        """Take up any edit now."""
+        async with self._reading:
+            if await asyncio.to_thread(self._reader.has_changed, self._catalog):
+                self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
+
+    async def sync(self) -> None:
+        """Exchange news with the other gates, and act on the time that has passed."""
+        requests = [
+            OpenRequest(record.id, record.began, record.asked.ref, record.agent, record.trying)
+            for record in self.open_records.values()
+        ]
+        if await self.store.sync(requests):
+            self.children.ledger.is_stale = True
+        self.children.sweep()
+        await self.children.slots.admit()
+        await self.children.ledger.write_view()
+
+    async def close(self) -> None:
+        for task in (self._lifetime, *self._tasks):
+            task.cancel()
+        self.children.close()  # before their streams break, so that this is the cause
+        await self.upstream.close()
+        await asyncio.wait([self._lifetime])
+        await asyncio.to_thread(self.ledger.close)
+        await asyncio.to_thread(self.store.close)
+
+    async def _follow_state(self) -> None:
+        while True:
+            await self._guarded("keep its shared state current", self.sync)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.children.slots.freed.wait(), SYNC_SECONDS)
+
+    async def _end_children_when_cancelled(self) -> None:
+        """A task, since mitmproxy exits without waiting for `close`."""
+        try:
+            await asyncio.Future()
+        finally:
+            self.children.close()
+            for _ in range(2):  # the first may overwrite another gate's newer view
+                await self._guarded("list its subagents", self.children.ledger.write_view)
+
+    async def _repeat(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            await self._guarded(what, step)
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _guarded(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await step()
+        except Exception:
+            if self.is_first_time(f"cannot {what}"):
+                logger.exception("Reeve cannot %s, and keeps trying", what)
+
+    def _adopt(self, config: Config) -> None:
+        old, self.config = self.config, config
+        for error in config.errors:
+            if error not in old.errors:
+                logger.error("Reeve: %s\nThe last good settings stay.", error)
+        for warning in config.warnings:
+            if warning not in old.warnings:
+                logger.warning("Reeve: %s", warning)
+        if not config.chains.settings.chains and config.chains.by_name != old.chains.by_name:
+            logger.info("Reeve: %s", tiers_report(config.chains))
+        edited = (config.chains.settings, config.raven) != (old.chains.settings, old.raven)
+        if edited or (old.errors and not config.errors):
+            logger.info("Reeve: the new settings are in effect")
+
+    async def _list_free_models(self) -> None:
+        await self.free_pool.refresh(self.config.chains, self.upstream.network)
+
+    async def _load_catalog(self) -> None:
+        if time.time() < self._catalog_due:
+            return
+        self._catalog_due = time.time() + _CATALOG_RETRY_SECONDS
+        network, host = self.upstream.network, host_of(self._source.location)
+        try:
+            self._catalog = await self._source.fetch(network.tls_for(host), network.proxy_for(host))
+            self._catalog_due = time.time() + TTL_SECONDS
+        except DownloadError as error:
+            if self.is_first_time("catalog"):
+                replacements = (
+                    "Its last copy serves" if self._catalog.listings else "Costs are unknown"
+                )
+                logger.info("Reeve: no model catalog (%s). %s until it loads.", error, replacements)

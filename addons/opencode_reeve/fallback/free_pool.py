@@ -1,0 +1,153 @@
+"""`@free`: the free models that are worth trying now."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from weakref import WeakKeyDictionary
+
+from ..config.fallback import FreeSettings
+from ..providers.catalog import Model
+from ..providers.download import DownloadError, download
+from ..providers.free_models import ZEN, Listed, free_models, read_list, source_of
+from ..providers.network import Network
+from ..providers.registry import host_of
+from ..state.backend import Health
+from ..state.table import SharedTable
+from .chains import Chains, UnusableTargetError
+from .failures import Action, Failure
+from .targets import Target
+
+logger = logging.getLogger(__name__)
+
+# The other failures are the request's or the account's.
+_MODELS_OWN_FAULT = (Action.NEXT, Action.COOL_MODEL, Action.COOL_TARGET)
+
+
+class FreeModelPool:
+    def __init__(
+        self, clock: Callable[[], float] = time.time, table: SharedTable[Health] | None = None
+    ) -> None:
+        self._clock = clock
+        self._table = table or SharedTable()
+        self._fetched: dict[str, Listed] = {}  # the last good list, by URL
+        self._due: dict[str, float] = {}
+        self._news: dict[str, str] = {}
+        self._pools = WeakKeyDictionary[Chains, list[tuple[str, Model | None]]]()
+
+    def targets(
+        self, chains: Chains, requested: Target, from_opencode: bool
+    ) -> Iterator[list[Target]]:
+        """Each model that is not resting, the best first, once for each of its keys."""
+        for ref, catalog_entry in self._ranked(chains):
+            provider, _, model = ref.partition("/")
+            found: list[Target] = []
+            if self._health(ref).cooldown_until > self._clock():
+                continue
+            if provider != ZEN:
+                with suppress(UnusableTargetError):
+                    found = chains.resolve(ref, requested, catalog_entry)
+            elif from_opencode and requested.provider == ZEN:
+                # Zen's terms keep its free models for opencode's own requests.
+                found = list(
+                    filter(None, [chains.on_clients_account(model, requested, catalog_entry)])
+                )
+            if found:
+                yield [replace(target, in_free_pool=True) for target in found]
+
+    def standings(self, chains: Chains) -> list[tuple[str, int, float]]:
+        """Each model of the pool, its failures in a row, and until when it rests."""
+        pool = self._ranked(chains) if chains.settings.uses_free_pool else []
+        return [(ref, *self._health(ref)) for ref, _ in pool]
+
+    def note(self, target: Target, failure: Failure | None, settings: FreeSettings) -> None:
+        failures, cooldown_until = self._health(target.ref)
+        if failure is None:
+            if failures:
+                self._table.put(target.ref, None)
+            return
+        # Requests that were under way when a rest began must not lengthen it.
+        if failure.action not in _MODELS_OWN_FAULT or cooldown_until > self._clock():
+            return
+        failures += 1
+        if (relapses := failures - settings.failure_threshold) >= 0:
+            doubled = settings.failure_cooldown_seconds * 2 ** min(relapses, 20)
+            seconds = min(doubled, settings.cooldown_cap_seconds)
+            cooldown_until = self._clock() + seconds
+            message = "Reeve: %s failed %d times in a row, and leaves @free for %g s"
+            logger.warning(message, target.ref, failures, seconds)
+        self._table.put(target.ref, Health(failures, cooldown_until))
+
+    async def refresh(self, chains: Chains, network: Network) -> None:
+        """Fetch the lists that are due. Nobody is asked unless the user wrote `@free`."""
+        settings, registry = chains.settings.free, chains.registry
+        for provider in settings.providers if chains.settings.uses_free_pool else ():
+            usable = provider in registry.providers and registry.keys(provider).usable
+            source = source_of(provider, settings, registry) if usable else None
+            if source and self._due.get(source.url, 0) <= self._clock():
+                self._due[source.url] = self._clock() + settings.refresh_seconds
+                await self._fetch(provider, source.url, network)
+
+    def _health(self, ref: str) -> Health:
+        return self._table.entries.get(ref, Health())
+
+    async def _fetch(self, provider: str, url: str, network: Network) -> None:
+        try:
+            content = await download(
+                url, network.tls_for(host_of(url)), network.proxy_for(host_of(url))
+            )
+            self._fetched[url] = read_list(content)
+            self._pools.clear()
+            news = f"@free has the model list of {provider}"
+        except (DownloadError, ValueError) as error:
+            replacements = "The last one" if url in self._fetched else "The catalog"
+            news = (
+                f"@free cannot get the model list of {provider} ({error}). {replacements} serves."
+            )
+        if self._news.get(url) != news:
+            self._news[url] = news
+            logger.info("Reeve: %s", news)
+
+    def _ranked(self, chains: Chains) -> list[tuple[str, Model | None]]:
+        if chains not in self._pools:
+            settings, registry, pool = chains.settings.free, chains.registry, []
+            for provider in filter(registry.providers.get, settings.providers):
+                source = source_of(provider, settings, registry)
+                fetched = self._fetched.get(source.url) if source else None
+                models = free_models(provider, settings, registry, fetched)
+                pool += [
+                    (f"{provider}/{name}", models[name])
+                    for name in _best_first(provider, models, settings)
+                ]
+            pool.sort(key=lambda entry: _place(entry[0], settings.prefer))
+            self._pools[chains] = pool
+        return self._pools[chains]
+
+
+def _best_first(provider: str, models: Listed, settings: FreeSettings) -> list[str]:
+    """The user's own list keeps its order. Others go by the largest window."""
+    is_users_list = provider in settings.static
+    windows = {name: (model and model.limit.context) or 0 for name, model in models.items()}
+    names = [
+        name
+        for name, model in models.items()
+        if _place(f"{provider}/{name}", settings.deny) == len(settings.deny)
+        and (not settings.require_image or (model and "image" in model.modalities.input))
+        and (is_users_list or (_can_work(model) and windows[name] >= settings.context_floor))
+    ]
+    return names if is_users_list else sorted(names, key=lambda name: (-windows[name], name))
+
+
+def _can_work(model: Model | None) -> bool:
+    return bool(model and model.tool_call and model.status != "deprecated")
+
+
+def _place(ref: str, patterns: list[str]) -> int:
+    """The index of the first pattern that names a model, in full or without its provider."""
+    forms = (ref, ref.partition("/")[2])
+    named = (
+        at for at, glob in enumerate(patterns) if any(fnmatchcase(form, glob) for form in forms)
+    )
+    return next(named, len(patterns))

@@ -1,0 +1,58 @@
+"""Requests from a command to a gate."""
+
+import base64
+import json
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from ..config.address import Address
+from ..config.problem import ReeveError
+
+_TIMEOUT_SECONDS = 60
+_PING_SECONDS = 2
+
+
+class GateError(ReeveError):
+    """Says, in a line, why there is no gate."""
+
+
+@dataclass(frozen=True)
+class GateClient:
+    address: Address = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        """Without a login."""
+        return f"http://{urlsplit(self.address.url).netloc.rpartition('@')[2]}"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        headers = {"authorization": f"Bearer {self.address.key}"}
+        if login := unquote(urlsplit(self.address.url).netloc.rpartition("@")[0]):
+            headers["proxy-authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+        return headers
+
+    def ask(self, name: str, body: object = None, seconds: float = _TIMEOUT_SECONDS) -> Any:
+        """Blocks, and raises GateError."""
+        try:
+            with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=seconds)) as http:
+                http.request("POST", f"/reeve/{name}", json.dumps(body or {}), self.headers)
+                reply = http.getresponse()
+                if reply.status == 200:
+                    return json.load(reply)
+        except (OSError, HTTPException, ValueError) as error:
+            raise GateError("the gate does not answer") from error
+        raise GateError(f"the gate answered {reply.status}")
+
+
+def users_gate(home: Path) -> GateClient | None:
+    """The gate that the user has started for this home, if it runs."""
+    if address := Address.read(home):
+        with suppress(GateError):
+            GateClient(address).ask("ping", seconds=_PING_SECONDS)
+            return GateClient(address)
+    return None

@@ -1,0 +1,89 @@
+"""The model that reviews: one other than the author's, asked through the gate."""
+
+from pathlib import Path
+
+import httpx
+from msgspec import Struct
+
+from ..dialects import CHAT, ApiError
+from ..ledger.reading import Reader
+from ..ledger.summary import days_ago
+from ..opencode.work_tools import EDIT_TOOLS
+from .diff import ReviewError
+
+_TIERS = ("reeve/pro", "reeve/standard", "reeve/flash")
+_AUTHOR_DAYS = 2
+_SILENCE_SECONDS = 600
+
+
+class _Row(Struct, gc=False):
+    session: str | None = None
+    model: str | None = None
+    tools: list[str] = []
+
+
+def authors(ledger: Path) -> set[str]:
+    """The models that edited files in the latest session to have done so."""
+    rows = [
+        row
+        for row in Reader(ledger, _Row, days_ago(_AUTHOR_DAYS)).rows()
+        if set(row.tools) & set(EDIT_TOOLS)
+    ]
+    return {_bare(row.model or "") for row in rows if row.session == rows[-1].session}
+
+
+def _bare(ref: str) -> str:
+    """The same model has other prefixes and punctuation at a router."""
+    return ref.rpartition("/")[2].lower().replace(".", "-")
+
+
+class Reviewer:
+    def __init__(self, http: httpx.Client, chosen: str | None, written_by: set[str]) -> None:
+        self.served: set[str] = set()
+        self._http = http
+        self._authors = written_by
+        self._models = [chosen] if chosen else self._candidates()
+
+    @property
+    def is_the_author(self) -> bool:
+        return not self._authors.isdisjoint(map(_bare, self.served))
+
+    def ask(self, instructions: str, question: str) -> str:
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": question},
+        ]
+        errors = []
+        for model in self._models:
+            try:
+                return self._ask(model, messages)
+            except ReviewError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _candidates(self) -> list[str]:
+        tiers = {
+            tier["id"]: tier["targets"] for tier in self._http.get("/v1/models").json()["data"]
+        }
+        refs = dict.fromkeys(ref for tier in _TIERS for ref in tiers[tier] if "/" in ref)
+        # With none, the tier's own error says how to set one up.
+        return sorted(refs, key=lambda ref: _bare(ref) in self._authors) or [_TIERS[0]]
+
+    def _ask(self, model: str, messages: list[dict[str, str]]) -> str:
+        body = {
+            "model": model,
+            "messages": messages,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        try:
+            reply = self._http.post("/v1/chat/completions", json=body, timeout=_SILENCE_SECONDS)
+        except httpx.HTTPError as error:
+            raise ReviewError(f"the reply of {model} broke off ({type(error).__name__})") from error
+        if reply.is_error:
+            raise ReviewError(ApiError.from_body(reply.content).message)
+        reader = CHAT.read_reply(reply.content)
+        if reader.error or reader.stop == "length":
+            raise ReviewError(f"the reply of {model} is not whole")
+        self.served.add(reply.headers.get("x-reeve-fallback", f"1/{model}").partition("/")[2])
+        return reader.text

@@ -1,0 +1,63 @@
+"""HTTP messages, and the connection on which a client waits for its response."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from multidict import CIMultiDict
+
+from ..dialects import Dialect
+from ..jsonio import dumps
+
+
+@dataclass(frozen=True)
+class HttpRequest:
+    url: str = field(repr=False)
+    headers: CIMultiDict[str] = field(repr=False)
+    body: bytes = field(repr=False)
+
+    def with_body(self, body: bytes) -> "HttpRequest":
+        headers = self.headers.copy()
+        headers.popall("content-encoding", None)
+        return HttpRequest(self.url, headers, body)
+
+
+@dataclass(frozen=True)
+class BufferedResponse:
+    status: int
+    headers: CIMultiDict[str]
+    body: bytes
+
+    @classmethod
+    def of(cls, status: int, content_type: str, body: bytes) -> "BufferedResponse":
+        return cls(status, CIMultiDict({"content-type": content_type}), body)
+
+    @classmethod
+    def error(
+        cls, dialect: Dialect, status: int, message: str, code: str | None = None
+    ) -> "BufferedResponse":
+        return cls.of(status, "application/json", dumps(dialect.error_body(status, message, code)))
+
+    @classmethod
+    def final_error(
+        cls, dialect: Dialect, status: int, message: str, code: str | None = None
+    ) -> "BufferedResponse":
+        """One that no retry can mend, whatever a client makes of its wording."""
+        # opencode v1 retries on these digits, even in a price or a date. The joiner is invisible.
+        message = re.sub(r"4(?=29)|5(?=0[0234]|24)", "\\g<0>\u2060", message)
+        reply = cls.error(dialect, status, message, code)
+        reply.headers["x-should-retry"] = "false"
+        return reply
+
+
+class ClientConnection(Protocol):
+    """A method raises asyncio.CancelledError once the client has hung up."""
+
+    async def send(self, reply: BufferedResponse) -> None: ...
+
+    async def begin(self, status: int, headers: CIMultiDict[str]) -> None: ...
+
+    async def write(self, data: bytes) -> None: ...
+
+    def abort(self) -> None:
+        """End a begun reply so that the client cannot take it for a whole one."""

@@ -1,0 +1,49 @@
+"""Reeve's version, and the command that upgrades it the way that it was installed."""
+
+import json
+import re
+import shlex
+import sys
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+_NAME = "opencode-reeve"
+
+
+def upgrade_advice() -> str:
+    try:
+        installed = metadata.distribution(_NAME)
+    except metadata.PackageNotFoundError:
+        return f"Reeve runs from a clone. To upgrade it:\n  {_pull(Path(__file__).parents[2])}"
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    command = upgrade_command(
+        origin, Path(sys.prefix), (installed.read_text("INSTALLER") or "").strip()
+    )
+    return f"Reeve {installed.version}. To upgrade it, run this and start it again:\n  {command}"
+
+
+def upgrade_command(
+    origin: dict[str, dict[str, object] | str], prefix: Path, installer: str
+) -> str:
+    url = re.sub(r"(?<=//)(?!git@)[^/]*@", "", str(origin.get("url", "")))  # it may hold a token
+    folder = Path(url2pathname(urlsplit(url).path)) if "dir_info" in origin else None
+    if folder and "editable" in origin["dir_info"] and prefix == folder / ".venv":
+        return f"{_pull(folder)} && {shlex.quote(str(folder / '.ci' / 'install'))}"
+    if (prefix / "uv-receipt.toml").exists():
+        command = f"uv tool upgrade --reinstall {_NAME}"
+    elif (prefix / "pipx_metadata.json").exists():
+        command = f"pipx reinstall {_NAME}"
+    else:
+        python = shlex.quote(sys.executable)
+        tool = (
+            f"uv pip install --python {python}" if installer == "uv" else f"{python} -m pip install"
+        )
+        source = str(folder) if folder else f"git+{url}" if "vcs_info" in origin else url or _NAME
+        command = f"{tool} --upgrade --force-reinstall {shlex.quote(source)}"
+    return f"{_pull(folder)} && {command}" if folder else command
+
+
+def _pull(folder: Path) -> str:
+    return f"git -C {shlex.quote(str(folder))} pull"
