@@ -157,7 +157,7 @@ def test_failures_of_a_translated_target(across, provider):
     for ending in ([RESET], [], [across.target.error_event()], [b"data: {]\n\n", *stream.tail]):
         for model in "bc":
             provider.script(model, Reply([*stream.head, stream.output[0], 0.03, *ending]))
-        with pytest.raises(sdks.ERRORS, match="failed in mid-reply"):
+        with pytest.raises(sdks.ERRORS, match="failed in mid-response"):
             across.ask()
 
 
@@ -260,7 +260,7 @@ def test_sdks_read_every_recording_translated(across, provider):
         original.end()
         provider.script("b", Reply([body[:999], body[999:]], recorded["status"], {}))
         if recorded["status"] != 200 or original.error:
-            with pytest.raises(sdks.ERRORS, match=r"From a|failed in mid-reply"):
+            with pytest.raises(sdks.ERRORS, match=r"From a|failed in mid-response"):
                 across.ask()
             continue
         calls = [(it.name, (it.whole() or Call("", {})).arguments) for it in original.calls]

@@ -181,7 +181,7 @@ def test_failure_after_output_is_never_spliced(each, provider, ending):
     provider.script("b", says("From b"))
     each.chain("b", stream_idle_ms=400, cooldown_seconds=0)
 
-    with pytest.raises(sdks.ERRORS, match="failed in mid-reply"):
+    with pytest.raises(sdks.ERRORS, match="failed in mid-response"):
         sdks.ask(each.api, each.base_url, each.gate.url, "a")
     assert provider.models_asked == ["a"]
 

@@ -101,7 +101,7 @@ def ask(http, provider, number):
                 return habit
             time.sleep(0.002 * (habit == "slow"))
         is_whole = reply.is_success
-    reader = DIALECTS[api.name].read_reply(received)
+    reader = DIALECTS[api.name].read_response(received)
     assert b"spare-secret" not in received
     assert len(dict(ANSWER.findall(reader.text))) <= 1, f"a splice in {number}: {received}"
     if not is_whole or reader.error or reader.unparsed:
@@ -247,5 +247,5 @@ def test_input_past_each_limit_passes_within_a_cap_on_memory(new_gate, provider)
 
     assert all(it.content.endswith(good) for it in replies)
     assert [row["detail"].split(",")[0] for row in gate.rows(4)] == ["unparsed request"] * 2 + [
-        "unparsed reply"
+        "unparsed response"
     ] * 2

@@ -184,7 +184,7 @@ def test_unreadable_event_passes_and_is_ledgered_as_such(each, provider, junk):
     (row,) = each.gate.rows(1)
     assert (row["status"], row["detail"], row["tokens"]) == (
         "ok",
-        "unparsed reply, passed through",
+        "unparsed response, passed through",
         TOKENS,
     )
 
@@ -212,7 +212,7 @@ def test_page_in_place_of_a_reply_passes(chat, provider):
     provider.script("a", Reply([b"<html>Sign in to the Wi-Fi</html>"], headers={}))
 
     assert chat.chain("b").post().text == "<html>Sign in to the Wi-Fi</html>"
-    assert "unparsed reply" in chat.gate.rows(1)[0]["detail"]
+    assert "unparsed response" in chat.gate.rows(1)[0]["detail"]
 
 
 @pytest.mark.parametrize(
@@ -264,7 +264,7 @@ def test_request_that_no_server_answers_fails_as_with_no_proxy(gate, provider, c
             with gate.client(proxy=proxy) as http, pytest.raises(httpx.TransportError):
                 http.request("POST" if content else "GET", url, content=content)
 
-    gate.wait_for_output(f"no reply from {dead}")
+    gate.wait_for_output(f"no response from {dead}")
 
 
 def test_model_at_a_dead_port_gives_an_error_in_its_apis_form(chat):

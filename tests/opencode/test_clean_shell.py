@@ -112,7 +112,7 @@ def test_background_job_keeps_the_network_after_opencode_ends(user, provider):
 def test_users_http_proxy_gets_nothing_that_is_meant_for_the_gate(user, provider):
     provider.script(None, says("All done."))
 
-    assert "1 reply" in user.ask(HTTP_PROXY=user.env["HTTPS_PROXY"])
+    assert "1 response" in user.ask(HTTP_PROXY=user.env["HTTPS_PROXY"])
 
     assert provider.tunnels
     assert all(it.startswith("CONNECT") for it in provider.tunnels)

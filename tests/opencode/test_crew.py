@@ -71,7 +71,7 @@ def test_all_nine_load_and_only_the_executor_can_write(opencode, crew, provider,
         "multimodal"
     ]
     assert served["foreman"].startswith("deepseek/")
-    assert "Reeve: 18 replies" in crew.output
+    assert "Reeve: 18 responses" in crew.output
 
 
 def test_receipt_tells_what_a_child_really_did(opencode, api, crew, project):

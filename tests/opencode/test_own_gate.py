@@ -57,7 +57,7 @@ def test_each_run_goes_through_its_own_proxy(user, provider):
     with ThreadPoolExecutor() as pool:
         outputs = [pool.submit(user.ask), pool.submit(user.ask, HTTPS_PROXY=other)]
 
-    assert all("Reeve: 1 reply" in it.result() for it in outputs)
+    assert all("Reeve: 1 response" in it.result() for it in outputs)
     for login in ("bWU6cEBzcw==", "eW91OnB3"):
         assert any("api.deepseek.com" in it and login in it for it in provider.tunnels)
 
@@ -130,7 +130,7 @@ def test_home_that_cannot_be_used_stops_nothing_and_is_named(user, provider, fau
     output = user.ask()
     assert "All done." in output
     assert str(user.home / ".reeve") in output
-    assert "1 reply" in output
+    assert "1 response" in output
     spoil()
     assert f"{user.home / '.reeve'}" in user.reeve("doctor", status=1).partition("FAULT")[2]
 
@@ -139,7 +139,7 @@ def test_password_on_my_gate_costs_the_run_nothing(user, new_gate, provider):
     new_gate("--set", "proxyauth=me:p w").start()
     provider.script(None, says("All done."))
 
-    assert "Reeve: 1 reply" in user.ask()
+    assert "Reeve: 1 response" in user.ask()
     assert "proxy-authorization" not in to_models(provider)[0].headers
 
 

@@ -58,7 +58,7 @@ def test_server_has_it_in_each_directory(user, provider, tmp_path):
             server.prompt(server.session(directory))
             wait_for(lambda count=count: len(user.rows()) == count, lambda: user.log, 60)
 
-    assert "Reeve: 2 replies" in user.said
+    assert "Reeve: 2 responses" in user.said
 
 
 def test_with_no_greeting_reeve_says_so(user, provider, tmp_path):

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import pytest
 
 from opencode_reeve.config.fallback import Limits
-from opencode_reeve.exchange import exchange
 from tests.support.in_process import Client, until
 from tests.support.provider import HANG, Reply, error, says
 from tests.support.wire import ANTHROPIC, CHAT, sse
@@ -68,7 +67,7 @@ async def test_request_that_cannot_wait_longer_is_told_to_retry(gates, provider,
     provider.script("one", Reply([HANG]))
     holding = asyncio.create_task(gates.post(gate))
     await until(lambda: provider.seen)
-    monkeypatch.setattr(exchange, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(gate, "client_timeout_seconds", 0.1)
 
     reply = await gates.post(gate, "s")
 
@@ -126,7 +125,7 @@ async def test_aborted_reply_counts_in_the_row_the_budget_and_the_receipt(gates,
     row = gates.rows()[0]
     assert (row["status"], row["estimated"], row["tokens"]["output"]) == ("aborted", True, 100)
     assert row["cost_usd"] == pytest.approx(0.201, abs=0.001)
-    assert str(gate.totals_of("")).startswith("0 replies and 1 cancelled, about $0.201")
+    assert str(gate.totals_of("")).startswith("0 responses and 1 cancelled, about $0.201")
 
 
 async def test_estimate_keeps_what_was_reported_and_follows_the_cache(gates, provider):

@@ -3,8 +3,6 @@ import json
 
 import pytest
 
-from opencode_reeve.exchange import exchange
-from opencode_reeve.fallback.deadlines import ClientTimeout
 from tests.support.in_process import gates_on, until
 from tests.support.provider import HANG, Reply, says
 from tests.support.wire import CHAT
@@ -26,10 +24,7 @@ async def test_one_deadline_covers_ravens_model_and_every_attempt(
     gate = await gates.start()
     provider.script(None, Reply([HANG]))
 
-    def nearly_over(arrived, seconds):
-        return ClientTimeout(arrived - exchange.CLIENT_TIMEOUT_SECONDS + 0.5, seconds)
-
-    monkeypatch.setattr(exchange, "ClientTimeout", nearly_over)
+    gate.client_timeout_seconds = 0.5
     history = CHAT.tool_use("bash", {"command": "rg -n needle"}, LONG)
     async with asyncio.timeout(30):
         reply = await gates.post(gate, "s", history=history)
@@ -46,7 +41,7 @@ async def test_background_work_goes_on_after_a_fault(home, provider, monkeypatch
             calls.append(len(arguments))
             raise ValueError("injected")
 
-        monkeypatch.setattr(gate.children, "sweep", fail)
+        monkeypatch.setattr(gate.subagents, "sweep", fail)
         monkeypatch.setattr(gate.free_pool, "refresh", fail)
 
         await until(lambda: calls.count(0) > 1 and calls.count(2) > 1)

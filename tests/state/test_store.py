@@ -164,7 +164,7 @@ async def test_limits_hold_in_a_home_that_cannot_be_written(gates, provider):
     provider.script(None, says("", [("read", {})]))
 
     await gates.post(gate, "first", "root")
-    assert await gate.children.slots.request("second", "root", "acme/one")
+    assert await gate.subagents.slots.request("second", "root", "acme/one")
     replies = [await gates.post(gate, "root") for _ in range(3)]
 
     assert [it.status for it in replies] == [200, 200, 424]

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from opencode_reeve.exchange import exchange
 from tests.support.in_process import until
 from tests.support.provider import HANG, Reply, says
 from tests.support.wire import CHAT
@@ -16,14 +15,14 @@ LATER_TURN = [{"role": "assistant", "content": "Good."}, {"role": "user", "conte
 
 
 @pytest.fixture(autouse=True)
-def _children_go_on(provider):
+def _subagents_go_on(provider):
     provider.script(None, says("", [READ]))
 
 
-def report(child):
-    order = {"description": "d", "prompt": f"Task of {child}", "subagent_type": "general"}
+def report(subagent):
+    order = {"description": "d", "prompt": f"Task of {subagent}", "subagent_type": "general"}
     wrapped = (
-        f'<task id="{child}" state="completed">\n<task_result>\nDone.\n</task_result>\n</task>'
+        f'<task id="{subagent}" state="completed">\n<task_result>\nDone.\n</task_result>\n</task>'
     )
     call, result = CHAT.tool_use("task", order, wrapped)
     call["tool_calls"][0]["id"] = result["tool_call_id"] = "call_1"
@@ -32,7 +31,7 @@ def report(child):
 
 async def queued(gates, gate, session):
     asking = asyncio.create_task(gates.post(gate, session, "root"))
-    await until(lambda: (child := gate.children.known(session)) and child.task.queued)
+    await until(lambda: (subagent := gate.subagents.known(session)) and subagent.task.queued)
     return asking
 
 
@@ -52,7 +51,7 @@ async def test_slots_are_shared_and_given_in_order(gates, provider):
     assert (await third).status == 200
 
 
-async def test_sleep_frees_no_slot_and_ends_no_child(gates):
+async def test_sleep_frees_no_slot_and_ends_no_subagent(gates):
     gates.configure(limits={"default": 1, "wall_clock_seconds": 1800})
     one, other = await gates.start(), await gates.start()
     await gates.post(one, "first", "root")
@@ -65,11 +64,11 @@ async def test_sleep_frees_no_slot_and_ends_no_child(gates):
     assert (first["state"], first["statusUncertain"], waiting.done()) == ("running", False, False)
     for _ in range(901 // 9 + 1):  # awake, and silent
         gates.clock.now += 9
-        one.children.sweep()
+        one.subagents.sweep()
     assert (await waiting).status == 200
 
 
-async def test_gate_leaves_the_children_of_a_live_gate_alone(gates):
+async def test_gate_leaves_the_subagents_of_a_live_gate_alone(gates):
     owner = await gates.start()
     await gates.post(owner, "child", "root")
     await gates.sync()
@@ -83,7 +82,7 @@ async def test_gate_leaves_the_children_of_a_live_gate_alone(gates):
     assert gates.tasks() == before
 
 
-async def test_child_that_moves_to_another_gate_is_that_gates(gates):
+async def test_subagent_that_moves_to_another_gate_is_that_gates(gates):
     gates.configure(limits={"default": 1})
     old, new = await gates.start(), await gates.start()
     await gates.post(old, "child", "root")
@@ -97,7 +96,7 @@ async def test_child_that_moves_to_another_gate_is_that_gates(gates):
     assert (task["state"], task["costUsd"]) == ("running", 0.0008)
 
 
-async def test_closing_gate_gives_its_children_the_true_cause(gates, provider):
+async def test_closing_gate_gives_its_subagents_the_true_cause(gates, provider):
     gate, other = await gates.start(), await gates.start()
     await gates.post(other, "elsewhere", "root")
     await gates.post(gate, "in a tool", "root")
@@ -117,7 +116,7 @@ async def test_closing_gate_gives_its_children_the_true_cause(gates, provider):
     }
 
 
-async def test_view_has_the_children_of_all_gates(gates):
+async def test_view_has_the_subagents_of_all_gates(gates):
     started = [await gates.start() for _ in range(3)]
 
     await asyncio.gather(*(gates.post(started[n % 3], f"child {n}", "root") for n in range(30)))
@@ -154,34 +153,34 @@ async def test_file_of_the_first_release_is_taken_over(gates, provider):
     assert states == {"done": ("completed", False), "running": ("running", True)}
     assert provider.seen[0].history.results[0].endswith("Cost: $0.0004, 120 tokens\n</receipt>")
     assert [it.status for it in replies] == [200, 424]
-    assert (gate.store.problem, gate.children.known("running").task.state) == (None, "reconciled")
+    assert (gate.store.problem, gate.subagents.known("running").task.state) == (None, "reconciled")
 
 
-async def test_queued_child_is_told_to_ask_again_in_the_clients_time(gates, monkeypatch):
+async def test_queued_subagent_is_told_to_ask_again_in_the_clients_time(gates, monkeypatch):
     gates.configure(limits={"default": 1})
     gate = await gates.start()
     await gates.post(gate, "first", "root")
-    monkeypatch.setattr(exchange, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(gate, "client_timeout_seconds", 0.1)
 
     assert b"glob" in (await gates.post(gate, "second", "root")).body
 
 
-async def test_restarted_gate_goes_on_with_the_children_of_its_own_opencode(gates):
+async def test_restarted_gate_goes_on_with_the_subagents_of_its_own_opencode(gates):
     dead = await gates.start()
     for run in ("ours", "theirs"):
         await gates.post(dead, run, "root")
-        child = dead.children.known(run)
-        child.run, child.fallback = run, "acme/two"
-        dead.children.save(child)
-    dead.children.close = lambda: None  # as when it is killed
+        subagent = dead.subagents.known(run)
+        subagent.run, subagent.fallback = run, "acme/two"
+        dead.subagents.save(subagent)
+    dead.subagents.close = lambda: None  # as when it is killed
     await gates.stop(dead)
     gate = await gates.start()
 
-    gate.children.run_ended("ours")
+    gate.subagents.run_ended("ours")
     await gates.stop(gate)
 
     ours, theirs = map(gates.tasks().get, ("ours", "theirs"))
-    assert (ours["reason"], gate.children.known("ours").fallback) == (
+    assert (ours["reason"], gate.subagents.known("ours").fallback) == (
         "opencode has exited",
         "acme/two",
     )

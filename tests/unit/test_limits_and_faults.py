@@ -42,13 +42,13 @@ def test_fault_in_a_reader_passes_the_reply_and_is_logged_once(provider, monkeyp
     client = walk(provider, "ab")
 
     assert (client.status, client.body, provider.models_asked) == (200, stream.body, ["a"])
-    assert caplog.text.count("failed to read a reply") == 1
+    assert caplog.text.count("failed to read a response") == 1
 
 
 def test_fault_in_counting_tokens_costs_only_the_count(api, monkeypatch):
     monkeypatch.setattr(DIALECTS[api.name].reader, "_usage", fail)
 
-    reader = DIALECTS[api.name].read_reply(api.stream("Hi").body)
+    reader = DIALECTS[api.name].read_response(api.stream("Hi").body)
 
     assert (reader.text, reader.usage) == ("Hi", None)
 
@@ -59,4 +59,4 @@ def test_reply_that_inflates_past_the_limit_moves_on(provider, monkeypatch):
     provider.script("a", Reply([packed], headers={"content-encoding": "gzip"}))
     provider.script("b", says("From b"))
 
-    assert CHAT.read_reply(walk(provider, "ab").body).text == "From b"
+    assert CHAT.read_response(walk(provider, "ab").body).text == "From b"

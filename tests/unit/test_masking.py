@@ -30,7 +30,7 @@ def received(text, target=OTHER, *, headers=(), accounts=None, entries=None, env
     url = "https://api.deepseek.com/chat/completions"
     sent = HttpRequest(url, CIMultiDict(headers), json.dumps({"text": text}).encode())
     chains = Chains(FallbackSettings(), registry)
-    asked = chains.tier("pro", CHAT) if tier else chains.asked(sent, CHAT, "m", None)
+    asked = chains.tier("pro", CHAT) if tier else chains.requested(sent, CHAT, "m", None)
     return json.loads(masked(lambda it: sent, asked, sent, registry)(target).body)["text"]
 
 

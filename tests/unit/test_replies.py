@@ -154,7 +154,7 @@ def test_own_replies_read_back(api, text, arguments, streamed):
     answer = Answer(text, Call("grep", arguments), Usage(input=3, cache_read=4, output=5))
     request = dialect.request(api.request("m", streamed), api.path("m", streamed))
 
-    reading, _ = read(api.name, [dialect.reply(answer, request)[1]])
+    reading, _ = read(api.name, [dialect.response(answer, request)[1]])
 
     assert facts(reading) == (text, [("grep", answer.call)], answer.usage, None, True, True)
 

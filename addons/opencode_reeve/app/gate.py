@@ -11,8 +11,8 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ..config.jsonc import ConfigError
-from ..crew.subagent_ledger import ChildLedger
-from ..crew.subagents import Children
+from ..crew.subagent_ledger import SubagentLedger
+from ..crew.subagents import Subagents
 from ..exchange.agent_names import AgentNames
 from ..exchange.record import RowBuilder
 from ..fallback.cooldowns import Cooldowns
@@ -21,6 +21,7 @@ from ..ledger.totals import Totals
 from ..ledger.writer import Ledger
 from ..limits.budgets import Budgets
 from ..limits.estimates import Estimates
+from ..opencode.caller import CLIENT_TIMEOUT_SECONDS
 from ..providers.catalog_source import TTL_SECONDS, CatalogSource
 from ..providers.download import DownloadError
 from ..providers.network import Network
@@ -28,7 +29,7 @@ from ..providers.registry import host_of
 from ..raven.large_results import LargeResultStore
 from ..raven.sessions import RavenSessions
 from ..state.backend import OpenRequest
-from ..state.store import SYNC_SECONDS, Store
+from ..state.store import Store
 from ..transport.upstream import Upstream
 from .config import Config, ConfigReader
 from .projects import Projects
@@ -36,7 +37,6 @@ from .tiers import tiers_report
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.5
 _CATALOG_RETRY_SECONDS = 300
 
 
@@ -50,6 +50,7 @@ class Gate:
         *,
         command: str = "mitmdump",
         clock: Callable[[], float] = time.time,
+        poll_seconds: float = 0.5,
     ) -> None:
         """Raises ConfigError if a file of Reeve's is broken. Needs a running event loop.
 
@@ -57,6 +58,8 @@ class Gate:
         """
         self.config_file = config_file
         self.home = home
+        self.client_timeout_seconds: float = CLIENT_TIMEOUT_SECONDS
+        self._poll_seconds = poll_seconds
         self._source = catalog
         self._catalog, fresh_seconds = catalog.last_good()
         self._reader = ConfigReader(config_file)
@@ -67,8 +70,8 @@ class Gate:
         self.store = store = Store(home, command, clock)
         self.budgets = Budgets(store, self.ledger.path)
         self.estimates = Estimates()
-        self.children = Children(
-            ChildLedger(home, store), store, lambda: self.config.chains.settings.limits
+        self.subagents = Subagents(
+            SubagentLedger(home, store), store, lambda: self.config.chains.settings.limits
         )
         self.upstream = Upstream(network)
         self.cooldowns = Cooldowns(clock, store.cooldowns)
@@ -90,7 +93,7 @@ class Gate:
             upkeep["load the model catalog"] = self._load_catalog
         self._tasks = [asyncio.create_task(self._repeat(*job)) for job in upkeep.items()]
         self._tasks.append(asyncio.create_task(self._follow_state()))
-        self._lifetime = asyncio.create_task(self._end_children_when_cancelled())
+        self._lifetime = asyncio.create_task(self._end_subagents_when_cancelled())
 
     @property
     def is_closing(self) -> bool:
@@ -125,15 +128,15 @@ class Gate:
             for record in self.open_records.values()
         ]
         if await self.store.sync(requests):
-            self.children.ledger.is_stale = True
-        self.children.sweep()
-        await self.children.slots.admit()
-        await self.children.ledger.write_view()
+            self.subagents.ledger.is_stale = True
+        self.subagents.sweep()
+        await self.subagents.slots.admit()
+        await self.subagents.ledger.write_view()
 
     async def close(self) -> None:
         for task in (self._lifetime, *self._tasks):
             task.cancel()
-        self.children.close()  # before their streams break, so that this is the cause
+        self.subagents.close()  # before their streams break, so that this is the cause
         await self.upstream.close()
         await asyncio.wait([self._lifetime])
         await asyncio.to_thread(self.ledger.close)
@@ -143,21 +146,21 @@ class Gate:
         while True:
             await self._guarded("keep its shared state current", self.sync)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.children.slots.freed.wait(), SYNC_SECONDS)
+                await asyncio.wait_for(self.subagents.slots.freed.wait(), self._poll_seconds / 2)
 
-    async def _end_children_when_cancelled(self) -> None:
+    async def _end_subagents_when_cancelled(self) -> None:
         """A task, since mitmproxy exits without waiting for `close`."""
         try:
             await asyncio.Future()
         finally:
-            self.children.close()
+            self.subagents.close()
             for _ in range(2):  # the first may overwrite another gate's newer view
-                await self._guarded("list its subagents", self.children.ledger.write_view)
+                await self._guarded("list its subagents", self.subagents.ledger.write_view)
 
     async def _repeat(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
         while True:
             await self._guarded(what, step)
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(self._poll_seconds)
 
     async def _guarded(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
         try:

@@ -42,7 +42,7 @@ def stats(groupings: list[Grouping], days: int | None, *, as_json: bool) -> None
             f"{ledger} has no request in {span}. Try `reeve run`{', or --all' * bool(days)}."
         )
     if total["unpriced"]:
-        click.echo(f"Replies with no price, left out of the cost: {total['unpriced']}")
+        click.echo(f"Responses with no price, left out of the cost: {total['unpriced']}")
     if report.torn:
         click.echo(f"Torn rows, skipped: {report.torn}")
 

@@ -31,12 +31,12 @@ def panel(*, opens_browser: bool) -> None:
 
 
 async def _serve_panel(opens_browser: bool) -> None:
-    from ..control.server import serving  # noqa: PLC0415 - slow, and `env` has no need of it
+    from ..control.server import gate_for_shell, serving  # noqa: PLC0415 - `env` is quicker without
 
     home, listener = paths.home(), listen()
     token = token_of(home)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/#token={token}"
-    async with serving(listener, home, token, "reeve panel"):
+    async with serving(listener, await gate_for_shell(home, "reeve panel"), token):
         click.echo(f"The panel is at {url}\nCtrl-C ends.")
         if opens_browser:
             await asyncio.to_thread(webbrowser.open, url)

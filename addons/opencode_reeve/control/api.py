@@ -23,7 +23,7 @@ from .plugins import Plugins, Run
 
 PREFIX = "/reeve/"
 
-_HANG_UP_SECONDS = 1  # for the replies that an opencode was getting as it ended
+_HANG_UP_SECONDS = 1  # for the responses that an opencode was getting as it ended
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ class Api:
 
     async def serve(self, request: ApiRequest, client: ClientConnection) -> None:
         try:
-            status, reply = await self._answer(request, client)
+            status, response = await self._answer(request, client)
         except settings.ChangedMeanwhileError as error:
-            status, reply = 409, {"error": str(error)}
+            status, response = 409, {"error": str(error)}
         except (msgspec.ValidationError, ConfigError, CommandError, OSError) as error:
-            status, reply = 400, {"error": str(error)}
-        await client.send(BufferedResponse.of(status, "application/json", dumps(reply)))
+            status, response = 400, {"error": str(error)}
+        await client.send(BufferedResponse.of(status, "application/json", dumps(response)))
 
     async def _answer(self, request: ApiRequest, client: ClientConnection) -> tuple[int, Json]:
         route = f"{request.method} {request.name}"
@@ -99,7 +99,7 @@ class Api:
             async with asyncio.timeout(_HANG_UP_SECONDS):
                 while is_open() and not gate.ledger.problem:  # noqa: ASYNC110 - nothing signals it
                     await asyncio.sleep(0.005)
-        gate.children.run_ended(run)
+        gate.subagents.run_ended(run)
         totals, told = gate.totals_of(run), (await self._notices(given))["notices"]
         greeted = run in self._plugins.runs
         return {"totals": str(totals), "greeted": greeted, "notices": told + totals.warnings}

@@ -1,4 +1,4 @@
-"""Writes a reply to a client of an aiohttp server."""
+"""Writes a response to a client of an aiohttp server."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 class Delivery:
-    """Its work starts at once, though the request that is to get the reply may come later."""
+    """Its work starts at once, though the request that is to get the response may come later."""
 
     def __init__(self, serve: Serve, unless_given: dict[str, str] | None = None) -> None:
         self._unless_given = unless_given or {}  # headers
@@ -22,14 +22,14 @@ class Delivery:
         self._response = web.StreamResponse(status=502)
         self.task = asyncio.create_task(self._run(serve))
 
-    async def reply_to(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def response_to(self, request: web.BaseRequest) -> web.StreamResponse:
         self._request.set_result(request)
         await self.task  # a hang-up cancels this handler, and so the work
         return self._response
 
-    async def send(self, reply: BufferedResponse) -> None:
+    async def send(self, response: BufferedResponse) -> None:
         self._response = web.Response(
-            status=reply.status, headers=self._completed(reply.headers), body=reply.body
+            status=response.status, headers=self._completed(response.headers), body=response.body
         )
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None:

@@ -136,8 +136,8 @@ class Endpoint:
         return any(hmac.compare_digest(secret, known.encode()) for known in self._secrets)
 
 
-def _fixed(reply: BufferedResponse) -> Handling:
-    return Handling(lambda client: client.send(reply))
+def _fixed(response: BufferedResponse) -> Handling:
+    return Handling(lambda client: client.send(response))
 
 
 def _error(status: int, message: str) -> BufferedResponse:

@@ -15,7 +15,7 @@ from ..launch.start_arguments import (
     socket_named,
     when_command_ends,
 )
-from .server import serving
+from .server import gate_for_shell, serving
 
 logger = logging.getLogger(__spec__.name)
 
@@ -30,9 +30,10 @@ async def _serve(orders: StartArguments) -> None:
     when_command_ends(lambda: loop.call_soon_threadsafe(ended.set))
     signal.signal(signal.SIGTERM, lambda number, frame: loop.call_soon_threadsafe(ended.set))
     listener = socket_named(orders.listener)
-    async with serving(listener, Path(orders.home), orders.key, orders.command) as endpoint:
+    gate = await gate_for_shell(Path(orders.home), orders.command)
+    async with serving(listener, gate, orders.key):
         logger.info("%s for `%s` in %s", READY, orders.command, Path.cwd())
-        for warning in endpoint.gate.config.warnings:
+        for warning in gate.config.warnings:
             logger.warning("Reeve: %s", warning)
         await ended.wait()
 

@@ -18,14 +18,14 @@ class RedirectingClient:
     ticket: Ticket
     plugins: Plugins
 
-    async def send(self, reply: BufferedResponse) -> None:
-        if 300 <= reply.status < 400 and (location := reply.headers.get("location")):
+    async def send(self, response: BufferedResponse) -> None:
+        if 300 <= response.status < 400 and (location := response.headers.get("location")):
             url = urljoin(self.ticket.url, location)
             before, after = urlsplit(self.ticket.url), urlsplit(url)
             if before[:2] == after[:2] and dialect_of_path(after.path):
                 url = self.plugins.issue(replace(self.ticket, url=url))
-            reply.headers["location"] = url
-        await self.client.send(reply)
+            response.headers["location"] = url
+        await self.client.send(response)
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None:
         await self.client.begin(status, headers)

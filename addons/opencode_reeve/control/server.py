@@ -23,28 +23,31 @@ _IDLE_SECONDS = 24 * 3600  # a client's next request must not meet a connection 
 _LONGEST_HEADER_BYTES = 1 << 16  # a login's token runs to several KB
 
 
-@asynccontextmanager
-async def serving(
-    listener: socket.socket, home: Path, key: str, command: str
-) -> AsyncIterator[Endpoint]:
-    """Raises ConfigError."""
+async def gate_for_shell(home: Path, command: str) -> Gate:
+    """With this shell's keys, proxy and certificates. Raises ConfigError."""
     network = shell_network()
     roots = asyncio.get_running_loop().run_in_executor(None, network.tls_for, "")
     catalog = CatalogSource(catalog_location())
     gate = Gate(paths.fallback_file(), home, catalog, network, command=command)
     gate.projects.directory = Path.cwd()
-    endpoint = Endpoint(gate, (key,), is_private=True)
-    server = _Server(endpoint)
     gc.freeze()  # else each large request has the collector walk all that the start made
     await roots
+    return gate
+
+
+@asynccontextmanager
+async def serving(listener: socket.socket, gate: Gate, key: str) -> AsyncIterator[None]:
+    """Serve the gate to clients that have `key`, and close it at the end."""
+    endpoint = Endpoint(gate, (key,), is_private=True)
+    server = _Server(endpoint)
     listening = await asyncio.get_running_loop().create_server(
         server, sock=listener, backlog=_BACKLOG
     )
     try:
-        yield endpoint
+        yield
     finally:
         listening.close()
-        gate.children.close()  # first, so that the cause is not taken for opencode's hanging up
+        gate.subagents.close()  # first, so that the cause is not taken for opencode's hanging up
         await server.cancel_open()
         await gate.close()
 
@@ -89,4 +92,4 @@ class _Server(web.Server):
         delivery = Delivery(handling.serve)
         self._open.add(delivery.task)
         delivery.task.add_done_callback(self._open.discard)
-        return await delivery.reply_to(request)
+        return await delivery.response_to(request)

@@ -1,4 +1,4 @@
-"""`reeve mcp` tells the gate of its tasks, which are then children like any other."""
+"""`reeve mcp` tells the gate of its tasks, which are then subagents like any other."""
 
 from typing import Literal
 
@@ -27,33 +27,33 @@ class _End(Struct):
 
 
 async def start(gate: Gate, given: Json) -> Json:
-    order, children = msgspec.convert(given, _Start), gate.children
-    child = await children.find(order.session) or children.add(
+    order, subagents = msgspec.convert(given, _Start), gate.subagents
+    subagent = await subagents.find(order.session) or subagents.add(
         order.session, None, Dispatch(order.agent or "", "", order.title)
     )
-    child.task.mcp_task, child.fallback = order.task, order.fallback
-    child.failure, child.tried_fallback = None, False
-    children.revive(child)
+    subagent.task.mcp_task, subagent.fallback = order.task, order.fallback
+    subagent.failure, subagent.tried_fallback = None, False
+    subagents.revive(subagent)
     return {}
 
 
 async def end(gate: Gate, given: Json) -> Json:
-    order, children = msgspec.convert(given, _End), gate.children
-    child = await children.find(order.session)
-    if child is None:
+    order, subagents = msgspec.convert(given, _End), gate.subagents
+    subagent = await subagents.find(order.session)
+    if subagent is None:
         return {}
-    task = child.task
+    task = subagent.task
     # A task that Reeve has stopped looks to opencode like one that has answered.
-    stopped_here = task.terminal_source == "limit" or task.state == "stopped" or child.stalls
+    stopped_here = task.terminal_source == "limit" or task.state == "stopped" or subagent.stalls
     if not stopped_here:
         task.state = "running"
-    children.end(child, order.state, child.failure or order.reason, "task server")
-    await close_work(child, children)
+    subagents.end(subagent, order.state, subagent.failure or order.reason, "task server")
+    await close_work(subagent, subagents)
     failure = cause_of(task) if task.state in ("error", "stopped") and stopped_here else None
     return {
-        "files": child.work.files,
+        "files": subagent.work.files,
         "models": task.models,
         "cost": task.cost_usd,
         "failure": failure,
-        "tried_fallback": child.tried_fallback or task.terminal_source == "limit",
+        "tried_fallback": subagent.tried_fallback or task.terminal_source == "limit",
     }

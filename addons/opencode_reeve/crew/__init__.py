@@ -1,1 +1,1 @@
-"""The agents, their children, the limits on both, and checks made by code."""
+"""The agents, their subagents, the limits on both, and checks made by code."""

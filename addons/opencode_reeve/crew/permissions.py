@@ -16,20 +16,20 @@ def permission_conflict(caller: Caller) -> str | None:
     # One that is at work goes on, whichever agent the user has since turned to.
     if not (origin and is_ours and len(origin.sessions) > 1 and caller.has_new_prompt):
         return None
-    child, parent = origin.sessions[:2]
-    own, parents = origin.rules_of(child), origin.rules_of(parent)
+    subagent, parent = origin.sessions[:2]
+    own, parents = origin.rules_of(subagent), origin.rules_of(parent)
     if own is None or parents is None:
         return None
     if parent.agent == "plan" and deciding_rule(own, "edit", "*").effect != "deny":
-        return f"{child.agent} was not started, as it writes and plan mode does not"
+        return f"{subagent.agent} was not started, as it writes and plan mode does not"
     # A rule that allows this very subagent is the user's word that it may do what it does.
-    starts = (deciding_rule(parents, tool, child.agent) for tool in SUBAGENT_TOOLS)
-    if any(rule.resource == child.agent for rule in starts):
+    starts = (deciding_rule(parents, tool, subagent.agent) for tool in SUBAGENT_TOOLS)
+    if any(rule.resource == subagent.agent for rule in starts):
         return None
     if rule := wider_power(own, parents):
         return (
-            f'{child.agent} was not started, as it would not be bound by the rule "{rule.effect}" '
-            f"that {parent.agent} has for {rule.action}. To let it, allow {child.agent} by name "
+            f'{subagent.agent} was not started, as it would not be bound by the rule "{rule.effect}" '
+            f"that {parent.agent} has for {rule.action}. To let it, allow {subagent.agent} by name "
             f"in the task permission of {parent.agent}"
         )
     return None

@@ -1,4 +1,4 @@
-"""What a child really did, by its traffic."""
+"""What a subagent really did, by its traffic."""
 
 import re
 from pathlib import Path
@@ -89,7 +89,7 @@ def receipt(task: Task, work: Work) -> str:
 
 
 def disarmed(text: str) -> str:
-    """A child cannot write a receipt of its own."""
+    """A subagent cannot write a receipt of its own."""
     return re.sub(r"<(?=/?\s*receipt)", "&lt;", text, flags=re.IGNORECASE)
 
 

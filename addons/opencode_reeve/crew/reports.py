@@ -1,4 +1,4 @@
-"""A child's report as its parent's model gets it: with the cause if it died, and with a receipt."""
+"""A subagent's report as its parent's model gets it: with the cause if it died, and with a receipt."""
 
 import asyncio
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from ..opencode.subagents import (
 from ..state.store import SessionState
 from ..state.subagents import Work
 from . import receipts
-from .subagents import MISSING, NO_RESULT, Child, Children, cause_of, checksum_of
+from .subagents import MISSING, NO_RESULT, Subagent, Subagents, cause_of, checksum_of
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Reports:
     request: Request
     session: str
     shelf: SessionState
-    children: Children
+    subagents: Subagents
     changed: bool = False
 
     async def edit(self, *, is_turn: bool) -> None:
@@ -38,7 +38,7 @@ class Reports:
             dispatch = dispatch_in(use.call) if id(use) in new else None
             if text := await self._shown(use.result or "", use.call_id, dispatch):
                 use.set_result(text)
-        # A background child reports in a message of the user's.
+        # A background subagent reports in a message of the user's.
         fresh = [part for part in request.new_text_parts() if part.text.startswith(REPORT_OPENINGS)]
         if fresh:
             self.shelf.put("has background reports", True)
@@ -46,9 +46,9 @@ class Reports:
             if part.role == "user" and part.text.startswith(REPORT_OPENINGS):
                 dispatch = Dispatch("", "", background=True) if part in fresh else None
                 part.text = await self._shown(part.text, None, dispatch) or part.text
-        for child in self.children.uncertain_of(self.session) if is_turn else ():
-            if not child.task.background:  # its parent would still be waiting
-                self.children.end(child, "reconciled", MISSING, "parent")
+        for subagent in self.subagents.uncertain_of(self.session) if is_turn else ():
+            if not subagent.task.background:  # its parent would still be waiting
+                self.subagents.end(subagent, "reconciled", MISSING, "parent")
 
     async def _shown(self, result: str, call_id: str | None, new: Dispatch | None) -> str | None:
         key = f"report {call_id} {checksum_of(result)}"
@@ -64,76 +64,81 @@ class Reports:
 
     async def _conclude(self, report: SubagentResult, dispatch: Dispatch) -> list[str]:
         """What stands in place of the report's wrapper, if anything, and what follows it."""
-        children, child = self.children, await self._child_of(report, dispatch)
-        if child and child.runs_elsewhere:
+        subagents, subagent = self.subagents, await self._subagent_of(report, dispatch)
+        if subagent and subagent.runs_elsewhere:
             return []  # its own gate knows how it is doing
         if report.state == "running":
-            if child and not child.task.background:
-                child.task.background = True
-                children.save(child)
+            if subagent and not subagent.task.background:
+                subagent.task.background = True
+                subagents.save(subagent)
             return []
-        is_seen = child is not None
-        if child is None and report.child is None:
+        is_seen = subagent is not None
+        if subagent is None and report.subagent is None:
             return []  # it never started, and opencode's own message says why
-        child = child or children.add(report.child or "", self.session, dispatch)
-        self._end(child, report)
-        receipt = await self._receipt(child) if is_seen else ""
-        if child.task.state == "completed":
+        subagent = subagent or subagents.add(report.subagent or "", self.session, dispatch)
+        self._end(subagent, report)
+        receipt = await self._receipt(subagent) if is_seen else ""
+        if subagent.task.state == "completed":
             return ["", receipt]
-        return [f"The subagent {child.task.id} did not finish: {cause_of(child.task)}.", receipt]
+        return [
+            f"The subagent {subagent.task.id} did not finish: {cause_of(subagent.task)}.",
+            receipt,
+        ]
 
-    async def _child_of(self, report: SubagentResult, dispatch: Dispatch) -> Child | None:
-        if report.child:
-            return await self.children.find(report.child)
+    async def _subagent_of(self, report: SubagentResult, dispatch: Dispatch) -> Subagent | None:
+        if report.subagent:
+            return await self.subagents.find(report.subagent)
         digest = checksum_of(dispatch.prompt)
-        siblings = self.children.of_parent(self.session)
+        siblings = self.subagents.of_parent(self.session)
         return next(
             (
-                child
-                for child in siblings
-                if child.work.prompt_digest == digest and not child.work.is_reported
+                subagent
+                for subagent in siblings
+                if subagent.work.prompt_digest == digest and not subagent.work.is_reported
             ),
             None,
         )
 
-    def _end(self, child: Child, report: SubagentResult) -> None:
-        children, task = self.children, child.task
+    def _end(self, subagent: Subagent, report: SubagentResult) -> None:
+        subagents, task = self.subagents, subagent.task
         said_nothing = report.state == "completed" and not report.text
         if task.state in ("completed", "reconciled") and (
             said_nothing or report.state == "error" or task.reason
         ):
             task.state = "running"  # what its parent gets is what counts
         if report.state == "cancelled":
-            children.end(
-                child,
+            subagents.end(
+                subagent,
                 "reconciled" if task.status_uncertain else "cancelled",
                 "interrupted",
                 "parent",
             )
-        elif child.failure or report.state == "error":
-            children.end(child, "error", child.failure or "opencode reported an error", "parent")
+        elif subagent.failure or report.state == "error":
+            subagents.end(
+                subagent, "error", subagent.failure or "opencode reported an error", "parent"
+            )
         else:
-            children.end(
-                child,
+            subagents.end(
+                subagent,
                 "stopped" if said_nothing else "completed",
                 NO_RESULT if said_nothing else None,
                 "parent",
             )
 
-    async def _receipt(self, child: Child) -> str:
-        is_first_time = not child.work.is_reported
-        await close_work(child, self.children)
-        if is_first_time and (parent := self.children.known(self.session)):
-            receipts.add_to(parent.work, child.work)
-        return receipts.receipt(child.task, child.work)
+    async def _receipt(self, subagent: Subagent) -> str:
+        is_first_time = not subagent.work.is_reported
+        await close_work(subagent, self.subagents)
+        if is_first_time and (parent := self.subagents.known(self.session)):
+            receipts.add_to(parent.work, subagent.work)
+        return receipts.receipt(subagent.task, subagent.work)
 
 
-async def close_work(child: Child, children: Children) -> None:
-    """Complete the record of what a child did, as it is now reported."""
-    work = child.work
-    receipts.add_to(work, child.unconfirmed)
-    child.unconfirmed, work.is_reported = Work(), True
+async def close_work(subagent: Subagent, subagents: Subagents) -> None:
+    """Complete the record of what a subagent did, as it is now reported."""
+    work = subagent.work
+    receipts.add_to(work, subagent.unconfirmed)
+    subagent.unconfirmed, work.is_reported = Work(), True
     if any(command.ending is None for command in work.commands):
-        database = child.database or paths.opencode_database()
+        database = subagent.database or paths.opencode_database()
         await asyncio.to_thread(receipts.add_stored_exits, work, database)
-    children.save(child)
+    subagents.save(subagent)

@@ -1,4 +1,4 @@
-"""How many children run at once, in all gates together. The rest wait in order."""
+"""How many subagents run at once, in all gates together. The rest wait in order."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,36 +22,36 @@ class Slots:
         self._store = store
         self._limits = limits
         self._waiting: dict[str, _Waiter] = {}
-        self._models: dict[str, str] = {}  # of each child that holds a slot
-        # A parent waits on its children, so one of them at a time runs in its slot. Else a full
+        self._models: dict[str, str] = {}  # of each subagent that holds a slot
+        # A parent waits on its subagents, so one of them at a time runs in its slot. Else a full
         # pool of parents would wait for ever.
         self._borrowers: dict[str, str] = {}
         self._claiming = asyncio.Lock()
         self._has_claims = False  # in the store
 
-    async def request(self, child: str, parent: str | None, model: str) -> asyncio.Event | None:
-        """None if the child may run now. Else it keeps its place until it is admitted or freed."""
-        if self._runs(child):
+    async def request(self, subagent: str, parent: str | None, model: str) -> asyncio.Event | None:
+        """None if the subagent may run now. Else it keeps its place until it is admitted or freed."""
+        if self._runs(subagent):
             return None
-        waiter = self._waiting.setdefault(child, _Waiter(parent, model))
+        waiter = self._waiting.setdefault(subagent, _Waiter(parent, model))
         self._admit_without_claim()
         if not waiter.admitted.is_set():
             await self.admit()
         return None if waiter.admitted.is_set() else waiter.admitted
 
-    def free(self, child: str) -> None:
-        if waiter := self._waiting.pop(child, None):
+    def free(self, subagent: str) -> None:
+        if waiter := self._waiting.pop(subagent, None):
             waiter.admitted.set()
         lender = next(
-            (parent for parent, borrower in self._borrowers.items() if borrower == child), None
+            (parent for parent, borrower in self._borrowers.items() if borrower == subagent), None
         )
-        model, borrower = self._models.pop(child, None), self._borrowers.pop(child, None)
+        model, borrower = self._models.pop(subagent, None), self._borrowers.pop(subagent, None)
         if lender and borrower:
             self._borrowers[lender] = borrower
         elif lender:
             del self._borrowers[lender]
         elif model and borrower:
-            self._models[borrower] = model  # a background child outlives its parent
+            self._models[borrower] = model  # a background subagent outlives its parent
         self._admit_without_claim()
         if self._has_claims:
             self.freed.set()
@@ -67,33 +67,35 @@ class Slots:
             self._has_claims = True
             granted = await self._store.ask(lambda backend: backend.claim_slots(claims))
             self._has_claims = bool(claims)
-            for child in granted:
-                if waiter := self._waiting.pop(child, None):
-                    self._models[child] = waiter.model
+            for subagent in granted:
+                if waiter := self._waiting.pop(subagent, None):
+                    self._models[subagent] = waiter.model
                     waiter.admitted.set()
             self._admit_without_claim()
 
     def _admit_without_claim(self) -> None:
-        for child, waiter in list(self._waiting.items()):
+        for subagent, waiter in list(self._waiting.items()):
             if waiter.parent and self._runs(waiter.parent) and waiter.parent not in self._borrowers:
-                self._borrowers[waiter.parent] = child
+                self._borrowers[waiter.parent] = subagent
             elif not _pool(waiter.model, self._limits())[1]:
-                self._models[child] = waiter.model
+                self._models[subagent] = waiter.model
             else:
                 continue
-            self._waiting.pop(child).admitted.set()
+            self._waiting.pop(subagent).admitted.set()
 
     def _claims(self) -> list[SlotClaim]:
         limits = self._limits()
-        models = self._models | {child: waiter.model for child, waiter in self._waiting.items()}
+        models = self._models | {
+            subagent: waiter.model for subagent, waiter in self._waiting.items()
+        }
         claims = (
-            SlotClaim(child, *_pool(model, limits), is_held=child in self._models)
-            for child, model in models.items()
+            SlotClaim(subagent, *_pool(model, limits), is_held=subagent in self._models)
+            for subagent, model in models.items()
         )
         return [claim for claim in claims if claim.size]
 
-    def _runs(self, child: str) -> bool:
-        return child in self._models or child in self._borrowers.values()
+    def _runs(self, subagent: str) -> bool:
+        return subagent in self._models or subagent in self._borrowers.values()
 
 
 def _pool(ref: str, limits: Limits) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""The foreman's tool for asking after its children."""
+"""The foreman's tool for asking after its subagents."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from ..dialects.conversation import Tool
 from ..jsonio import dumps
 from ..state.store import SessionState
 from .placeholders import placeholder
-from .subagent_ledger import ChildLedger
+from .subagent_ledger import SubagentLedger
 
 TOOL = Tool(
     "reeve_task_status",
@@ -42,7 +42,7 @@ class StatusCalls:
 
 
 async def answer(
-    use: ToolUse, key: str, detail: str, session: str, shelf: SessionState, ledger: ChildLedger
+    use: ToolUse, key: str, detail: str, session: str, shelf: SessionState, ledger: SubagentLedger
 ) -> None:
     """Put the model's call back, with the status as it was when the call was new."""
     if (text := shelf.get(key)) is None:

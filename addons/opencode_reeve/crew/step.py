@@ -17,11 +17,11 @@ from ..state.subagents import Work
 from . import placeholders, receipts, status
 from .reports import Reports
 from .roster import FOREMAN
-from .subagents import NO_RESULT, WALL_CLOCK, Child, Children, cause_of
+from .subagents import NO_RESULT, WALL_CLOCK, Subagent, Subagents, cause_of
 
 logger = logging.getLogger(__name__)
 
-# A queued child is told to ask again before opencode would give up, and also when its wait has
+# A queued subagent is told to ask again before opencode would give up, and also when its wait has
 # taken more than this share of that time from its model.
 _SHORT_WAIT = 0.1
 _QUEUED = "queued"
@@ -34,11 +34,11 @@ _PARTIAL_OUTPUT_CHARACTERS = 4000
 class CrewStep:
     request: Request
     caller: Caller
-    children: Children
+    subagents: Subagents
     shelf: SessionState
     root: str  # the session at the top
-    line: list[Child]  # the children that this request's cost counts for
-    child: Child | None  # the one that makes the request
+    line: list[Subagent]  # the subagents that this request's cost counts for
+    subagent: Subagent | None  # the one that makes the request
     changed: bool = False
     status_calls: status.StatusCalls | None = None
     notes: list[str] = field(default_factory=list)
@@ -49,24 +49,24 @@ class CrewStep:
         cls,
         request: Request,
         caller: Caller,
-        children: Children,
+        subagents: Subagents,
         store: Store,
         dispatch: Dispatch | None,
     ) -> "CrewStep":
-        """`dispatch` is None for a session that is not to be listed as a child."""
+        """`dispatch` is None for a session that is not to be listed as a subagent."""
         session, parent = caller.session or "", caller.parent
         if caller.report:
-            children.adopt_orphans_of(caller.report.run)
-        child = children.known(session)
-        if parent and dispatch and child is None:
-            child = await children.find(session) or children.add(session, parent, dispatch)
-        elif parent is None and child is None:
-            children.note_root(session)
-        line, top = await children.line_above(session if child else parent or session)
-        own = child if caller.kind != "title" else None
-        step = cls(request, caller, children, await store.shelf(session), top, line, own)
+            subagents.adopt_orphans_of(caller.report.run)
+        subagent = subagents.known(session)
+        if parent and dispatch and subagent is None:
+            subagent = await subagents.find(session) or subagents.add(session, parent, dispatch)
+        elif parent is None and subagent is None:
+            subagents.note_root(session)
+        line, top = await subagents.line_above(session if subagent else parent or session)
+        own = subagent if caller.kind != "title" else None
+        step = cls(request, caller, subagents, await store.shelf(session), top, line, own)
         for member in line:
-            member.last_seen = children.now()
+            member.last_seen = subagents.now()
         if own:
             own.open_requests += 1
         return step
@@ -77,34 +77,34 @@ class CrewStep:
 
     @property
     def seconds_left(self) -> float | None:
-        now = self.children.now()
-        deadline = self.children.deadline_of(self.child) if self.child else None
+        now = self.subagents.now()
+        deadline = self.subagents.deadline_of(self.subagent) if self.subagent else None
         return deadline and deadline - now
 
     async def admit(
         self, model: str, connection: str, patience: ClientTimeout
     ) -> SyntheticResponse | None:
-        """Wait for the child's turn. A reply means that no model is to be asked now."""
-        child, children = self.child, self.children
-        if child is None:
+        """Wait for the subagent's turn. A response means that no model is to be asked now."""
+        subagent, subagents = self.subagent, self.subagents
+        if subagent is None:
             return None
-        is_over = child.task.timed_out or child.stalls >= _MOST_STALLS
-        if is_over and not child.work.is_reported:
-            return self._closing(child)
-        if not child.is_running or child.task.status_uncertain:
-            children.revive(child)
-        child.connection, child.retry_due = connection, None
+        is_over = subagent.task.timed_out or subagent.stalls >= _MOST_STALLS
+        if is_over and not subagent.work.is_reported:
+            return self._closing(subagent)
+        if not subagent.is_running or subagent.task.status_uncertain:
+            subagents.revive(subagent)
+        subagent.connection, subagent.retry_due = connection, None
         report = self.caller.report
-        child.run, child.database = (report.run, report.database) if report else (None, None)
-        admitted = await children.slots.request(child.task.id, child.task.parent, model)
-        if admitted and not await self._wait_briefly(child, admitted, patience):
+        subagent.run, subagent.database = (report.run, report.database) if report else (None, None)
+        admitted = await subagents.slots.request(subagent.task.id, subagent.task.parent, model)
+        if admitted and not await self._wait_briefly(subagent, admitted, patience):
             call = placeholders.placeholder(_QUEUED, "", self.request.tools())
             return SyntheticResponse(Answer(call=call), "crew", "queued, and told to ask again")
-        if not child.is_running:
-            return self._closing(child)
-        now = children.now()
-        child.work.began_at, child.task.queued = child.work.began_at or now, False
-        children.save(child)
+        if not subagent.is_running:
+            return self._closing(subagent)
+        now = subagents.now()
+        subagent.work.began_at, subagent.task.queued = subagent.work.began_at or now, False
+        subagents.save(subagent)
         return self.time_up() if (self.seconds_left or 1) <= 0 else None
 
     async def prepare(self, agent: str | None) -> None:
@@ -116,10 +116,10 @@ class CrewStep:
                 request.drop(use)
             else:
                 await status.answer(
-                    use, found[0], found[2], session, self.shelf, self.children.ledger
+                    use, found[0], found[2], session, self.shelf, self.subagents.ledger
                 )
         self._flag_repeats()
-        reports = Reports(request, session, self.shelf, self.children)
+        reports = Reports(request, session, self.shelf, self.subagents)
         await reports.edit(is_turn=self.caller.kind == "turn")
         if agent == FOREMAN and (tools := request.tools()) and status.TOOL.name not in tools:
             request.add_tool(status.TOOL)
@@ -128,8 +128,8 @@ class CrewStep:
 
     def note_work(self) -> None:
         """From the request's new results, before anything is made of them."""
-        if self.child and (new_results := self.request.new_tool_results()):
-            self.child.unconfirmed = receipts.work_in(new_results, self.child.task.id)
+        if self.subagent and (new_results := self.request.new_tool_results()):
+            self.subagent.unconfirmed = receipts.work_in(new_results, self.subagent.task.id)
 
     def _flag_repeats(self) -> None:
         if tool := receipts.repeated_tool(self.request.uses, self.request.new_tool_results()):
@@ -137,8 +137,8 @@ class CrewStep:
             if self.shelf.get("repeating") != tool:
                 self.shelf.put("repeating", tool, days=1)
                 logger.warning("Reeve: the session %s %s", self.caller.session, self.notes[-1])
-            if self.child:
-                self.child.task.repeating = tool
+            if self.subagent:
+                self.subagent.task.repeating = tool
 
     def count(self, row: Row) -> None:
         if row.tokens is None:
@@ -148,85 +148,90 @@ class CrewStep:
             task.tokens += row.tokens
             if row.cost_usd is not None:
                 task.cost_usd = round((task.cost_usd or 0) + row.cost_usd, 10)
-            self.children.save(member)
+            self.subagents.save(member)
 
     def attempted(self, attempt: Attempt) -> None:
         self._attempts.append(attempt)
-        if child := self.child:
-            ref, models = attempt.target.ref, child.task.models
-            child.tried_fallback |= ref == child.fallback
+        if subagent := self.subagent:
+            ref, models = attempt.target.ref, subagent.task.models
+            subagent.tried_fallback |= ref == subagent.fallback
             models += [ref] if attempt.reader.has_output and ref not in models else []
 
     def refused(self, cause: str) -> None:
-        if self.child:
-            self.child.failure = cause
-            self.children.end(self.child, "error", cause, "limit")
+        if self.subagent:
+            self.subagent.failure = cause
+            self.subagents.end(self.subagent, "error", cause, "limit")
 
     def time_up(self) -> SyntheticResponse | None:
-        if self.child is None:
+        if self.subagent is None:
             return None
         said = self._attempts[-1].reader.text if self._attempts else ""
-        self.child.partial_output = said or self.child.partial_output
-        self.children.end(self.child, "error", WALL_CLOCK, "limit")
-        return self._closing(self.child)
+        self.subagent.partial_output = said or self.subagent.partial_output
+        self.subagents.end(self.subagent, "error", WALL_CLOCK, "limit")
+        return self._closing(self.subagent)
 
     def finish(self, *, hung_up: bool) -> None:
         """The exchange is over, however it went."""
-        child, last = self.child, self._attempts[-1] if self._attempts else None
-        if child is None:
+        subagent, last = self.subagent, self._attempts[-1] if self._attempts else None
+        if subagent is None:
             return
-        child.open_requests, child.last_seen = child.open_requests - 1, self.children.now()
+        subagent.open_requests, subagent.last_seen = (
+            subagent.open_requests - 1,
+            self.subagents.now(),
+        )
         if last.aborted if last else hung_up:
-            self.children.end(child, "cancelled", "opencode hung up", "traffic")
+            self.subagents.end(subagent, "cancelled", "opencode hung up", "traffic")
         elif last and last.failure:
-            self._failed(child, last)
+            self._failed(subagent, last)
         elif last:
-            self._replied(child, last)
+            self._responded(subagent, last)
 
-    def _replied(self, child: Child, attempt: Attempt) -> None:
-        reader, children = attempt.reader, self.children
-        receipts.add_to(child.work, child.unconfirmed)
-        child.unconfirmed, child.failure, child.stalls = Work(), None, 0
+    def _responded(self, subagent: Subagent, attempt: Attempt) -> None:
+        reader, subagents = attempt.reader, self.subagents
+        receipts.add_to(subagent.work, subagent.unconfirmed)
+        subagent.unconfirmed, subagent.failure, subagent.stalls = Work(), None, 0
         if reader.calls or reader.unparsed or self.caller.kind != "turn":
-            children.save(child)
+            subagents.save(subagent)
         elif reader.stop in ("length", "refusal"):
             cause = "its answer was cut off" if reader.stop == "length" else "its model refused"
-            children.end(child, "stopped", cause, "traffic")
+            subagents.end(subagent, "stopped", cause, "traffic")
         elif reader.text.strip():
-            children.end(child, "completed", None, "traffic")
+            subagents.end(subagent, "completed", None, "traffic")
         else:
-            children.end(child, "stopped", NO_RESULT, "traffic")
+            subagents.end(subagent, "stopped", NO_RESULT, "traffic")
 
-    def _failed(self, child: Child, last: Attempt) -> None:
+    def _failed(self, subagent: Subagent, last: Attempt) -> None:
         found = [attempt.failure for attempt in self._attempts if attempt.failure]
         if all(failure is EMPTY for failure in found):
-            self.children.end(child, "stopped", NO_RESULT, "traffic")
+            self.subagents.end(subagent, "stopped", NO_RESULT, "traffic")
             return
-        child.failure = failures(self._attempts)
-        child.stalls = child.stalls + 1 if isinstance(found[-1], Stall) else 0
+        subagent.failure = failures(self._attempts)
+        subagent.stalls = subagent.stalls + 1 if isinstance(found[-1], Stall) else 0
         is_final = all(failure.permanent for failure in found) and not last.committed
-        if is_final or child.stalls >= _MOST_STALLS:
-            self.children.end(child, "error", child.failure, "traffic")
+        if is_final or subagent.stalls >= _MOST_STALLS:
+            self.subagents.end(subagent, "error", subagent.failure, "traffic")
         else:
             hints = (failure.wait_seconds or 0 for failure in found if not failure.permanent)
-            child.retry_due = self.children.now() + _RETRY_SECONDS + max(hints, default=0)
+            subagent.retry_due = self.subagents.now() + _RETRY_SECONDS + max(hints, default=0)
 
     async def _wait_briefly(
-        self, child: Child, admitted: asyncio.Event, patience: ClientTimeout
+        self, subagent: Subagent, admitted: asyncio.Event, patience: ClientTimeout
     ) -> bool:
-        child.task.queued = True
-        self.children.save(child)
+        subagent.task.queued = True
+        self.subagents.save(subagent)
         with suppress(TimeoutError):
             async with asyncio.timeout_at(patience.send_by):
                 await admitted.wait()
         now = asyncio.get_running_loop().time()
         return admitted.is_set() and not patience.has_used(_SHORT_WAIT, now)
 
-    def _closing(self, child: Child) -> SyntheticResponse:
-        """Ends a child with what it has."""
+    def _closing(self, subagent: Subagent) -> SyntheticResponse:
+        """Ends a subagent with what it has."""
         said = [part.text for part in self.request.text_parts() if part.role == "assistant"]
-        words = "\n".join(filter(None, (*said, child.partial_output)))[-_PARTIAL_OUTPUT_CHARACTERS:]
-        cause = cause_of(child.task)
+        words = "\n".join(filter(None, (*said, subagent.partial_output)))[
+            -_PARTIAL_OUTPUT_CHARACTERS:
+        ]
+        cause = cause_of(subagent.task)
         text = f"Reeve stopped this subagent: {cause}."
         return SyntheticResponse(
             Answer(f"{text} It had said:\n{words}" if words else text),

@@ -13,7 +13,7 @@ from .. import VERSION
 from ..config.files import write_private
 from ..jsonio import Json, dumps, loads
 from ..ledger.row import now
-from ..state.backend import ChildRecord, StoredChild
+from ..state.backend import StoredSubagent, SubagentRecord
 from ..state.store import Store
 from ..state.subagents import State, Task, milliseconds
 
@@ -34,7 +34,7 @@ _OTHER_SECTIONS = (
 )
 
 
-class ChildLedger:
+class SubagentLedger:
     def __init__(self, home: Path, store: Store) -> None:
         self.path = home / "ledger.json"
         self.is_stale = True  # the view is
@@ -43,18 +43,18 @@ class ChildLedger:
         self._writing = asyncio.Lock()
         self._is_failing = False
 
-    def save(self, record: ChildRecord) -> None:
+    def save(self, record: SubagentRecord) -> None:
         task, work = record.task, record.work
         copy = replace(
             record,
             task=replace(task, models=[*task.models]),
             work=replace(work, files=[*work.files], commands=list(map(replace, work.commands))),
         )
-        self._store.change(lambda backend: backend.save_child(copy))
+        self._store.change(lambda backend: backend.save_subagent(copy))
         self.is_stale = True
 
-    async def find(self, session: str) -> StoredChild | None:
-        return await self._store.ask(lambda backend: backend.child(session))
+    async def find(self, session: str) -> StoredSubagent | None:
+        return await self._store.ask(lambda backend: backend.subagent(session))
 
     async def tasks_of(self, parent: str, *, only_running: bool) -> list[Task]:
         return await self._store.ask(

@@ -9,7 +9,7 @@ from .dialect import Dialect
 from .errors import ApiError
 from .gemini import Gemini
 from .neutral import Answer, Call, SyntheticResponse, Usage
-from .reader import ReplyReader
+from .reader import ResponseReader
 from .request import Request, ToolUse
 from .responses import Responses
 
@@ -26,8 +26,8 @@ __all__ = [
     "Conversation",
     "Dialect",
     "Message",
-    "ReplyReader",
     "Request",
+    "ResponseReader",
     "StreamingCall",
     "SyntheticResponse",
     "ToolUse",

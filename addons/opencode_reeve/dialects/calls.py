@@ -1,4 +1,4 @@
-"""A tool call as it arrives in a reply, and how it is rewritten there.
+"""A tool call as it arrives in a response, and how it is rewritten there.
 
 A dialect points out each place where an event spells the call's name or arguments. A rewrite
 changes those places and nothing else, so ids, signatures, sequence numbers and the count of

@@ -9,16 +9,16 @@ from .call_ids import for_client
 from .capabilities import Capabilities, IsOwn, SavedReasoning
 from .conversation import Conversation, Modality
 from .neutral import Answer
-from .reader import ReplyReader
+from .reader import ResponseReader
 from .request import Request
-from .writer import ReplyWriter
+from .writer import ResponseWriter
 
 
 class Dialect(ABC):
     name: ClassVar[str]
     request: ClassVar[type[Request]]
-    reader: ClassVar[type[ReplyReader]]
-    writer: ClassVar[type[ReplyWriter]]
+    reader: ClassVar[type[ResponseReader]]
+    writer: ClassVar[type[ResponseWriter]]
     version_path: ClassVar[str] = "/v1"  # how a base URL usually ends
     endpoint: ClassVar[str]  # what follows a provider's base URL
     path_end: ClassVar[re.Pattern[str]]  # finds that endpoint in a path
@@ -29,8 +29,8 @@ class Dialect(ABC):
     modalities: ClassVar[tuple[Modality, ...]] = ("image", "pdf")  # those that `encode` writes
     signs_per_account: ClassVar[bool] = False  # else any key of the provider reads a signature
 
-    def read_reply(self, body: bytes) -> ReplyReader:
-        """Of a reply that is all there."""
+    def read_response(self, body: bytes) -> ResponseReader:
+        """Of a response that is all there."""
         reader = self.reader()
         reader.feed(body)
         reader.end()
@@ -55,7 +55,7 @@ class Dialect(ABC):
         """Whether this object of a body holds text that its provider checks against a signature."""
         return False
 
-    def reply(self, answer: Answer, request: Request) -> tuple[str, bytes]:
+    def response(self, answer: Answer, request: Request) -> tuple[str, bytes]:
         """The content type and body of `answer`, in the form that `request` asks for."""
         writer = self.writer(request, request.model or "")
         writer.write("text", answer.text)

@@ -1,4 +1,4 @@
-"""Cuts a reply body into frames. Joined again, the frames are the body, byte for byte."""
+"""Cuts a response body into frames. Joined again, the frames are the body, byte for byte."""
 
 import re
 from abc import ABC, abstractmethod
@@ -40,7 +40,7 @@ class Framer(ABC):
 
 
 class DocumentFramer(Framer):
-    """An unstreamed reply: one JSON object, whole at the end of the body."""
+    """An unstreamed response: one JSON object, whole at the end of the body."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What the rest of Reeve knows of a model's reply, whichever API it came from."""
+"""What the rest of Reeve knows of a model's response, whichever API it came from."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -33,7 +33,7 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A whole reply that Reeve gives in a model's place."""
+    """A whole response that Reeve gives in a model's place."""
 
     text: str = ""
     call: Call | None = None

@@ -20,7 +20,7 @@ def read_usage(counts: Json, prompt_word: str, output_word: str) -> Usage | None
         or count(counts, "cached_tokens")
     )
     cache_write = count(details, "cache_write_tokens")
-    # xAI and Google leave reasoning out of a chat reply's output count, but not out of its total.
+    # xAI and Google leave reasoning out of a chat response's output count, but not out of its total.
     uncounted = max(count(counts, "total_tokens") - prompt - output, 0)
     return Usage(
         input=max(prompt - cache_read - cache_write, 0),

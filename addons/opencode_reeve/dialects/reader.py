@@ -1,4 +1,4 @@
-"""Reads a reply as it passes: bytes in, the same bytes out, and the facts about them.
+"""Reads a response as it passes: bytes in, the same bytes out, and the facts about them.
 
 reader.feed(chunk)                  # and reader.end() after the last one
 for call in reader.unsettled():     # watched calls whose arguments are in
@@ -38,10 +38,10 @@ class TextDelta(NamedTuple):
     text: str
 
 
-class ReplyReader(ABC):
+class ResponseReader(ABC):
     def __init__(self, watches: Callable[[str], bool] = lambda name: False) -> None:
         self.has_output = False  # text, reasoning, a call or a refusal came, before any error
-        self.finished = False  # the provider said that the reply is complete
+        self.finished = False  # the provider said that the response is complete
         self.unparsed = False  # some of it made no sense, and passed as it came
         self.error: ApiError | None = None
         self.stop: Stop = "stop"
@@ -179,7 +179,7 @@ class ReplyReader(ABC):
 
     def _log_once(self, fault: Exception) -> None:
         if not self._has_faulted:
-            logger.error("Reeve failed to read a reply, which passes as it came", exc_info=fault)
+            logger.error("Reeve failed to read a response, which passes as it came", exc_info=fault)
         self._has_faulted = True
 
     def _misread(self) -> None:
@@ -197,12 +197,12 @@ class ReplyReader(ABC):
     @property
     @abstractmethod
     def reasoning_blocks(self) -> Json:
-        """The reply's reasoning as `encode` gives it back to its provider. Empty if none."""
+        """The response's reasoning as `encode` gives it back to its provider. Empty if none."""
 
     @property
     @abstractmethod
     def signatures(self) -> list[str]:
-        """The signatures and the like by which `adapt_history` knows this reply in a history."""
+        """The signatures and the like by which `adapt_history` knows this response in a history."""
 
     def _prepare(self) -> None: ...  # noqa: B027
 

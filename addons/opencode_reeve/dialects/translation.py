@@ -1,4 +1,4 @@
-"""Moves a request, and its reply, from one API to another."""
+"""Moves a request, and its response, from one API to another."""
 
 from collections import deque
 
@@ -7,9 +7,9 @@ from .call_ids import for_client
 from .calls import StreamingCall
 from .capabilities import Capabilities, SavedReasoning
 from .dialect import Dialect
-from .reader import ReplyReader, TextDelta
+from .reader import ResponseReader, TextDelta
 from .request import Request, as_untranslatable
-from .writer import ReplyWriter
+from .writer import ResponseWriter
 
 
 def translate(
@@ -26,7 +26,7 @@ def translate(
 class ResponseTranslator:
     """Hands a writer what a reader has read. Calls that arrive interleaved leave one by one."""
 
-    def __init__(self, reader: ReplyReader, writer: ReplyWriter) -> None:
+    def __init__(self, reader: ResponseReader, writer: ResponseWriter) -> None:
         self._reader = reader
         self._writer = writer
         self._queue: deque[TextDelta | StreamingCall] = deque()
@@ -45,7 +45,7 @@ class ResponseTranslator:
         return self._writer.take()
 
     def finish(self) -> bytes:
-        """For a reply that ended well."""
+        """For a response that ended well."""
         reader, rest = self._reader, self.take()
         stop = "tool_calls" if reader.calls and reader.stop == "stop" else reader.stop
         self._writer.finish(stop, reader.usage)

@@ -1,4 +1,4 @@
-"""Writes a reply in one API's form, piece by piece."""
+"""Writes a response in one API's form, piece by piece."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -24,8 +24,8 @@ class Block:
         return "".join(self.pieces)
 
 
-class ReplyWriter(ABC):
-    """One block is open at a time. An unstreamed reply has no bytes until it is finished."""
+class ResponseWriter(ABC):
+    """One block is open at a time. An unstreamed response has no bytes until it is finished."""
 
     KEEP_ALIVE: ClassVar[bytes] = b": keep-alive\n\n"
 

@@ -8,16 +8,16 @@ from ..opencode.caller import Caller
 from ..opencode.subagents import SUBAGENT_TOOLS, Dispatch, dispatch_in
 
 _MAX_SESSIONS = 2000
-_MAX_REPLIES = 256  # a child starts while, or just after, the reply that orders it streams
+_MAX_RESPONSES = 256  # a subagent starts while, or just after, the response that orders it streams
 
 
 class AgentNames:
     def __init__(self) -> None:
         self._known: LRUCache[str, str] = LRUCache(_MAX_SESSIONS)
-        self._latest_calls: LRUCache[str, list[StreamingCall]] = LRUCache(_MAX_REPLIES)
+        self._latest_calls: LRUCache[str, list[StreamingCall]] = LRUCache(_MAX_RESPONSES)
 
     def watch(self, session: str, calls: list[StreamingCall]) -> None:
-        """`calls` fills as the session's reply arrives; a child may ask before that ends."""
+        """`calls` fills as the session's response arrives; a subagent may ask before that ends."""
         self._latest_calls[session] = calls
 
     def of(self, caller: Caller) -> str | None:
@@ -31,7 +31,7 @@ class AgentNames:
         return self._known.get(caller.session)
 
     def dispatch_of(self, caller: Caller) -> Dispatch | None:
-        """The call that started a child, if it was in its parent's last reply."""
+        """The call that started a subagent, if it was in its parent's last response."""
         for call in self._latest_calls.get(caller.parent or "", ()):
             dispatch = dispatch_in(call.whole()) if call.name.lower() in SUBAGENT_TOOLS else None
             if dispatch and dispatch.prompt.strip() == (caller.task or "").strip():

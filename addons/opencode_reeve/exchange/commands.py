@@ -12,7 +12,7 @@ from ..raven.command import CommandError, RavenCommand, words_in
 async def answer_command(gate: Gate, config: Config, caller: Caller) -> SyntheticResponse | None:
     words = words_in(caller.typed)
     # A task of `reeve mcp` has no parent either, but its prompt is another assistant's.
-    if words is None or gate.children.known(caller.session or ""):
+    if words is None or gate.subagents.known(caller.session or ""):
         return None
     if caller.kind == "title":
         return SyntheticResponse(Answer("Raven's settings"), "raven", "a command's title")

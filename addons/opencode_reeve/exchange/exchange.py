@@ -28,7 +28,7 @@ from ..jsonio import dumps
 from ..ledger.totals import Totals
 from ..limits.budgets import BudgetBusyError, BudgetSpentError, unpriced_warning
 from ..limits.estimates import output_cap
-from ..opencode.caller import CLIENT_TIMEOUT_SECONDS, Caller, RequestKind
+from ..opencode.caller import Caller, RequestKind
 from ..opencode.subagents import Dispatch
 from ..raven.model import RavenModel
 from ..raven.step import RavenStep
@@ -48,7 +48,9 @@ class Exchange:
     async def of(cls, gate: Gate, incoming: Incoming) -> "Exchange":
         arrived = asyncio.get_running_loop().time()
         caller = Caller(incoming.sent.headers, incoming.request, incoming.origin)
-        timeout = ClientTimeout(arrived, CLIENT_TIMEOUT_SECONDS if caller.session else math.inf)
+        timeout = ClientTimeout(
+            arrived, gate.client_timeout_seconds if caller.session else math.inf
+        )
         config = await gate.projects.config_for(caller, gate.config)
         return cls(gate, incoming, caller, config, timeout)
 
@@ -87,7 +89,7 @@ class Exchange:
         finally:
             del open_records[self.record.id]
             if self._gate.is_closing:
-                self._gate.children.close()  # it is not opencode that has hung up
+                self._gate.subagents.close()  # it is not opencode that has hung up
             if self._crew:
                 self._crew.finish(hung_up=hung_up)
             # These lead back here, and would keep the conversation until the collector came.
@@ -131,17 +133,17 @@ class Exchange:
         origins = await SignatureOrigins.of(gate.store, request, caller.session, self._requested)
         self._origins = origins
         if played := await answer_command(gate, self._setup, caller):
-            return self._own_reply(played, request)
+            return self._own_response(played, request)
         raven = await self._raven_step(request)
         crew = self._crew = await self._crew_step(request, raven)
         if not raven.is_pending_search and (reason := permission_conflict(caller)):
             return self._refusal(424, reason, f"Reeve: {reason}.")
         connection = self._incoming.connection
         if crew and (played := await crew.admit(self._requested.ref, connection, self._timeout)):
-            return self._own_reply(played, request)
+            return self._own_response(played, request)
         await gate.budgets.check(self._chains.settings.limits, self._root)
         if played := await raven.play():
-            return self._own_reply(played, request)
+            return self._own_response(played, request)
         await raven.prepare()
         if crew:
             await crew.prepare(record.agent)
@@ -187,7 +189,7 @@ class Exchange:
             on_start=on_start,
             on_end=on_end,
             rewriter=Rewriters([watcher for watcher in watchers if watcher]),
-            is_subagent=bool(caller.parent or (crew and crew.child)),
+            is_subagent=bool(caller.parent or (crew and crew.subagent)),
             fall_back_on_400=letters.was_modified or bool(is_blind),
         )
 
@@ -207,9 +209,9 @@ class Exchange:
         except TimeoutError:
             closing = crew.time_up() if crew else None
             if closing and job.request and not (self._attempt and self._attempt.committed):
-                await job.client.send(self._own_reply(closing, job.request))
+                await job.client.send(self._own_response(closing, job.request))
             else:
-                job.client.abort()  # opencode asks again, and gets the closing reply then
+                job.client.abort()  # opencode asks again, and gets the closing response then
 
     def _untouched(
         self, trouble: str, client: ClientConnection
@@ -237,11 +239,11 @@ class Exchange:
             timeout=self._timeout if caller.session else None,
         )
 
-    def _own_reply(self, played: SyntheticResponse, request: Request) -> BufferedResponse:
-        self.record.own_reply(played)
+    def _own_response(self, played: SyntheticResponse, request: Request) -> BufferedResponse:
+        self.record.own_response(played)
         if self._origins and played.stays_in_history:
             self._origins.note_foreign_turn()
-        return BufferedResponse.of(200, *self._incoming.dialect.reply(played.answer, request))
+        return BufferedResponse.of(200, *self._incoming.dialect.response(played.answer, request))
 
     def _refusal(self, status: int, cause: str, message: str) -> BufferedResponse:
         self.record.refusal(status, cause)
@@ -268,10 +270,10 @@ class Exchange:
         gate, caller, dispatch = self._gate, self._caller, None
         if caller.session is None:
             return None
-        if caller.parent and not raven.is_ravens_own_child:
+        if caller.parent and not raven.is_ravens_own_subagent:
             unseen = Dispatch(self.record.agent or "", caller.task or "")
             dispatch = gate.agent_names.dispatch_of(caller) or unseen
-        crew = await CrewStep.begin(request, caller, gate.children, gate.store, dispatch)
+        crew = await CrewStep.begin(request, caller, gate.subagents, gate.store, dispatch)
         crew.note_work()
         return crew
 
@@ -321,7 +323,7 @@ class Exchange:
         totals = gate.totals_of(caller.report.run if caller.report else "")
         totals.add(row, is_fallback=target is not route.targets[0])
         if row.status == "ok":
-            gate.estimates.note_reply(target, session, size, attempt.reader.usage)
+            gate.estimates.note_response(target, session, size, attempt.reader.usage)
             if row.cost_usd is None and not (target.credential.subscription or target.is_free):
                 self._warn_of_unpriced(target, totals)
         if row.cost_usd:

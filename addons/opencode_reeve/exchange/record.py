@@ -41,7 +41,7 @@ class RowBuilder:
     def attempt(
         self, attempt: Attempt, route: Route, kind: RequestKind, estimate: Usage | None
     ) -> Row:
-        """`estimate` stands in for the usage of an aborted reply."""
+        """`estimate` stands in for the usage of an aborted response."""
         target, reader, failure = attempt.target, attempt.reader, attempt.failure
         status: AttemptStatus = "aborted" if attempt.aborted else "error" if failure else "ok"
         details, redirects = (
@@ -59,7 +59,7 @@ class RowBuilder:
             redirects = raven.redirects + redirects
             saved = raven.saving and raven.saving.of(attempt)
         if attempt.aborted:
-            details.append("cancelled before the reply was complete")
+            details.append("cancelled before the response was complete")
         if estimate:
             details.append("tokens and cost are estimated")
         if failure:
@@ -67,7 +67,7 @@ class RowBuilder:
         if attempt.number == 1 and (failure or target is not route.requested):
             details += (f"skipped {reason}" for reason in route.skipped)
         if reader.unparsed and not attempt.output.translates:
-            details.append("unparsed reply, passed through")
+            details.append("unparsed response, passed through")
         usage, first_output = estimate or reader.usage, attempt.first_output_seconds
         return self._write(
             self._row(kind, route.requested)(
@@ -90,7 +90,7 @@ class RowBuilder:
             )
         )
 
-    def own_reply(self, played: SyntheticResponse) -> None:
+    def own_response(self, played: SyntheticResponse) -> None:
         tools = [played.answer.call.name] if played.answer.call else []
         kind = "raven" if self.caller.parent and played.by == "raven" else self.caller.kind
         self._write(self._own_row(kind, 200, played.detail)(model=played.by, tools=tools))

@@ -1,4 +1,4 @@
-"""Several features watch one reply."""
+"""Several features watch one response."""
 
 from dataclasses import dataclass
 

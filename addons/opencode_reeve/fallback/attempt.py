@@ -1,7 +1,7 @@
 """One try at one target.
 
 Until the commit the client has seen nothing, and a failure can move on unseen. After it the
-reply is this target's alone: it ends whole, or in a way that makes the client ask again.
+response is this target's alone: it ends whole, or in a way that makes the client ask again.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from typing import Protocol
 
 from multidict import CIMultiDict
 
-from ..dialects import ApiError, Call, Dialect, ReplyReader, Request, UntranslatableError
+from ..dialects import ApiError, Call, Dialect, Request, ResponseReader, UntranslatableError
 from ..transport.messages import BufferedResponse, ClientConnection, HttpRequest
 from ..transport.upstream import ProviderResponse, Upstream, UpstreamError
 from .deadlines import CLIENT_TIMEOUT, GRACE_SECONDS, USAGE_SECONDS, Deadline, Deadlines
@@ -26,9 +26,9 @@ logger = logging.getLogger(__name__)
 MAX_PREAMBLE_BYTES = 16 << 20
 
 _OWN_FAULT = Failure("a fault in Reeve", Action.NEXT, permanent=True)
-_UNREADABLE = Failure("a reply that cannot be translated", Action.NEXT)
-EMPTY = Failure("empty reply", Action.NEXT)
-_CUT_SHORT = Failure("the reply ended before it was complete", Action.COOL_MODEL, transient=True)
+_UNREADABLE = Failure("a response that cannot be translated", Action.NEXT)
+EMPTY = Failure("empty response", Action.NEXT)
+_CUT_SHORT = Failure("the response ended before it was complete", Action.COOL_MODEL, transient=True)
 
 
 class Rewriter(Protocol):
@@ -69,7 +69,7 @@ class Attempt:
     ) -> None:
         self.target = target
         self.number = number
-        self.reader: ReplyReader = (
+        self.reader: ResponseReader = (
             target.dialect.reader(rewriter.watches) if rewriter else target.dialect.reader()
         )
         self.output = (
@@ -82,7 +82,7 @@ class Attempt:
         self.failure: Failure | None = None
         self.committed = False
         self.aborted = False
-        self.error_response: BufferedResponse | None = None  # a failed reply as it came
+        self.error_response: BufferedResponse | None = None  # a failed response as it came
         self.rewrites: list[tuple[Call, Call]] = []
         self.first_output_seconds: float | None = None
         self._options = options
@@ -99,11 +99,11 @@ class Attempt:
         return self._now() - self._start
 
     async def run(self, upstream: Upstream, outgoing_for: Callable[[Target], HttpRequest]) -> None:
-        reply = None
+        response = None
         try:
-            reply = await self._in_time(upstream.send(outgoing_for(self.target)))
-            self.code = reply.status
-            await (self._pass_on(reply) if reply.status < 300 else self._read_error(reply))
+            response = await self._in_time(upstream.send(outgoing_for(self.target)))
+            self.code = response.status
+            await (self._pass_on(response) if response.status < 300 else self._read_error(response))
         except (UpstreamError, _MissedDeadlineError) as error:
             self.failure = _failure_of(error)
         except UntranslatableError as reason:
@@ -117,47 +117,47 @@ class Attempt:
             self.failure = _OWN_FAULT
             self._client.abort()
         finally:
-            if reply:
-                reply.close()
+            if response:
+                response.close()
 
-    async def _read_error(self, reply: ProviderResponse) -> None:
+    async def _read_error(self, response: ProviderResponse) -> None:
         self._has_bytes = True
         try:
-            while not reply.at_end and len(self._held) < MAX_PREAMBLE_BYTES:
-                self._held += await self._in_time(reply.read())
+            while not response.at_end and len(self._held) < MAX_PREAMBLE_BYTES:
+                self._held += await self._in_time(response.read())
         except (UpstreamError, _MissedDeadlineError):
             pass  # the status says enough
-        self.error_response = BufferedResponse(reply.status, reply.headers, bytes(self._held))
-        self.failure = self._classify(reply, ApiError.from_body(self.error_response.body))
+        self.error_response = BufferedResponse(response.status, response.headers, bytes(self._held))
+        self.failure = self._classify(response, ApiError.from_body(self.error_response.body))
 
-    async def _pass_on(self, reply: ProviderResponse) -> None:
+    async def _pass_on(self, response: ProviderResponse) -> None:
         options, reader = self._options, self.reader
-        if reply.is_open_ended and options.is_only_attempt and not self.output.translates:
-            await self._commit(reply)
+        if response.is_open_ended and options.is_only_attempt and not self.output.translates:
+            await self._commit(response)
         broken: Failure | None = None
-        while not (broken or reply.at_end or self._is_unreadable()):
+        while not (broken or response.at_end or self._is_unreadable()):
             try:
-                chunk = await self._in_time(reply.read())
+                chunk = await self._in_time(response.read())
             except (UpstreamError, _MissedDeadlineError) as error:
                 broken = _failure_of(error)
                 if broken is CLIENT_TIMEOUT:
                     broken = None
-                    await self._commit(reply)  # headers keep the client waiting
+                    await self._commit(response)  # headers keep the client waiting
                 continue
             self._has_bytes |= bool(chunk)
-            if reply.is_encoded and not reader.unparsed:
+            if response.is_encoded and not reader.unparsed:
                 reader.stop_reading()
             reader.feed(chunk)
-            if not reply.at_end:
-                await self._forward(reply)
+            if not response.at_end:
+                await self._forward(response)
             if reader.has_output and not reader.finished:
-                await reply.coalesce_under_load()
+                await response.coalesce_under_load()
         reader.end(broken=broken is not None)
         await self._collect()
-        self.failure = self._outcome(reply, broken)
-        await self._end(reply, broken)
+        self.failure = self._outcome(response, broken)
+        await self._end(response, broken)
 
-    async def _forward(self, reply: ProviderResponse) -> None:
+    async def _forward(self, response: ProviderResponse) -> None:
         await self._collect()
         reader = self.reader
         doomed = reader.error is not None or (reader.finished and not reader.has_output)
@@ -165,7 +165,7 @@ class Attempt:
             self._held += b"" if self._held else self.output.keep_alive()
             await self._write_held()
         elif self._must_commit() or (self._held and not self._options.can_fall_back and not doomed):
-            await self._commit(reply)
+            await self._commit(response)
         if doomed and self._grace is None and (self._options.can_fall_back or not self.committed):
             self._grace = Deadline(self._now() + GRACE_SECONDS, _CUT_SHORT)
         elif self._grace is None and self.output.translates and (reader.finished or doomed):
@@ -207,52 +207,52 @@ class Attempt:
         after_output = reader.has_output and reader.is_event_stream
         return self.output.translates or (self._options.can_fall_back and after_output)
 
-    def _outcome(self, reply: ProviderResponse, broken: Failure | None) -> Failure | None:
+    def _outcome(self, response: ProviderResponse, broken: Failure | None) -> Failure | None:
         reader = self.reader
         if reader.error:
-            return self._classify(reply, reader.error)
+            return self._classify(response, reader.error)
         if self.output.translates and reader.unparsed:
             return _UNREADABLE  # what could not be read would be lost
         if reader.finished:
             return None if reader.has_output or reader.unparsed else EMPTY
         return broken or (None if reader.unparsed else _CUT_SHORT)
 
-    async def _end(self, reply: ProviderResponse, broken: Failure | None) -> None:
+    async def _end(self, response: ProviderResponse, broken: Failure | None) -> None:
         reader, failure = self.reader, self.failure
         if failure is None:
             self._held += self.output.finish()
-        # As it came, a reply with no end would pass for a whole one, or make v1 ask for ever.
+        # As it came, a response with no end would pass for a whole one, or make v1 ask for ever.
         no_end = failure is not None and not (reader.error or reader.finished)
         if not self.committed and not self._must_commit():
             if not no_end or (self._held and not (broken or self._options.stream)):
                 self.error_response = BufferedResponse(
-                    reply.status, reply.headers, bytes(self._held)
+                    response.status, response.headers, bytes(self._held)
                 )
             return
         if failure and (no_end or self._replaces_error()):
             if self.output.is_event_stream or (self._options.stream and not self._has_bytes):
                 # opencode retries by the wording: for "server error", and not for some codes.
-                cause = f"{self.target.ref} failed in mid-reply ({failure.cause})"
+                cause = f"{self.target.ref} failed in mid-response ({failure.cause})"
                 message = f"Reeve: server error: {cause}"
                 self._held += self.output.dialect.error_event(message)
-            await (self._write_held() if self.committed else self._commit(reply))
+            await (self._write_held() if self.committed else self._commit(response))
             self._client.abort()
         elif self.committed:
             await self._write_held()
         else:
             self.committed = True
             await self._client.send(
-                BufferedResponse(reply.status, self._head(reply), bytes(self._held))
+                BufferedResponse(response.status, self._head(response), bytes(self._held))
             )
 
-    def _head(self, reply: ProviderResponse) -> CIMultiDict[str]:
-        headers = self.output.headers(reply.headers)
+    def _head(self, response: ProviderResponse) -> CIMultiDict[str]:
+        headers = self.output.headers(response.headers)
         headers.update(self._options.extra_headers)
         return headers
 
-    async def _commit(self, reply: ProviderResponse) -> None:
+    async def _commit(self, response: ProviderResponse) -> None:
         self.committed = True
-        await self._client.begin(reply.status, self._head(reply))
+        await self._client.begin(response.status, self._head(response))
         await self._write_held()
 
     async def _write_held(self) -> None:
@@ -261,10 +261,10 @@ class Attempt:
             self._held.clear()
             await self._client.write(data)
 
-    def _classify(self, reply: ProviderResponse, error: ApiError) -> Failure:
+    def _classify(self, response: ProviderResponse, error: ApiError) -> Failure:
         self.error, credential = error, self.target.credential
         return classify_error(
-            reply.status, error, reply.headers, credential, self._options.also_retried
+            response.status, error, response.headers, credential, self._options.also_retried
         )
 
     async def _in_time[T](self, step: Awaitable[T]) -> T:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from ..config.fallback import Policy
 from .failures import Action, Failure
 
-# For the rest of a reply whose outcome is known, such as the usage that follows an empty answer.
+# For the rest of a response whose outcome is known, such as the usage that follows an empty answer.
 GRACE_SECONDS = 0.25
 # For the usage that follows a good answer, whose translation cannot end without it.
 USAGE_SECONDS = 2

@@ -133,7 +133,7 @@ def classify_error(
     credential: Credential,
     also_retried: Collection[int] = (),
 ) -> Failure:
-    """Judge an error reply. `status` is 200 for an error inside a reply that began well."""
+    """Judge an error response. `status` is 200 for an error inside a response that began well."""
     inside = status < 300
     if inside:
         status = error.status or (400 if "invalid_request_error" in error.codes else 500)
@@ -145,7 +145,7 @@ def classify_error(
         action = Action.CLIENT  # so that the user signs in again
     elif action in (Action.CLIENT, Action.BAD_REQUEST) and status in also_retried:
         action = Action.COOL_TARGET
-    # A reply that began well has headers about some other moment.
+    # A response that began well has headers about some other moment.
     hint = parse_retry_after(error, {} if inside else headers, limited=status == 429)
     if any("PerDay" in quota for quota in error.quotas):
         hint = _DAY  # Gemini asks for seconds even then

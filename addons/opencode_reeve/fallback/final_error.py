@@ -41,10 +41,10 @@ def final_error_response(requested: Target, attempts: list[Attempt]) -> Buffered
         return BufferedResponse.error(requested.dialect, 400, message, "context_length_exceeded")
     if passing:
         limited = any(attempt.code == 429 for attempt in attempts)
-        reply = BufferedResponse.error(requested.dialect, 429 if limited else 503, summary)
+        response = BufferedResponse.error(requested.dialect, 429 if limited else 503, summary)
         if wait:
-            reply.headers["retry-after"] = str(math.ceil(wait))
-        return reply
+            response.headers["retry-after"] = str(math.ceil(wait))
+        return response
     for attempt in attempts:
         if attempt.failure and attempt.failure.action in _CLIENTS_OWN and attempt.error:
             said = attempt.error.message.replace(attempt.target.credential.secret or MASK, MASK)

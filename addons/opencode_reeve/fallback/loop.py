@@ -34,7 +34,7 @@ class FallbackRequest:
     client: ClientConnection
     on_end: Callable[[Attempt], None] = lambda attempt: None  # once for each, however it ends
     on_start: Callable[[Attempt], None] = lambda attempt: None
-    request: Request | None = None  # the client's, whose API the reply must be in
+    request: Request | None = None  # the client's, whose API the response must be in
     session: str | None = None
     rewriter: Rewriter | None = None
     timeout: ClientTimeout | None = None
@@ -62,7 +62,7 @@ class FallbackLoop:
         self._now = asyncio.get_running_loop().time
 
     async def run(self) -> Attempt:
-        """Give the client its reply, and return the last attempt."""
+        """Give the client its response, and return the last attempt."""
         while self._left:
             attempt = await self._try(self._left.popleft())
             if attempt.committed:
@@ -154,9 +154,9 @@ class FallbackLoop:
             logger.warning("Reeve: asked %s, served %s. %s", self._requested.ref, target.ref, why)
         if attempt.failure:
             self._cooldowns.failed_mid_stream(self._seat, target)
-            logger.warning("Reeve: a reply failed after it began. %s", failures([attempt]))
+            logger.warning("Reeve: a response failed after it began. %s", failures([attempt]))
 
     def _why(self, target: Target) -> str:
         if cooldown := self._cooldowns.of(self._first):
             return f"{self._first.ref} is cooling after: {cooldown.reason}"
-        return "Its cooldown is over" if target is self._first else "Its last reply broke off"
+        return "Its cooldown is over" if target is self._first else "Its last response broke off"

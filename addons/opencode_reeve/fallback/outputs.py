@@ -4,7 +4,7 @@ import time
 
 from multidict import CIMultiDict
 
-from ..dialects import Dialect, ReplyReader, Request
+from ..dialects import Dialect, Request, ResponseReader
 from ..dialects.translation import ResponseTranslator
 
 # Hidden reasoning has no translation, and a client gives up on a silent stream.
@@ -12,11 +12,11 @@ _KEEP_ALIVE_SECONDS = 10
 
 
 class PassthroughOutput:
-    """Passes a reply on byte for byte."""
+    """Passes a response on byte for byte."""
 
     translates = False
 
-    def __init__(self, reader: ReplyReader, dialect: Dialect) -> None:
+    def __init__(self, reader: ResponseReader, dialect: Dialect) -> None:
         self.dialect = dialect  # the client's
         self._reader = reader
 
@@ -26,7 +26,7 @@ class PassthroughOutput:
 
     @property
     def translated_call(self) -> str | None:
-        """The id under which a translation gave the client the reply's first call."""
+        """The id under which a translation gave the client the response's first call."""
         return None
 
     def headers(self, received: CIMultiDict[str]) -> CIMultiDict[str]:
@@ -40,14 +40,16 @@ class PassthroughOutput:
         return b""
 
     def finish(self) -> bytes:
-        """The end of a reply that ended well."""
+        """The end of a response that ended well."""
         return b""
 
 
 class TranslatingOutput(PassthroughOutput):
     translates = True
 
-    def __init__(self, reader: ReplyReader, dialect: Dialect, request: Request, model: str) -> None:
+    def __init__(
+        self, reader: ResponseReader, dialect: Dialect, request: Request, model: str
+    ) -> None:
         super().__init__(reader, dialect)
         self._writer = dialect.writer(request, model)
         self._translator = ResponseTranslator(reader, self._writer)

@@ -9,7 +9,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-from ..dialects import ReplyReader, Request
+from ..dialects import Request, ResponseReader
 from ..dialects.capabilities import IsOwn, SavedReasoning
 from ..jsonio import Json
 from ..state.store import SessionState, Store
@@ -58,8 +58,8 @@ class SignatureOrigins:
 
         return of_call
 
-    def note(self, target: Target, reader: ReplyReader, translated_call: str | None) -> None:
-        """`translated_call` is the client's id of the reply's first call, if it was translated."""
+    def note(self, target: Target, reader: ResponseReader, translated_call: str | None) -> None:
+        """`translated_call` is the client's id of the response's first call, if it was translated."""
         if target is self.requested:
             return
         issuer = _issuer(target)

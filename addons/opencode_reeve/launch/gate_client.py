@@ -41,12 +41,12 @@ class GateClient:
         try:
             with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=seconds)) as http:
                 http.request("POST", f"/reeve/{name}", json.dumps(body or {}), self.headers)
-                reply = http.getresponse()
-                if reply.status == 200:
-                    return json.load(reply)
+                response = http.getresponse()
+                if response.status == 200:
+                    return json.load(response)
         except (OSError, HTTPException, ValueError) as error:
             raise GateError("the gate does not answer") from error
-        raise GateError(f"the gate answered {reply.status}")
+        raise GateError(f"the gate answered {response.status}")
 
 
 def users_gate(home: Path) -> GateClient | None:

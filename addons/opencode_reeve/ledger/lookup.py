@@ -19,10 +19,10 @@ def rows_of(ledger: Path, name: str) -> list[Json]:
     """Of a request, by its id or the start of that; or of a session, with its subagents."""
     reader: Reader[Json] = Reader(ledger, Json.__value__)
     found = [row for row in reader.rows(name.encode(errors="replace")) if _is_of(row, name)]
-    children = {row["session"] for row in found if row.get("parent") == name}
-    # Only a subagent that has dispatched one can have children, and each costs another pass.
+    subagents = {row["session"] for row in found if row.get("parent") == name}
+    # Only a subagent that has dispatched one can have subagents, and each costs another pass.
     parents = {
-        row["session"] for row in found if row.get("session") in children and _dispatches(row)
+        row["session"] for row in found if row.get("session") in subagents and _dispatches(row)
     }
     for parent in parents - {name}:
         found += [row for row in rows_of(ledger, parent) if row.get("session") != parent]

@@ -44,7 +44,7 @@ class Saved(Struct):
     bytes: int  # of the results that are new in this request
     tokens: int  # of the whole request, at four bytes each
     usd: float | None
-    repeats: int = 0  # calls that the reply made again, to get the raw result
+    repeats: int = 0  # calls that the response made again, to get the raw result
 
 
 def now() -> str:
@@ -73,7 +73,7 @@ class Row(Struct, kw_only=True):
     latency_ms: int
     tokens: Tokens | None = None
     cost_usd: float | None = None
-    estimated: bool | UnsetType = UNSET  # the tokens and the cost, of an aborted reply
+    estimated: bool | UnsetType = UNSET  # the tokens and the cost, of an aborted response
     tools: list[str] = []
     redirects: list[Redirect] = []
     saved: Saved | UnsetType = UNSET

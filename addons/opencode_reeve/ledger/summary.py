@@ -44,7 +44,7 @@ class Sums:
     cached: int = 0
     output: int = 0
     last: str = ""
-    latencies: "array[float]" = field(default_factory=lambda: array("f"))  # of good replies
+    latencies: "array[float]" = field(default_factory=lambda: array("f"))  # of good responses
     savings: Savings = field(default_factory=Savings)
 
     def absorb(self, other: "Sums") -> None:

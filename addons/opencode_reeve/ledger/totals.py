@@ -28,12 +28,12 @@ class Totals:
     def __str__(self) -> str:
         if not (self.requests or self.aborted or self.cost_usd):
             return "no model answered through Reeve."
-        replies = "1 reply" if self.requests == 1 else f"{self.requests} replies"
-        replies += f" and {self.aborted} cancelled" if self.aborted else ""
+        responses = "1 response" if self.requests == 1 else f"{self.requests} responses"
+        responses += f" and {self.aborted} cancelled" if self.aborted else ""
         unpriced = f" ({self.unpriced} unpriced)" if self.unpriced else ""
         cost = f"{'about ' * bool(self.aborted)}${self.cost_usd:.4f}{unpriced}"
         if self.unpriced == self.requests + self.aborted and not self.cost_usd:
             cost = "unpriced"
         net = f", {dollars(self.savings.net_usd)} net" if round(self.savings.net_usd, 4) else ""
         raven = f"{self.savings.bytes:,} bytes kept out{net}"
-        return f"{replies}, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."
+        return f"{responses}, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."

@@ -1,11 +1,11 @@
-"""What a request may cost before it is sent, and what it did cost if its reply was aborted."""
+"""What a request may cost before it is sent, and what it did cost if its response was aborted."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from ..dialects import ReplyReader, Request, UntranslatableError, Usage
+from ..dialects import Request, ResponseReader, UntranslatableError, Usage
 from ..fallback.targets import Target
 from ..providers.prices import cost_usd
 
@@ -14,7 +14,7 @@ _FEWEST_BYTES_PER_TOKEN = 3
 _USUAL_OUTPUT_CAP = 32_000  # opencode's
 # Size does not show all: a request may point to stored history, and some providers set their own
 # price. So a model is taken to cost at least this until it has answered, and from then on as much
-# as its dearest reply that size did not explain.
+# as its dearest response that size did not explain.
 _UNTRIED_USD = 1.0
 _MAX_REMEMBERED = 2000
 
@@ -29,7 +29,7 @@ class Estimates:
         self._floors: LRUCache[str, float] = LRUCache(_MAX_REMEMBERED)
         self._last_turns: LRUCache[tuple[str, str], _Turn] = LRUCache(_MAX_REMEMBERED)
 
-    def note_reply(
+    def note_response(
         self, target: Target, session: str | None, size: int, usage: Usage | None
     ) -> None:
         usd = cost_usd(usage, target.rates) or 0
@@ -39,14 +39,14 @@ class Estimates:
             self._last_turns[session, target.ref] = _Turn(size, usage)
 
     def most_usd(self, target: Target, size: int, cap: int | None) -> float:
-        """With no cache hit, and the longest reply that the request allows."""
+        """With no cache hit, and the longest response that the request allows."""
         if target.credential.subscription or target.is_free:
             return 0
         output = min(filter(None, (cap, target.limit.output)), default=_USUAL_OUTPUT_CAP)
         return max(_by_size(target, size, output), self._floors.get(target.ref, _UNTRIED_USD))
 
     def of_aborted(
-        self, target: Target, session: str | None, size: int, reader: ReplyReader
+        self, target: Target, session: str | None, size: int, reader: ResponseReader
     ) -> Usage:
         """What the provider had reported, completed from the size of what was sent and read."""
         usage = reader.usage or Usage()

@@ -25,7 +25,7 @@ RAVEN_PROMPT = "You are Raven. You find things out for another agent, and change
 _STOCK_PROMPT = re.compile(r"You are (an AI agent running in )?opencode", re.IGNORECASE)
 _PLAN_REMINDER = re.compile(r"(?i)<system-reminder>\s*(You are in |# )?Plan mode")
 _BUILD_REMINDER = re.compile(r"<system-reminder>\s*(You are NO LONGER in Plan|Your operational m)")
-_CHILD_PREFIX = "You are a subagent spawned by another session.\n"
+_SUBAGENT_PREFIX = "You are a subagent spawned by another session.\n"
 _QUOTED_FOR_TITLE = re.compile(r"<message>\n(.*)\n</message>", re.DOTALL)
 _BEFORE_A_FILE = ("Called the ", "Reading MCP resource", "Attached ")
 _REMINDER = re.compile(r"<system-(reminder|update)>.*", re.DOTALL)
@@ -92,7 +92,7 @@ class Caller:
         if self._request is None or self.parent is None:
             return None
         first = next(self._request.text_parts(), None)
-        return first.text.removeprefix(_CHILD_PREFIX) if first else None
+        return first.text.removeprefix(_SUBAGENT_PREFIX) if first else None
 
     @cached_property
     def typed(self) -> str | None:

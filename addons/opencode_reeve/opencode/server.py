@@ -79,17 +79,17 @@ class Server(ABC):
     ) -> Any:
         given = body and {key: value for key, value in body.items() if value}
         try:
-            reply = await self._http.request(
+            response = await self._http.request(
                 method, path, json=given, params=query, timeout=None if waits else 60
             )
         except httpx.HTTPError as error:
             raise ServerError(
                 f"opencode stopped, or does not answer ({type(error).__name__})"
             ) from error
-        if reply.is_error:
-            said = ApiError.from_body(reply.content).message or reply.text[:500]
-            raise ServerError(f"opencode answered {reply.status_code}: {said}")
-        return reply.json() if reply.content else None
+        if response.is_error:
+            said = ApiError.from_body(response.content).message or response.text[:500]
+            raise ServerError(f"opencode answered {response.status_code}: {said}")
+        return response.json() if response.content else None
 
 
 class V1(Server):

@@ -46,17 +46,17 @@ _WRAPPED = re.compile(
 _V1_INNER = re.compile(
     r"(?:<summary>.*?</summary>\n)?<task_\w+>\n?(.*?)\n?(?:</task_\w+>)?", re.DOTALL
 )
-_NAMED_CHILD = re.compile(r"\((?:task_id|sessionID): ([\w-]+)\)")
+_NAMED_SUBAGENT = re.compile(r"\((?:task_id|sessionID): ([\w-]+)\)")
 _NO_TEXT = "Subagent completed without a text response."
 REPORT_OPENINGS = ("<task id=", "<subagent sessionID=")
 
 
 @dataclass(frozen=True)
 class SubagentResult:
-    """What opencode tells a parent of its child."""
+    """What opencode tells a parent of its subagent."""
 
     state: Literal["completed", "running", "error", "cancelled"]
-    child: str | None
+    subagent: str | None
     text: str
 
 
@@ -68,20 +68,20 @@ def result_in(result: str) -> SubagentResult:
             found["state"] if found["state"] in ("completed", "running", "cancelled") else "error"
         )
         return SubagentResult(state, found["child"], "" if text == _NO_TEXT else text)
-    named = _NAMED_CHILD.search(result, 0, 300)
-    child = named[1] if named else None
+    named = _NAMED_SUBAGENT.search(result, 0, 300)
+    subagent = named[1] if named else None
     if "working in the background" in result[:100]:
-        return SubagentResult("running", child, result)
-    return SubagentResult("cancelled" if is_placeholder(result) else "error", child, result)
+        return SubagentResult("running", subagent, result)
+    return SubagentResult("cancelled" if is_placeholder(result) else "error", subagent, result)
 
 
 def offered_subagent_tool(tools: Mapping[str, str]) -> SubagentTool | None:
     return next((tool for name, tool in SUBAGENT_TOOLS.items() if name in tools), None)
 
 
-def wider_power(child: Rules, parent: Rules) -> Rule | None:
-    """A restriction of the parent's that would not bind the child, if there is one."""
-    found = (rule for rule in widenings(child, parent) if rule.action not in _BOOKKEEPING)
+def wider_power(subagent: Rules, parent: Rules) -> Rule | None:
+    """A restriction of the parent's that would not bind the subagent, if there is one."""
+    found = (rule for rule in widenings(subagent, parent) if rule.action not in _BOOKKEEPING)
     return next(found, None)
 
 

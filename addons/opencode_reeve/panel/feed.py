@@ -23,7 +23,7 @@ _BEAT_SECONDS = 0.5
 _SUMS_SECONDS = 3
 _LONGEST_SUMS_BYTES = 16 << 20
 _RECENT_ROWS = 150
-_RECENT_CHILDREN = 200
+_RECENT_SUBAGENTS = 200
 
 
 async def feed(gate: Gate, days: int, client: ClientConnection) -> None:
@@ -47,7 +47,7 @@ async def feed(gate: Gate, days: int, client: ClientConnection) -> None:
             await send("rows", list(recent))
             await send("now", _now(gate))
             await send("gates", await _gates(gate))
-            tasks = await gate.children.ledger.newest(_RECENT_CHILDREN)
+            tasks = await gate.subagents.ledger.newest(_RECENT_SUBAGENTS)
             await send("children", list(map(_in_words, tasks)))
             await asyncio.sleep(_BEAT_SECONDS)
 

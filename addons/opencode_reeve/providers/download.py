@@ -21,10 +21,10 @@ async def download(url: str, tls: ssl.SSLContext, proxy: str | None) -> bytes:
         client = await asyncio.to_thread(
             httpx.AsyncClient, verify=tls, proxy=proxy, trust_env=False, follow_redirects=True
         )
-        async with client, client.stream("GET", url, timeout=_TIMEOUT_SECONDS) as reply:
-            if not reply.is_success:
-                raise DownloadError(f"HTTP {reply.status_code}")
-            async for chunk in reply.aiter_bytes():
+        async with client, client.stream("GET", url, timeout=_TIMEOUT_SECONDS) as response:
+            if not response.is_success:
+                raise DownloadError(f"HTTP {response.status_code}")
+            async for chunk in response.aiter_bytes():
                 content += chunk
                 if len(content) > MAX_BYTES:
                     raise DownloadError(f"larger than {MAX_BYTES >> 20} MB")

@@ -1,4 +1,4 @@
-"""What a reply cost."""
+"""What a response cost."""
 
 from ..dialects import Usage
 from .catalog import Rates

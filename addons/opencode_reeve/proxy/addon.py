@@ -79,7 +79,7 @@ class Reeve:
     def client_disconnected(self, client: connection.Client) -> None:
         self._own_port.forget(client.id)
         if self._service:
-            self._service.gate.children.connection_closed(client.id)
+            self._service.gate.subagents.connection_closed(client.id)
 
     def next_layer(self, data: layer.NextLayer) -> None:
         self._own_port.note_opening(data)
@@ -206,5 +206,5 @@ class Reeve:
 
 
 # One for the process. A reload runs the script again but not this package, and must not make the
-# gate forget its open streams, cooldowns and children.
+# gate forget its open streams, cooldowns and subagents.
 REEVE = Reeve()

@@ -12,7 +12,7 @@ from ..opencode.caller import Caller
 from ..providers.registry import OWN_PROVIDER
 from ..transport.inflating import TooLargeError, inflate
 from .prompt_analysis import PromptAnalyzer
-from .rendering import reply_text, request_text
+from .rendering import request_text, response_text
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class Inspector:
         if dialect is None or request is None:
             return
         caller = Caller(flow.request.headers, request)
-        reader = dialect.read_reply(_content(flow.response) if flow.response else b"")
+        reader = dialect.read_response(_content(flow.response) if flow.response else b"")
         usage = reader.usage
         tokens = (usage.prompt, usage.cache_read) if usage else None
         session = caller.session if caller.kind != "title" else None
@@ -94,7 +94,7 @@ class ConversationView(contentviews.Contentview):
         if flow is None or dialect is None or request is None:
             raise ValueError("This is no request to a model.")
         if isinstance(metadata.http_message, http.Response):
-            return reply_text(dialect.read_reply(data)) or data.decode(errors="replace")
+            return response_text(dialect.read_response(data)) or data.decode(errors="replace")
         return "\n".join([*flow.metadata.get(_ANATOMY, ()), request_text(request)])
 
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:

@@ -1,7 +1,7 @@
 """An addon that keeps credentials out of the flows that mitmproxy prints, shows and saves.
 
 mitmproxy sends the very objects that it saves, so a message is masked for good only once it has
-left. A reply with no body leaves after it is saved: it is masked for the `response` hook, made
+left. A response with no body leaves after it is saved: it is masked for the `response` hook, made
 whole in the `update` hook that follows, and masked again when its flow has ended.
 """
 

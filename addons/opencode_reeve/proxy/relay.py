@@ -1,4 +1,4 @@
-"""A loopback server inside the proxy's process, from which mitmproxy fetches an exchange's reply.
+"""A loopback server inside the proxy's process, from which mitmproxy fetches an exchange's response.
 
 mitmproxy's hooks cannot retry a request and still stream its answer. So a model request is pointed
 here with a ticket in place of its body, and mitmproxy streams back whatever the exchange writes.
@@ -42,10 +42,10 @@ class Relay:
     def start(self, serve: Serve, on_claim: Callable[[], None]) -> str:
         """Start an exchange, so that the provider works while mitmproxy makes its way here.
 
-        Returns the path of its reply, which serves once and which no other process can guess.
+        Returns the path of its response, which serves once and which no other process can guess.
         """
         ticket = f"/{secrets.token_hex(16)}"
-        # aiohttp makes up the headers that a reply lacks. Marked, they are taken out again.
+        # aiohttp makes up the headers that a response lacks. Marked, they are taken out again.
         delivery = Delivery(serve, dict.fromkeys(MADE_UP_HEADERS, ABSENT))
         self._tickets[ticket] = delivery, on_claim
         self._open.add(delivery.task)
@@ -71,4 +71,4 @@ class Relay:
             return web.Response(status=404)
         delivery, on_claim = self._tickets.pop(request.path)
         on_claim()
-        return await delivery.reply_to(request)
+        return await delivery.response_to(request)

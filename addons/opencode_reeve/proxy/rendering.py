@@ -1,6 +1,6 @@
-"""A request or a reply of any API, as a conversation to read."""
+"""A request or a response of any API, as a conversation to read."""
 
-from ..dialects import ReplyReader, Request
+from ..dialects import Request, ResponseReader
 from ..jsonio import dumps
 from .prompt_analysis import parts_of
 
@@ -12,7 +12,7 @@ def request_text(request: Request) -> str:
     return "\n\n".join(parts)
 
 
-def reply_text(reader: ReplyReader) -> str:
+def response_text(reader: ResponseReader) -> str:
     parts = [
         f"── {name}\n{text}"
         for name, text in (("reasoning", reader.reasoning), ("text", reader.text))

@@ -16,5 +16,7 @@ class Unreachable:
         if flow.error and flow.killable and flow.client_conn.connected and not flow.response:
             flow.comment = flow.error.msg  # killing it replaces the message
             request = flow.request
-            logger.info("Reeve: no reply from %s:%d: %s", request.host, request.port, flow.comment)
+            logger.info(
+                "Reeve: no response from %s:%d: %s", request.host, request.port, flow.comment
+            )
             flow.kill()

@@ -1,4 +1,4 @@
-"""Results that opencode would cut a second time on their way back from the child."""
+"""Results that opencode would cut a second time on their way back from the subagent."""
 
 import asyncio
 import hashlib

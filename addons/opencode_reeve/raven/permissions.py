@@ -25,20 +25,20 @@ class NotRedirectedError(Exception):
     """Says why a call stays as it is."""
 
 
-def child_for(call: Call, origin: Origin, subagent_tool: SubagentTool) -> str:
+def subagent_for(call: Call, origin: Origin, subagent_tool: SubagentTool) -> str:
     """The agent that can run `call` for its caller. Reads the disk, and raises in any doubt."""
     _check_runs_unasked(call, origin)
-    return _child(origin, subagent_tool, lambda rules: _runs_unasked(call, rules, origin))
+    return _subagent(origin, subagent_tool, lambda rules: _runs_unasked(call, rules, origin))
 
 
-def child_for_questions(origin: Origin, subagent_tool: SubagentTool) -> str:
+def subagent_for_questions(origin: Origin, subagent_tool: SubagentTool) -> str:
     """The agent that can search on its own, with no more leave than the caller. Raises if none."""
     callers = _callers_rules(origin)
 
     def is_fit(rules: Rules) -> bool:
         return allows(rules, "grep", "*") and wider_power(rules, callers) is None
 
-    return _child(origin, subagent_tool, is_fit)
+    return _subagent(origin, subagent_tool, is_fit)
 
 
 def check_direct(call: Call, origin: Origin) -> None:
@@ -48,22 +48,24 @@ def check_direct(call: Call, origin: Origin) -> None:
         raise NotRedirectedError(f"a permission rule asks about or denies {SEEK}")
 
 
-def _child(origin: Origin, tool: SubagentTool, is_fit: Callable[[Rules], bool]) -> str:
+def _subagent(origin: Origin, tool: SubagentTool, is_fit: Callable[[Rules], bool]) -> str:
     report, callers, own = origin.report, _callers_rules(origin), origin.sessions[0]
     if len(origin.sessions) > report.depth_limit:
         raise NotRedirectedError("a subagent of this session would be nested too deeply")
     why_not = ""
     for name in ("raven", "explore"):
-        child = report.agents.get(name)
-        if not (child and child.is_subagent and (child.steps or _STEPS_NEEDED) >= _STEPS_NEEDED):
+        subagent = report.agents.get(name)
+        if not (
+            subagent and subagent.is_subagent and (subagent.steps or _STEPS_NEEDED) >= _STEPS_NEEDED
+        ):
             why_not = f"the agent {name} cannot run as a subagent"
         elif not allows(callers, tool.name, name):
             why_not = f"a permission rule asks about or denies starting {name}"
         # A session's rules bind its subagents, all of them in v2 and some in v1.
-        elif not (is_fit(child.rules) and is_fit(child.rules + _restrictions(own.rules))):
+        elif not (is_fit(subagent.rules) and is_fit(subagent.rules + _restrictions(own.rules))):
             why_not = f"the agent {name} has other permissions than its caller"
-        elif child.model and not (
-            child.model in report.models and _is_callers(child.model, origin)
+        elif subagent.model and not (
+            subagent.model in report.models and _is_callers(subagent.model, origin)
         ):
             why_not = f"the agent {name} has a model of its own, which may bypass Reeve"
         else:

@@ -1,4 +1,4 @@
-"""Decides, for the calls in one reply, which go to Raven and by which route."""
+"""Decides, for the calls in one response, which go to Raven and by which route."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from ..dialects import Call
 from ..ledger.row import Redirect
 from ..opencode.search_tools import PROJECT_SEARCH_TOOLS, SHELL_TOOLS
 from .encoding import SEEK, prompt_for, prompt_for_question, query_for, title_for
-from .permissions import NotRedirectedError, check_direct, child_for, child_for_questions
+from .permissions import NotRedirectedError, check_direct, subagent_for, subagent_for_questions
 from .searches import Searches
 from .sessions import PendingSearch, RavenSessions
 from .turn import RavenTurn
@@ -59,20 +59,20 @@ class Redirector:
             logger.exception("Reeve: Raven failed, and a %s call stays as it is", call.name)
         return None
 
-    def child_for_questions(self) -> str | None:
+    def subagent_for_questions(self) -> str | None:
         """The agent that can take `raven_seek(query)`, if that may be offered."""
         turn, origin = self.turn, self.turn.caller.origin
         with suppress(NotRedirectedError):
             if origin and turn.subagent_tool and SEEK not in turn.tools:
-                return child_for_questions(origin, turn.subagent_tool)
+                return subagent_for_questions(origin, turn.subagent_tool)
         return None
 
     def _question(self, call: Call) -> Call | None:
         tool, question = self.turn.subagent_tool, call.arguments.get("query")
-        child = self.child_for_questions()
-        if not (tool and child and isinstance(question, str)):
+        subagent = self.subagent_for_questions()
+        if not (tool and subagent and isinstance(question, str)):
             return None
-        return tool.call(child, title_for(call), prompt_for_question(question))
+        return tool.call(subagent, title_for(call), prompt_for_question(question))
 
     async def _direct(self, call: Call) -> Call:
         if origin := self.turn.caller.origin:
@@ -83,7 +83,10 @@ class Redirector:
         turn, origin, tool = self.turn, self.turn.caller.origin, self.turn.subagent_tool
         if not (origin and tool and turn.session) or turn.session.wants_raw(call):
             return None
-        child, prompt = await asyncio.to_thread(child_for, call, origin, tool), prompt_for(call)
+        subagent, prompt = (
+            await asyncio.to_thread(subagent_for, call, origin, tool),
+            prompt_for(call),
+        )
         pending = PendingSearch(turn.goal, turn.requested, replace(turn.sent, body=b""))
         self.memory.pending_searches[turn.caller.session or "", prompt] = pending
-        return tool.call(child, title_for(call), prompt)
+        return tool.call(subagent, title_for(call), prompt)

@@ -1,4 +1,4 @@
-"""Plays the model in a carried call's child session: first the call, then its result."""
+"""Plays the model in a carried call's subagent session: first the call, then its result."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ async def play(
     kept: LargeResultStore,
     model: RavenModel,
 ) -> SyntheticResponse | None:
-    """Reeve's own reply, if this request comes from the child of a carried call."""
+    """Reeve's own response, if this request comes from the subagent of a carried call."""
     call = call_in(caller.task)
     if call is None or caller.parent is None or caller.task is None:
         return None
@@ -32,7 +32,7 @@ async def play(
         return _first_turn(call, request) if pending else None
     if len(uses) > 1 or uses[0].call != call or (result := uses[0].result) is None:
         return None
-    if pending:  # after a restart it is gone, and the child's own address serves as well
+    if pending:  # after a restart it is gone, and the subagent's own address serves as well
         model = replace(
             model, router=replace(model.router, requested=pending.caller), sent=pending.sent
         )

@@ -70,7 +70,7 @@ class RavenSession:
 
 @dataclass(frozen=True)
 class PendingSearch:
-    """What the child of a carried call needs to know of its parent."""
+    """What the subagent of a carried call needs to know of its parent."""
 
     goal: str
     caller: Target
@@ -83,7 +83,7 @@ class RavenSessions:
         self._sessions: LRUCache[str, RavenSession] = LRUCache(_MAX_SESSIONS)
         # By parent session and prompt. A prompt alone proves nothing: a model could write one.
         self.pending_searches: LRUCache[tuple[str, str], PendingSearch] = LRUCache(_MAX_PENDING)
-        # By parent session and question: the calls and results of the child that works on it.
+        # By parent session and question: the calls and results of the subagent that works on it.
         self.evidence: LRUCache[tuple[str, str], list[str]] = LRUCache(_MAX_INQUIRIES)
 
     async def session(self, name: str) -> RavenSession:

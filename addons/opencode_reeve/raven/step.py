@@ -47,7 +47,7 @@ class RavenStep:
         self._is_on = settings.enabled and not is_excluded and caller.kind != "title"
 
     @property
-    def is_ravens_own_child(self) -> bool:
+    def is_ravens_own_subagent(self) -> bool:
         return bool(self._question or call_in(self.turn.caller.task))
 
     @property
@@ -57,7 +57,7 @@ class RavenStep:
         return (caller.parent, caller.task) in self.memory.pending_searches
 
     async def play(self) -> SyntheticResponse | None:
-        """Reeve's own reply, if the request is from the child of a carried call."""
+        """Reeve's own response, if the request is from the subagent of a carried call."""
         return await search_subagent.play(
             self.turn.request, self.turn.caller, self.memory, self.kept, self.model
         )
@@ -118,7 +118,7 @@ class RavenStep:
             return 0
         # Once offered, it stays: a change in the tools would cost the prompt cache.
         if session.offers_questions is None and turn.subagent_tool:
-            session.offers_questions = bool(self.redirector.child_for_questions())
+            session.offers_questions = bool(self.redirector.subagent_for_questions())
         is_offered = session.offers_questions and turn.subagent_tool and SEEK not in turn.tools
         if is_offered:
             turn.request.add_tool(prompts.SEEK_TOOL)

@@ -55,14 +55,14 @@ class Verdicts(Struct):
     verdicts: list[Verdict]
 
 
-def parse[T](reply: str, kind: type[T]) -> T:
+def parse[T](response: str, kind: type[T]) -> T:
     """Models put JSON in a fence, or say something around it."""
     try:
         return msgspec.json.decode(
-            reply[reply.find("{") : reply.rfind("}") + 1], type=kind, strict=False
+            response[response.find("{") : response.rfind("}") + 1], type=kind, strict=False
         )
     except (ValueError, RecursionError) as error:
-        raise ReviewError(f"the model's reply is not the expected JSON ({error})") from error
+        raise ReviewError(f"the model's response is not the expected JSON ({error})") from error
 
 
 def anchor(finding: Finding, diff: Diff) -> str | None:

@@ -77,13 +77,15 @@ class Reviewer:
             "stream_options": {"include_usage": True},
         }
         try:
-            reply = self._http.post("/v1/chat/completions", json=body, timeout=_SILENCE_SECONDS)
+            response = self._http.post("/v1/chat/completions", json=body, timeout=_SILENCE_SECONDS)
         except httpx.HTTPError as error:
-            raise ReviewError(f"the reply of {model} broke off ({type(error).__name__})") from error
-        if reply.is_error:
-            raise ReviewError(ApiError.from_body(reply.content).message)
-        reader = CHAT.read_reply(reply.content)
+            raise ReviewError(
+                f"the response of {model} broke off ({type(error).__name__})"
+            ) from error
+        if response.is_error:
+            raise ReviewError(ApiError.from_body(response.content).message)
+        reader = CHAT.read_response(response.content)
         if reader.error or reader.stop == "length":
-            raise ReviewError(f"the reply of {model} is not whole")
-        self.served.add(reply.headers.get("x-reeve-fallback", f"1/{model}").partition("/")[2])
+            raise ReviewError(f"the response of {model} is not whole")
+        self.served.add(response.headers.get("x-reeve-fallback", f"1/{model}").partition("/")[2])
         return reader.text

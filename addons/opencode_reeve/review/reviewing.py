@@ -11,7 +11,7 @@ from . import prompts
 from .diff import Diff, ReviewError
 from .findings import SEVERITIES, Finding, Findings, Verdicts, anchor, parse
 
-# Gives a model its instructions and a question, and returns its reply. Raises ReviewError.
+# Gives a model its instructions and a question, and returns its response. Raises ReviewError.
 type AskModel = Callable[[str, str], str]
 
 _PARTS_AT_ONCE = 3
@@ -75,8 +75,8 @@ def _second_pass(found: Review, part: str, ask: AskModel) -> None:
 
 
 def _asked[T](ask: AskModel, instructions: str, question: str, kind: type[T]) -> T:
-    reply = ask(instructions, question)
+    response = ask(instructions, question)
     try:
-        return parse(reply, kind)
+        return parse(response, kind)
     except ReviewError as error:
         return parse(ask(instructions, f"{question}\n\nOn a first try, {error}."), kind)

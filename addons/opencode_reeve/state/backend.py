@@ -51,13 +51,13 @@ class Balance(NamedTuple):
 
 
 class SlotClaim(NamedTuple):
-    child: str
+    subagent: str
     pool: str
     size: int
     is_held: bool  # else it waits
 
 
-class ChildRecord(Struct):
+class SubagentRecord(Struct):
     task: Task
     work: Work
     last_seen: float = 0
@@ -66,15 +66,15 @@ class ChildRecord(Struct):
     fallback: str | None = None
 
 
-class StoredChild(NamedTuple):
-    record: ChildRecord
-    # The gate that saved it last. A running child whose gate has died belongs to nobody.
+class StoredSubagent(NamedTuple):
+    record: SubagentRecord
+    # The gate that saved it last. A running subagent whose gate has died belongs to nobody.
     owner: Literal["this gate", "another gate", "nobody"]
 
 
 class Changes(NamedTuple):
     notes: list[tuple[str, str, Any]]  # shelf, key and value, of those that others have written
-    children: list[StoredChild]  # that others have saved or left behind
+    subagents: list[StoredSubagent]  # that others have saved or left behind
     cooldowns: dict[str, Cooldown]
     health: dict[str, Health]
     has_other_gates: bool
@@ -134,12 +134,12 @@ class Backend(Protocol):
         The claims of all gates are served in the order in which they were first made.
         """
 
-    def save_child(self, record: ChildRecord) -> None: ...
+    def save_subagent(self, record: SubagentRecord) -> None: ...
 
     def import_tasks(self, tasks: list[Task]) -> bool:
         """Add those that are unknown, as nobody's. True if there were any."""
 
-    def child(self, session: str) -> StoredChild | None: ...
+    def subagent(self, session: str) -> StoredSubagent | None: ...
 
     def tasks_of(self, parent: str, most: int, *, only_running: bool) -> list[Task]:
         """The newest first."""

@@ -13,13 +13,13 @@ from .backend import (
     KEEP_DAYS,
     Balance,
     Changes,
-    ChildRecord,
     Cooldown,
     GateInfo,
     Health,
     OpenRequest,
     SlotClaim,
-    StoredChild,
+    StoredSubagent,
+    SubagentRecord,
 )
 from .presence import Presence
 from .schema import transaction
@@ -33,7 +33,7 @@ class SqliteBackend:
         self._presence = presence
         self._data_version: int | None = None  # None makes the next `changes` look
         self._notes_seen = self._revision("notes")
-        self._children_seen: int | None = None
+        self._subagents_seen: int | None = None
 
     def join(self) -> None:
         """List this gate, with no claims yet."""
@@ -58,23 +58,23 @@ class SqliteBackend:
         with self.db:
             query = "SELECT shelf, key, value FROM notes WHERE revision > ? AND gate IS NOT ?"
             notes = self._rows(query, self._notes_seen, self._gate.id)
-            children = (
-                self._children("state = 'running' AND gate IS NULL")
-                if self._children_seen is None
-                else self._children(
-                    "revision > ? AND gate IS NOT ?", self._children_seen, self._gate.id
+            subagents = (
+                self._subagents("state = 'running' AND gate IS NULL")
+                if self._subagents_seen is None
+                else self._subagents(
+                    "revision > ? AND gate IS NOT ?", self._subagents_seen, self._gate.id
                 )
             )
             cooldowns = self._rows("SELECT scope, until, words FROM cooldowns")
             changes = Changes(
                 [(shelf, key, loads(value)) for shelf, key, value in notes],
-                children,
+                subagents,
                 {scope: Cooldown(until, *loads(words)) for scope, until, words in cooldowns},
                 {model: Health(*rest) for model, *rest in self._rows("SELECT * FROM health")},
                 bool(self._other_gates()),
                 self._value("SELECT created FROM times"),
             )
-            self._notes_seen, self._children_seen = self._revision("notes"), self.tasks_revision()
+            self._notes_seen, self._subagents_seen = self._revision("notes"), self.tasks_revision()
         self._data_version = version
         return changes
 
@@ -170,31 +170,31 @@ class SqliteBackend:
             )
 
     def claim_slots(self, claims: list[SlotClaim]) -> list[str]:
-        gate, wanted = self._gate.id, {claim.child: claim for claim in claims}
+        gate, wanted = self._gate.id, {claim.subagent: claim for claim in claims}
         with transaction(self.db):
             self._replace_claims(wanted)
             taken = Counter[str]()
             query = "SELECT place, gate, child, pool, is_held FROM slots ORDER BY 5 DESC, 1"
-            for place, owner, child, pool, is_held in self._rows(query):
-                if owner == gate and not is_held and taken[pool] < wanted[child].size:
+            for place, owner, subagent, pool, is_held in self._rows(query):
+                if owner == gate and not is_held and taken[pool] < wanted[subagent].size:
                     self.db.execute("UPDATE slots SET is_held = 1 WHERE place = ?", (place,))
                 taken[pool] += 1
             held = self._rows("SELECT child FROM slots WHERE gate = ? AND is_held", gate)
-        return [child for (child,) in held if not wanted[child].is_held]
+        return [subagent for (subagent,) in held if not wanted[subagent].is_held]
 
-    def save_child(self, record: ChildRecord) -> None:
-        self._write_child(record, self._gate.id)
+    def save_subagent(self, record: SubagentRecord) -> None:
+        self._write_subagent(record, self._gate.id)
 
     def import_tasks(self, tasks: list[Task]) -> bool:
         with transaction(self.db):
             query = "SELECT 1 FROM children WHERE id = ?"
             unknown = [task for task in reversed(tasks) if not self._rows(query, task.id)]
             for task in unknown:
-                self._orphan(ChildRecord(task, Work(), task.started_at / 1000))
+                self._orphan(SubagentRecord(task, Work(), task.started_at / 1000))
         return bool(unknown)
 
-    def child(self, session: str) -> StoredChild | None:
-        return next(iter(self._children("id = ?", session)), None)
+    def subagent(self, session: str) -> StoredSubagent | None:
+        return next(iter(self._subagents("id = ?", session)), None)
 
     def tasks_of(self, parent: str, most: int, *, only_running: bool) -> list[Task]:
         state = "AND state = 'running'" if only_running else ""
@@ -213,8 +213,8 @@ class SqliteBackend:
 
     def _remove_gate(self, gate: str) -> None:
         with transaction(self.db):
-            for child in self._children("state = 'running' AND gate = ?", gate):
-                self._orphan(child.record)
+            for subagent in self._subagents("state = 'running' AND gate = ?", gate):
+                self._orphan(subagent.record)
             self.db.execute("DELETE FROM slots WHERE gate = ?", (gate,))
             self.db.execute("DELETE FROM reservations WHERE gate = ?", (gate,))
             self.db.execute("DELETE FROM gates WHERE id = ?", (gate,))
@@ -222,22 +222,22 @@ class SqliteBackend:
 
     def _replace_claims(self, wanted: dict[str, SlotClaim]) -> None:
         gate = self._gate.id
-        for place, child in self._rows("SELECT place, child FROM slots WHERE gate = ?", gate):
-            if child not in wanted:
+        for place, subagent in self._rows("SELECT place, child FROM slots WHERE gate = ?", gate):
+            if subagent not in wanted:
                 self.db.execute("DELETE FROM slots WHERE place = ?", (place,))
         self.db.executemany(
             "INSERT INTO slots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (gate, child)"
             " DO UPDATE SET pool = excluded.pool, is_held = excluded.is_held"
             " WHERE pool != excluded.pool OR is_held < excluded.is_held",
-            [(gate, claim.child, claim.pool, claim.is_held) for claim in wanted.values()],
+            [(gate, claim.subagent, claim.pool, claim.is_held) for claim in wanted.values()],
         )
 
-    def _orphan(self, record: ChildRecord) -> None:
+    def _orphan(self, record: SubagentRecord) -> None:
         record.task.status_uncertain, record.task.queued = record.task.state == "running", False
-        self._write_child(record, None)
+        self._write_subagent(record, None)
         self._data_version = None
 
-    def _write_child(self, record: ChildRecord, gate: str | None) -> None:
+    def _write_subagent(self, record: SubagentRecord, gate: str | None) -> None:
         task, origin = record.task, [record.run, record.database, record.fallback]
         columns = (gate, task.id, task.parent, task.started_at, task.state, record.last_seen)
         self.db.execute(
@@ -245,11 +245,11 @@ class SqliteBackend:
             (*columns, *map(_json, (task, record.work, origin))),
         )
 
-    def _children(self, condition: str, *values: object) -> list[StoredChild]:
+    def _subagents(self, condition: str, *values: object) -> list[StoredSubagent]:
         query = f"SELECT gate, task, work, heard_at, origin FROM children WHERE {condition}"
         return [
-            StoredChild(
-                ChildRecord(
+            StoredSubagent(
+                SubagentRecord(
                     msgspec.convert(loads(task), Task),
                     msgspec.convert(loads(work), Work),
                     last_seen,

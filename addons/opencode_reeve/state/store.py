@@ -27,7 +27,7 @@ from .backend import (
     GateInfo,
     Health,
     OpenRequest,
-    StoredChild,
+    StoredSubagent,
 )
 from .database import Database
 from .table import SharedTable
@@ -76,7 +76,9 @@ class Store:
         self.health = SharedTable[Health](
             lambda model, health: self.change(lambda backend: backend.put_health(model, health))
         )
-        self.on_child: Callable[[StoredChild], None] = lambda child: None  # changed by others
+        self.on_subagent: Callable[[StoredSubagent], None] = lambda subagent: (
+            None
+        )  # changed by others
         self._database = Database(self.path, self.gate, clock)
         self._worker = ThreadPoolExecutor(1, "reeve store")
         self._shelves: LRUCache[str, SessionState] = LRUCache(_MAX_SHELVES)
@@ -156,8 +158,8 @@ class Store:
                 for name, key, value in changes.notes:
                     if shelf := self._shelves.get(name):
                         shelf.notes[key] = value
-                for child in changes.children:
-                    self.on_child(child)
+                for subagent in changes.subagents:
+                    self.on_subagent(subagent)
             self._alone_at = None if self._has_other_gates else now
 
         await self._read(lambda backend: backend.changes(), adopt)

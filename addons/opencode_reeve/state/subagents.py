@@ -45,7 +45,7 @@ class ShellCommand(Struct, array_like=True):
 
 
 class Work(Struct):
-    """What a child did since it was last dispatched. It holds prompt text, so no view shows it."""
+    """What a subagent did since it was last dispatched. It holds prompt text, so no view shows it."""
 
     prompt_digest: int = 0
     files: list[str] = []

@@ -45,19 +45,19 @@ class BufferedResponse:
         """One that no retry can mend, whatever a client makes of its wording."""
         # opencode v1 retries on these digits, even in a price or a date. The joiner is invisible.
         message = re.sub(r"4(?=29)|5(?=0[0234]|24)", "\\g<0>\u2060", message)
-        reply = cls.error(dialect, status, message, code)
-        reply.headers["x-should-retry"] = "false"
-        return reply
+        response = cls.error(dialect, status, message, code)
+        response.headers["x-should-retry"] = "false"
+        return response
 
 
 class ClientConnection(Protocol):
     """A method raises asyncio.CancelledError once the client has hung up."""
 
-    async def send(self, reply: BufferedResponse) -> None: ...
+    async def send(self, response: BufferedResponse) -> None: ...
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None: ...
 
     async def write(self, data: bytes) -> None: ...
 
     def abort(self) -> None:
-        """End a begun reply so that the client cannot take it for a whole one."""
+        """End a begun response so that the client cannot take it for a whole one."""

@@ -29,7 +29,7 @@ _OF_ONE_LEG = (
 _ZLIB_ENCODINGS = ("gzip", "x-gzip", "deflate")
 _ANY_ZLIB_HEADER = 47
 _PIECE_BYTES = 1 << 18
-_MAX_INFLATED_BYTES = 128 << 20  # a reply with generated images runs to some tens of megabytes
+_MAX_INFLATED_BYTES = 128 << 20  # a response with generated images runs to some tens of megabytes
 _MANY_STREAMS = 30
 _SECONDS_A_WRITE = 0.001
 _LONGEST_PAUSE_SECONDS = 0.2
@@ -41,13 +41,13 @@ class UpstreamError(Exception):
 
 
 class ProviderResponse:
-    """A provider's reply, its body decompressed."""
+    """A provider's response, its body decompressed."""
 
     def __init__(
-        self, response: aiohttp.ClientResponse, open_replies: set["ProviderResponse"]
+        self, response: aiohttp.ClientResponse, open_responses: set["ProviderResponse"]
     ) -> None:
-        self._open_replies = open_replies
-        open_replies.add(self)
+        self._open_responses = open_responses
+        open_responses.add(self)
         self.status = response.status
         self.headers = _end_to_end(response.headers.copy())
         self._response = response
@@ -84,12 +84,12 @@ class ProviderResponse:
     async def coalesce_under_load(self) -> None:
         """In a crowd, let events gather, so that their cost leaves time to start new requests."""
         if (
-            crowd := len(self._open_replies)
+            crowd := len(self._open_responses)
         ) > _MANY_STREAMS and not self._response.content.is_eof():
             await asyncio.sleep(min(crowd * _SECONDS_A_WRITE, _LONGEST_PAUSE_SECONDS))
 
     def close(self) -> None:
-        self._open_replies.discard(self)
+        self._open_responses.discard(self)
         self._response.release()  # drops the connection unless the body came to its end
 
     def _inflate(self, chunk: bytes) -> bytes:
@@ -106,14 +106,14 @@ class ProviderResponse:
             self._has_more = len(chunk) == _PIECE_BYTES and not self._inflater.eof
             self._inflated_bytes += len(chunk)
             if self._inflated_bytes > _MAX_INFLATED_BYTES:
-                raise UpstreamError(f"the reply inflates to over {_MAX_INFLATED_BYTES >> 20} MB")
+                raise UpstreamError(f"the response inflates to over {_MAX_INFLATED_BYTES >> 20} MB")
         return chunk
 
 
 class Upstream:
     def __init__(self, network: Network) -> None:
         self.network = network
-        self._open_replies: set[ProviderResponse] = set()
+        self._open_responses: set[ProviderResponse] = set()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_SECONDS),
             timeout=aiohttp.ClientTimeout(total=None),
@@ -140,7 +140,7 @@ class Upstream:
             )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise UpstreamError(_cause(error)) from error
-        return ProviderResponse(response, self._open_replies)
+        return ProviderResponse(response, self._open_responses)
 
     async def close(self) -> None:
         await self._session.close()

@@ -40,7 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
             error = {"error": {"code": "rate_limit_exceeded", "message": "Rate limit reached."}}
             status, kind, content = 429, "application/json", dumps(error)
         else:
-            status, (kind, content) = 200, CHAT.reply(_answer(request, len(body)), request)
+            status, (kind, content) = 200, CHAT.response(_answer(request, len(body)), request)
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(content)))

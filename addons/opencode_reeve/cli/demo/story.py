@@ -28,16 +28,16 @@ class Story:
         self._heading("1. A model fails, and the request moves on")
         self._say(f"fallback.jsonc:\n{indent(CONFIG, '  ')}\n")
         self._say("The client asks acme/large, which answers 429.")
-        reply = self._post("large", [_user("Hello?")], rows=2)
-        self._say(f"The client gets {reply.status_code}: {_message(reply)['content']}")
-        self._say(f"x-reeve-fallback: {reply.headers['x-reeve-fallback']}")
+        response = self._post("large", [_user("Hello?")], rows=2)
+        self._say(f"The client gets {response.status_code}: {_message(response)['content']}")
+        self._say(f"x-reeve-fallback: {response.headers['x-reeve-fallback']}")
 
     def direct_redirect(self) -> None:
         self._heading("2. A search goes to raven_seek, where the client offers that tool")
         tools = {SEARCH.name: "", "raven_seek": ""}
-        reply = self._post("large", [_user("Who reads retry_limit?")], tools)
+        response = self._post("large", [_user("Who reads retry_limit?")], tools)
         self._say(f"The model calls:  {SEARCH.name} {SEARCH.arguments}")
-        self._say(f"The client gets:  {_shown(_message(reply))}")
+        self._say(f"The client gets:  {_shown(_message(response))}")
 
     def carried_search(self) -> None:
         self._heading("3. In opencode a subagent carries the search, and a cheap model reads it")
@@ -146,8 +146,8 @@ def _user(text: str) -> Json:
     return {"role": "user", "content": text}
 
 
-def _message(reply: httpx.Response) -> Json:
-    message: Json = reply.json()["choices"][0]["message"]
+def _message(response: httpx.Response) -> Json:
+    message: Json = response.json()["choices"][0]["message"]
     return message
 
 

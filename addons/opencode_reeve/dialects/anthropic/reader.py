@@ -2,7 +2,7 @@ from ...jsonio import Json
 from ..calls import CallField, StreamingCall
 from ..conversation import present
 from ..neutral import Stop, Usage, count
-from ..reader import ReplyReader
+from ..reader import ResponseReader
 from .thinking import THINKING_BLOCKS
 
 _STOPS: dict[str, Stop] = {
@@ -14,7 +14,7 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-class AnthropicReader(ReplyReader):
+class AnthropicReader(ResponseReader):
     def _prepare(self) -> None:
         self._thinking: list[str] = []  # the pieces of the open thinking block
 

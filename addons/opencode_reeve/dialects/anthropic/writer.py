@@ -3,7 +3,7 @@ from uuid import uuid4
 from ...jsonio import Json, as_object
 from ..neutral import Stop, Usage
 from ..sse import event
-from ..writer import Block, ReplyWriter
+from ..writer import Block, ResponseWriter
 
 _STOP_REASONS = {
     "stop": "end_turn",
@@ -18,7 +18,7 @@ _DELTAS = {
 }
 
 
-class AnthropicWriter(ReplyWriter):
+class AnthropicWriter(ResponseWriter):
     def _prepare(self) -> None:
         self._id = f"msg_{uuid4().hex}"
 

@@ -5,7 +5,7 @@ from ..calls import CallField
 from ..conversation import present
 from ..neutral import Stop, Usage
 from ..openai_common import read_usage
-from ..reader import ReplyReader
+from ..reader import ResponseReader
 from .adapt import signature_of
 
 _STOPS: dict[str, Stop] = {
@@ -16,7 +16,7 @@ _STOPS: dict[str, Stop] = {
 _OTHER_OUTPUT = ("function_call", "audio", "images")
 
 
-class ChatReader(ReplyReader):
+class ChatReader(ResponseReader):
     @property
     def reasoning_blocks(self) -> Json:
         if self._signed:

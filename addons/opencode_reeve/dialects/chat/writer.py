@@ -6,12 +6,12 @@ from ..conversation import present
 from ..neutral import Stop, Usage
 from ..openai_common import write_usage
 from ..sse import event
-from ..writer import Block, ReplyWriter
+from ..writer import Block, ResponseWriter
 
 _FINISH_REASONS = {"refusal": "content_filter"}
 
 
-class ChatWriter(ReplyWriter):
+class ChatWriter(ResponseWriter):
     def _prepare(self) -> None:
         self._head = {
             "id": f"chatcmpl-{uuid4().hex}",

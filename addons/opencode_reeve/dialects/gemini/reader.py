@@ -1,9 +1,9 @@
 from ...jsonio import Json
 from ..neutral import Stop, Usage, count
-from ..reader import ReplyReader
+from ..reader import ResponseReader
 from . import patches
 
-# With nothing before it, each of these is an empty reply. Any other reason is a refusal.
+# With nothing before it, each of these is an empty response. Any other reason is a refusal.
 _STOPS: dict[str, Stop | None] = {
     "STOP": None,
     "OTHER": None,
@@ -14,7 +14,7 @@ _STOPS: dict[str, Stop | None] = {
 _NOT_OUTPUT = frozenset(("text", "thought", "thoughtSignature"))
 
 
-class GeminiReader(ReplyReader):
+class GeminiReader(ResponseReader):
     @property
     def reasoning_blocks(self) -> Json:
         on_calls = [part for part in self._signed if "functionCall" in part]

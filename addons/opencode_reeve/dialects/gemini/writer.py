@@ -1,7 +1,7 @@
 from ...jsonio import Json, as_object
 from ..neutral import Stop, Usage
 from ..sse import event
-from ..writer import Block, ReplyWriter
+from ..writer import Block, ResponseWriter
 
 _FINISH_REASONS = {
     "stop": "STOP",
@@ -11,7 +11,7 @@ _FINISH_REASONS = {
 }
 
 
-class GeminiWriter(ReplyWriter):
+class GeminiWriter(ResponseWriter):
     KEEP_ALIVE = b"\n"  # Google's SDK takes a comment for the start of an error
 
     def _grew(self, block: Block, piece: str) -> None:

@@ -3,7 +3,7 @@ from ..calls import CallField, StreamingCall
 from ..conversation import present
 from ..neutral import Usage
 from ..openai_common import read_usage
-from ..reader import DeltaKind, ReplyReader
+from ..reader import DeltaKind, ResponseReader
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _DELTAS: dict[str, DeltaKind] = {
@@ -14,7 +14,7 @@ _DELTAS: dict[str, DeltaKind] = {
 }
 
 
-class ResponsesApiReader(ReplyReader):
+class ResponsesApiReader(ResponseReader):
     def _prepare(self) -> None:
         self._streamed: set[DeltaKind] = set()
         self._restated: list[str] = []
@@ -75,7 +75,7 @@ class ResponsesApiReader(ReplyReader):
             filtered = (payload.get("incomplete_details") or {}).get("reason") == "content_filter"
             self._finish("refusal" if filtered else "length")
         elif status in ("queued", "in_progress"):
-            self._output()  # to be fetched later: not an empty reply
+            self._output()  # to be fetched later: not an empty response
 
     def _read_item(self, index: object, item: Json, *, whole: bool) -> StreamingCall | None:
         kind = item.get("type")

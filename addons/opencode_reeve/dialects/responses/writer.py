@@ -6,7 +6,7 @@ from ...jsonio import Json
 from ..neutral import Stop, Usage
 from ..openai_common import write_usage
 from ..sse import event
-from ..writer import Block, ReplyWriter
+from ..writer import Block, ResponseWriter
 from .adapt import MADE_BY_REEVE
 
 _ID_PREFIXES = {"text": "msg", "reasoning": "rs", "call": "fc"}
@@ -24,7 +24,7 @@ _PLACES: dict[str, Json] = {
 _INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
 
 
-class ResponsesApiWriter(ReplyWriter):
+class ResponsesApiWriter(ResponseWriter):
     def _prepare(self) -> None:
         self._id = MADE_BY_REEVE + uuid4().hex
         self._created = int(time.time())

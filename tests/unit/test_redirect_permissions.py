@@ -8,7 +8,11 @@ from opencode_reeve.dialects import Call
 from opencode_reeve.opencode.permissions import Rule, allows, allows_all, widenings
 from opencode_reeve.opencode.plugin_report import Origin, read_report, read_session
 from opencode_reeve.opencode.subagents import SUBAGENT_TOOLS
-from opencode_reeve.raven.permissions import NotRedirectedError, child_for, child_for_questions
+from opencode_reeve.raven.permissions import (
+    NotRedirectedError,
+    subagent_for,
+    subagent_for_questions,
+)
 from tests.support.plugin import ALLOW_ALL, as_v1, report
 
 GREP = Call("grep", {"pattern": "needle"})
@@ -32,7 +36,7 @@ def origin(tmp_path):
 
 def child(call, origin):
     try:
-        return child_for(call, origin, TASK)
+        return subagent_for(call, origin, TASK)
     except NotRedirectedError:
         return None
 
@@ -113,9 +117,9 @@ def test_search_that_may_leave_the_project_stays_in_place(origin, tmp_path, call
 def test_question_goes_only_to_an_agent_with_no_more_leave_than_its_caller(origin):
     secret = ("read", "*.env", "ask")
 
-    assert child_for_questions(origin([secret], raven=[ALLOW_ALL, secret]), TASK) == "raven"
+    assert subagent_for_questions(origin([secret], raven=[ALLOW_ALL, secret]), TASK) == "raven"
     with pytest.raises(NotRedirectedError):
-        child_for_questions(origin([secret]), TASK)
+        subagent_for_questions(origin([secret]), TASK)
 
 
 rules = st.lists(
