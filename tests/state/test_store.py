@@ -66,7 +66,7 @@ async def test_notes_expire_only_when_their_session_has_long_been_unused(new_sto
         await store.sync([])
 
     await pass_days(40)
-    assert await store.ask(lambda backend: backend.notes("unused")) == {"digest": 1}
+    assert await store.run(lambda backend: backend.notes("unused")) == {"digest": 1}
     await pass_days(60)
     assert await notes(store, "unused") == {}
     assert await notes(new_store(), "in use") == {"digest": 1, "thought": 2}
@@ -74,13 +74,13 @@ async def test_notes_expire_only_when_their_session_has_long_been_unused(new_sto
 
 def test_gates_that_start_together_share_one_new_file(new_store):
     async def start(store):
-        await store.ask(lambda backend: backend.spend(["a"], 1, store.clock()))
+        await store.run(lambda backend: backend.spend(["a"], 1, store.clock()))
         return store.problem
 
     with ThreadPoolExecutor(6) as pool:
         problems = list(pool.map(asyncio.run, [start(new_store()) for _ in range(6)]))
 
-    balances = asyncio.run(new_store().ask(lambda backend: backend.balances(["a"])))
+    balances = asyncio.run(new_store().run(lambda backend: backend.balances(["a"])))
     assert (problems, balances["a"].spent) == ([None] * 6, 6)
 
 
@@ -113,7 +113,7 @@ async def test_live_gate_follows_when_another_finds_a_corrupt_page(new_store, ho
     for store in (finder, other):
         await store.catch_up()
 
-    await finder.ask(lambda backend: backend.spend(["a"], 1, finder.clock()))
+    await finder.run(lambda backend: backend.spend(["a"], 1, finder.clock()))
     await other.sync([])
     await put(other, "s", "b", 2)
 
@@ -140,7 +140,7 @@ async def test_changes_made_in_memory_reach_the_file_once(new_store, clock, monk
 
     async def spend_and_read(store, usd):
         store.change(lambda backend: backend.spend(["a"], usd, clock()))
-        return (await store.ask(lambda backend: backend.balances(["a"])))["a"].spent
+        return (await store.run(lambda backend: backend.balances(["a"])))["a"].spent
 
     await spend_and_read(store, 1)
     with closing(sqlite3.connect(store.path)) as db:

@@ -12,7 +12,7 @@ from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.cooldowns import Cooldowns
 from opencode_reeve.fallback.deadlines import ClientTimeout
 from opencode_reeve.fallback.loop import FallbackLoop, FallbackRequest
-from opencode_reeve.fallback.route import Route
+from opencode_reeve.fallback.targets import Route
 from opencode_reeve.fallback.targets import Target
 from opencode_reeve.providers.credentials import NO_CREDENTIAL
 from opencode_reeve.providers.network import Network

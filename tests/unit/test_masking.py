@@ -13,7 +13,7 @@ from multidict import CIMultiDict
 from opencode_reeve.config.fallback import FallbackSettings, ProviderEntry
 from opencode_reeve.dialects import ANTHROPIC, CHAT
 from opencode_reeve.fallback.chains import Chains
-from opencode_reeve.fallback.masking import MARK, mask, masked
+from opencode_reeve.exchange.masking import MARK, mask, masked
 from opencode_reeve.fallback.targets import Target
 from opencode_reeve.opencode.accounts import Account
 from opencode_reeve.providers.catalog import Catalog
@@ -31,7 +31,7 @@ def received(text, target=OTHER, *, headers=(), accounts=None, entries=None, env
     sent = HttpRequest(url, CIMultiDict(headers), json.dumps({"text": text}).encode())
     chains = Chains(FallbackSettings(), registry)
     asked = chains.tier("pro", CHAT) if tier else chains.requested(sent, CHAT, "m", None)
-    return json.loads(masked(lambda it: sent, asked, sent, registry)(target).body)["text"]
+    return json.loads(masked(sent, target, asked, sent, registry).body)["text"]
 
 
 def account(**fields):

@@ -27,9 +27,11 @@ _ACCOUNT_POLL_SECONDS = 5  # opencode's database changes with every message, and
 
 @dataclass(frozen=True)
 class Config:
+    """Reeve's settings, with opencode's providers and the catalog."""
+
     chains: Chains
     raven: RavenSettings
-    errors: list[str]  # files whose last good settings stand
+    errors: list[str]  # files whose last good settings stay in effect
     faults: list[str]  # settings that cannot work
     notes: list[str]  # keys that set nothing, and files of opencode's that are left out
 
@@ -91,6 +93,8 @@ class _Accounts:
 
 
 class ConfigReader:
+    """Reads all the files, and tells whether any has changed."""
+
     def __init__(self, fallback_file: Path) -> None:
         self._fallback = SettingsFile(FallbackSettings, fallback_file)
         self._ravens = [
@@ -118,9 +122,9 @@ class ConfigReader:
         )
         chains = Chains(fallback.settings, registry)
         raven = merged(*(file.settings for file in self._ravens))
-        faults = problems(chains, fallback.document)
+        faults = [fallback.document.about(keys, text) for keys, text, _ in problems(chains)]
         if raven.model and (problem := model_problem(raven.model, chains)):
-            faults.append(f"Raven's model {raven.model} {problem}, so the default one serves")
+            faults.append(f"Raven's model {raven.model} {problem}, so the default one is used")
         errors = [file.error for file in self._files if file.error]
         notes = [warning for file in self._files for warning in file.warnings] + accounts.unread
         return Config(chains, raven, errors, faults, notes)

@@ -1,4 +1,4 @@
-"""What all exchanges share, and the background work that keeps it current."""
+"""What all requests share, and the background work that keeps it current."""
 
 import asyncio
 import logging
@@ -11,10 +11,9 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ..config.jsonc import ConfigError
+from ..crew.agent_names import AgentNames
 from ..crew.subagent_ledger import SubagentLedger
 from ..crew.subagents import Subagents
-from ..exchange.agent_names import AgentNames
-from ..exchange.record import RowBuilder
 from ..fallback.cooldowns import Cooldowns
 from ..fallback.free_pool import FreeModelPool
 from ..ledger.totals import Totals
@@ -22,12 +21,12 @@ from ..ledger.writer import Ledger
 from ..limits.budgets import Budgets
 from ..limits.estimates import Estimates
 from ..opencode.caller import CLIENT_TIMEOUT_SECONDS
+from ..pipeline.context import Context
 from ..providers.catalog_source import TTL_SECONDS, CatalogSource
 from ..providers.download import DownloadError
 from ..providers.network import Network
 from ..providers.registry import host_of
-from ..raven.large_results import LargeResultStore
-from ..raven.sessions import RavenSessions
+from ..raven.sessions import RavenState
 from ..state.backend import OpenRequest
 from ..state.store import Store
 from ..transport.upstream import Upstream
@@ -41,6 +40,8 @@ _CATALOG_RETRY_SECONDS = 300
 
 
 class Gate:
+    """The state of one running Reeve, whichever server takes its requests in."""
+
     def __init__(
         self,
         config_file: Path,
@@ -75,18 +76,17 @@ class Gate:
         )
         self.upstream = Upstream(network)
         self.cooldowns = Cooldowns(clock, store.cooldowns)
-        self.free_pool = FreeModelPool(clock, store.health)
-        self.raven_memory = RavenSessions(self.store)
-        self.large_results = LargeResultStore(home)
+        self.free_pool = FreeModelPool(self.cooldowns, clock)
+        self.raven = RavenState(store, home)
         self.projects = Projects()
-        self.open_records: dict[str, RowBuilder] = {}
+        self.open_requests: dict[str, Context] = {}
         self.host_globs: list[str] = []  # more hosts to decrypt
         self.agent_names = AgentNames()
         # By base URL. Only some of a session's requests say what opencode calls their provider.
         self.provider_names: LRUCache[str, str] = LRUCache(100)
         self._totals: LRUCache[str, Totals] = LRUCache(1000)
         self._reading = asyncio.Lock()
-        self._said: LRUCache[str, bool] = LRUCache(1000)
+        self._logged_topics: LRUCache[str, bool] = LRUCache(1000)
         self._catalog_due = time.time() + fresh_seconds
         upkeep = {"read its settings": self.read_files, "list free models": self._list_free_models}
         if catalog.is_remote:
@@ -95,10 +95,10 @@ class Gate:
         self._tasks.append(asyncio.create_task(self._follow_state()))
         self._lifetime = asyncio.create_task(self._end_subagents_when_cancelled())
 
-    @property
-    def is_closing(self) -> bool:
-        """By `close`, or because the event loop is ending and has cancelled every task."""
-        return self._lifetime.cancelling() > 0
+    def stop_subagents_if_closing(self) -> None:
+        """As the process ends, so that a cancelled request is not taken for opencode's hang-up."""
+        if self._lifetime.cancelling():
+            self.subagents.close()
 
     def totals_of(self, run: str) -> Totals:
         """Of one opencode's requests. Those that come without the plugin count under ""."""
@@ -111,22 +111,22 @@ class Gate:
 
     def is_first_time(self, topic: str) -> bool:
         """For advice that is worth giving once."""
-        first = topic not in self._said
-        self._said[topic] = True
+        first = topic not in self._logged_topics
+        self._logged_topics[topic] = True
         return first
 
     async def read_files(self) -> None:
-        """Take up any edit now."""
+        """Reload the settings now, if a file has changed."""
         async with self._reading:
             if await asyncio.to_thread(self._reader.has_changed, self._catalog):
                 self._adopt(await asyncio.to_thread(self._reader.read, self._catalog))
 
     async def sync(self) -> None:
-        """Exchange news with the other gates, and act on the time that has passed."""
-        requests = [
-            OpenRequest(record.id, record.began, record.asked.ref, record.agent, record.trying)
-            for record in self.open_records.values()
-        ]
+        """Exchange changes with the other gates, and act on the time that has passed."""
+        requests = []
+        for ctx in self.open_requests.values():
+            trying = ctx.attempts[-1].target.ref if ctx.attempts else None
+            requests.append(OpenRequest(ctx.id, ctx.began, ctx.requested.ref, ctx.agent, trying))
         if await self.store.sync(requests):
             self.subagents.ledger.is_stale = True
         self.subagents.sweep()
@@ -173,7 +173,7 @@ class Gate:
         old, self.config = self.config, config
         for error in config.errors:
             if error not in old.errors:
-                logger.error("Reeve: %s\nThe last good settings stay.", error)
+                logger.error("Reeve: %s\nThe last good settings stay in effect.", error)
         for warning in config.warnings:
             if warning not in old.warnings:
                 logger.warning("Reeve: %s", warning)
@@ -196,7 +196,5 @@ class Gate:
             self._catalog_due = time.time() + TTL_SECONDS
         except DownloadError as error:
             if self.is_first_time("catalog"):
-                replacements = (
-                    "Its last copy serves" if self._catalog.listings else "Costs are unknown"
-                )
-                logger.info("Reeve: no model catalog (%s). %s until it loads.", error, replacements)
+                effect = "Using the cached one" if self._catalog.listings else "Costs are unknown"
+                logger.info("Reeve: could not fetch the model catalog (%s). %s.", error, effect)

@@ -1,4 +1,4 @@
-"""The settings that hold for one caller, whose project has a say in which providers are used."""
+"""The settings that hold for one caller, whose project may rule providers out."""
 
 import asyncio
 from dataclasses import replace
@@ -19,6 +19,8 @@ _FILES_SECONDS = 2
 
 
 class Projects:
+    """A cache of the config as each project narrows it."""
+
     def __init__(self) -> None:
         self.directory: Path | None = None  # for callers that name none: that of the gate's command
         self._policies = TTLCache[Path, ProviderPolicy](_MAX_PROJECTS, _FILES_SECONDS)
@@ -29,7 +31,7 @@ class Projects:
             return await self.config_in(caller.directory, config)
         report, (_, *above) = caller.origin.report, caller.origin.sessions
         in_use = {session.provider for session in above}
-        # The user chose no tier for a subagent, so a key that lies about is no consent to one.
+        # The user chose no tier for a subagent, so a stray API key is no consent to use its provider.
         is_users_choice = not above or OWN_PROVIDER in in_use
         return await self.config_by(report, config, None if is_users_choice else frozenset(in_use))
 

@@ -2,38 +2,41 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 from multidict import CIMultiDict
 
-from ..transport.messages import BufferedResponse
-from .endpoint import Serve
+from ..transport.messages import BufferedResponse, ClientConnection
 
 logger = logging.getLogger(__name__)
 
+type Serve = Callable[[ClientConnection], Awaitable[None]]
+
 
 class Delivery:
-    """Its work starts at once, though the request that is to get the response may come later."""
+    """A ClientConnection. `serve` starts at once, though the request to answer may come later."""
 
-    def __init__(self, serve: Serve, unless_given: dict[str, str] | None = None) -> None:
-        self._unless_given = unless_given or {}  # headers
+    def __init__(self, serve: Serve, default_headers: dict[str, str] | None = None) -> None:
+        self._default_headers = default_headers or {}
         self._request: asyncio.Future[web.BaseRequest] = asyncio.Future()
         self._response = web.StreamResponse(status=502)
         self.task = asyncio.create_task(self._run(serve))
 
-    async def response_to(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def respond_to(self, request: web.BaseRequest) -> web.StreamResponse:
         self._request.set_result(request)
         await self.task  # a hang-up cancels this handler, and so the work
         return self._response
 
     async def send(self, response: BufferedResponse) -> None:
         self._response = web.Response(
-            status=response.status, headers=self._completed(response.headers), body=response.body
+            status=response.status,
+            headers=self._with_defaults(response.headers),
+            body=response.body,
         )
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None:
-        self._response = web.StreamResponse(status=status, headers=self._completed(headers))
+        self._response = web.StreamResponse(status=status, headers=self._with_defaults(headers))
         await _unless_gone(self._response.prepare(await self._request))
 
     async def write(self, data: bytes) -> None:
@@ -50,9 +53,9 @@ class Delivery:
             logger.exception("Reeve failed while it served a request")
             self.abort()
 
-    def _completed(self, headers: CIMultiDict[str]) -> CIMultiDict[str]:
+    def _with_defaults(self, headers: CIMultiDict[str]) -> CIMultiDict[str]:
         completed = headers.copy()
-        for name, value in self._unless_given.items():
+        for name, value in self._default_headers.items():
             completed.setdefault(name, value)
         return completed
 

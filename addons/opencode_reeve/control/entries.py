@@ -1,5 +1,6 @@
 """What the plugin adds to opencode's config: the tiers, the crew, Raven's agent and its command."""
 
+from ..config.model_ref import ModelRef
 from ..crew import roster
 from ..fallback.tiers import TIERS
 from ..jsonio import Json
@@ -19,7 +20,7 @@ def config_entries(url: str, servers: list[str], *, with_crew: bool) -> Json:
         "npm": "@ai-sdk/openai-compatible",
         "name": "Reeve",
         "options": {"baseURL": f"{url}/v1", "apiKey": "none"},
-        "models": {ref.partition("/")[2]: _TIER for ref in TIERS},
+        "models": {ModelRef.parse(ref).model: _TIER for ref in TIERS},
     }
     ravens = prompts.config_entries(servers)
     return {

@@ -1,6 +1,6 @@
 """The gate's side of the plugin: its greeting, its reports, and where each model request goes.
 
-Before each one the plugin says whose it is, and gets a path that serves once. So the request itself
+Before each one the plugin says whose it is, and gets a path that works once. So the request itself
 needs no header of Reeve's, and a gate that has just started asks for the report that it lacks.
 """
 
@@ -52,6 +52,8 @@ class _Routing(Struct):
 
 @dataclass(frozen=True)
 class Ticket:
+    """What the plugin said of one request, which then arrives at the ticket's path."""
+
     url: str = field(repr=False)  # where opencode would have sent the request
     origin: Origin
     is_for_a_tier: bool
@@ -59,47 +61,48 @@ class Ticket:
 
 @dataclass
 class Run:
-    """One opencode whose plugin has spoken."""
+    """One opencode whose plugin has greeted the gate."""
 
     report: PluginReport | None = None  # its latest
-    models: set[str] = field(default_factory=set)  # that it has asked for
+    models: set[str] = field(default_factory=set)  # that it has requested
     unread: set[str] = field(default_factory=set)  # providers whose requests pass Reeve by
 
 
 class Plugins:
+    """Answers the plugins of all the opencodes that use this gate."""
+
     def __init__(self) -> None:
         self.runs = LRUCache[str, Run](_MAX_RUNS)
         self._reports = LRUCache[tuple[str, str], PluginReport](_MAX_REPORTS)
         self._tickets = TTLCache[str, Ticket](_MAX_TICKETS, _TICKET_SECONDS)
 
-    async def greet(self, given: Json) -> Json:
-        greeting = convert(given, _Greeting)
+    async def greet(self, body: Json) -> Json:
+        greeting = convert(body, _Greeting)
         self.runs.setdefault(greeting.run, Run())
         entries = config_entries(greeting.gate, greeting.servers, with_crew=greeting.crew)
         return entries if greeting.version == 1 else in_v2_form(entries)
 
-    async def route(self, given: Json) -> Json:
-        asked = convert(given, _Routing)
-        key = (asked.run, asked.revision)
-        if asked.report is not None:
-            self._reports[key] = await asyncio.to_thread(read_report, asked.run, asked.report)
+    async def route(self, body: Json) -> Json:
+        routing = convert(body, _Routing)
+        key = (routing.run, routing.revision)
+        if routing.report is not None:
+            self._reports[key] = await asyncio.to_thread(read_report, routing.run, routing.report)
         if key not in self._reports:
             return {"needs_report": True}
-        origin = Origin(self._reports[key], list(map(read_session, asked.sessions)))
-        run, provider = self.runs.setdefault(asked.run, Run()), origin.sessions[0].provider
+        origin = Origin(self._reports[key], list(map(read_session, routing.sessions)))
+        run, provider = self.runs.setdefault(routing.run, Run()), origin.sessions[0].provider
         run.report = origin.report
-        if asked.credential.startswith(_NOT_FOR_REEVE) or not dialect_of_path(
-            urlsplit(asked.url).path
-        ):
+        is_known_api = dialect_of_path(urlsplit(routing.url).path) is not None
+        if routing.credential.startswith(_NOT_FOR_REEVE) or not is_known_api:
             run.unread.add(provider)
             return {}
-        run.models.add(f"{provider}/{asked.model}")
+        run.models.add(f"{provider}/{routing.model}")
         # The user's own entry for the tiers may have another name, or name another gate's port.
-        is_for_a_tier = is_loopback(host_of(asked.url)) and (
-            provider == OWN_PROVIDER or urlsplit(asked.url).port == urlsplit(asked.gate).port
+        is_for_a_tier = is_loopback(host_of(routing.url)) and (
+            provider == OWN_PROVIDER or urlsplit(routing.url).port == urlsplit(routing.gate).port
         )
-        path = self.issue(Ticket(asked.url, origin, is_for_a_tier))
-        return {"path": path, "bound": is_ravens_title(str(asked.sessions[0].get("title")))}
+        path = self.issue(Ticket(routing.url, origin, is_for_a_tier))
+        return {"path": path, "bound": is_ravens_title(str(routing.sessions[0].get("title")))}
 
     def issue(self, ticket: Ticket) -> str:
         """The path that serves it."""

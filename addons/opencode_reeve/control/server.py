@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from multidict import CIMultiDict
 
 from ..app.gate import Gate
@@ -15,12 +16,9 @@ from ..config import paths
 from ..providers.catalog_source import CatalogSource, catalog_location
 from ..providers.network import shell_network
 from ..transport.messages import BufferedResponse, HttpRequest
-from .delivery import Delivery
-from .endpoint import Endpoint, Head
-
-_BACKLOG = 1024
-_IDLE_SECONDS = 24 * 3600  # a client's next request must not meet a connection as it closes
-_LONGEST_HEADER_BYTES = 1 << 16  # a login's token runs to several KB
+from .api import application
+from .endpoint import Endpoint, RequestHead
+from .web_server import WebServer
 
 
 async def gate_for_shell(home: Path, command: str) -> Gate:
@@ -39,57 +37,31 @@ async def gate_for_shell(home: Path, command: str) -> Gate:
 async def serving(listener: socket.socket, gate: Gate, key: str) -> AsyncIterator[None]:
     """Serve the gate to clients that have `key`, and close it at the end."""
     endpoint = Endpoint(gate, (key,), is_private=True)
-    server = _Server(endpoint)
-    listening = await asyncio.get_running_loop().create_server(
-        server, sock=listener, backlog=_BACKLOG
-    )
+
+    @web.middleware
+    async def front_door(request: web.Request, handler: Handler) -> web.StreamResponse:
+        headers = CIMultiDict(request.headers)
+        head = RequestHead(request.method, request.rel_url.raw_path, headers, "127.0.0.1")
+        ticket = endpoint.admit(head)
+        if isinstance(ticket, BufferedResponse):
+            return web.Response(status=ticket.status, headers=ticket.headers, body=ticket.body)
+        if not (ticket or head.is_for_a_tier):
+            return await handler(request)
+        url = ticket.url if ticket else f"http://{request.host}{request.raw_path}"
+        headers.popall("host", None)
+        sent = HttpRequest(url, headers, await request.content.read())
+        connection = ticket.origin.report.run if ticket else ""  # it lasts as long as the gate
+        found = await endpoint.handler_for(sent, connection, ticket, is_own_address=True)
+        if found is None:
+            raise web.HTTPNotFound
+        return await server.start(found.serve).respond_to(request)
+
+    app = application(gate, endpoint.plugins)
+    app.middlewares.append(front_door)
+    server = WebServer(app, listener)
     try:
         yield
     finally:
-        listening.close()
         gate.subagents.close()  # first, so that the cause is not taken for opencode's hanging up
-        await server.cancel_open()
+        await server.close(cancel=True)
         await gate.close()
-
-
-class _Server(web.Server):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(
-            self._handle,
-            handler_cancellation=True,
-            access_log=None,
-            auto_decompress=False,
-            keepalive_timeout=_IDLE_SECONDS,
-            max_field_size=_LONGEST_HEADER_BYTES,
-        )
-        self._endpoint = endpoint
-        self._open: set[asyncio.Task[None]] = set()
-
-    async def cancel_open(self) -> None:
-        for task in self._open:
-            task.cancel()
-        await asyncio.gather(*self._open, return_exceptions=True)
-
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        endpoint, headers = self._endpoint, CIMultiDict(request.headers)
-        head = Head(request.method, request.raw_path, headers, "127.0.0.1")
-        admitted = endpoint.admit(head)
-        if isinstance(admitted, BufferedResponse):
-            return web.Response(
-                status=admitted.status, headers=admitted.headers, body=admitted.body
-            )
-        url = admitted.url if admitted else f"http://{request.host}{request.raw_path}"
-        headers.popall("host", None)
-        sent = HttpRequest(url, headers, await request.content.read())
-        connection = admitted.origin.report.run if admitted else ""  # it lasts as long as the gate
-        handling = await (
-            endpoint.passing(sent, connection, admitted)
-            if admitted
-            else endpoint.own(head, sent, connection)
-        )
-        if handling is None:
-            raise web.HTTPNotFound
-        delivery = Delivery(handling.serve)
-        self._open.add(delivery.task)
-        delivery.task.add_done_callback(self._open.discard)
-        return await delivery.response_to(request)

@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from ..app.gate import Gate
 from ..crew.reports import close_work
-from ..crew.subagents import cause_of
+from ..crew.transitions import TASK_CANCELLED, TASK_COMPLETED, TASK_FAILED, cause_of
 from ..jsonio import Json
 from ..opencode.subagents import Dispatch
+
+_TRANSITIONS = {"completed": TASK_COMPLETED, "error": TASK_FAILED, "cancelled": TASK_CANCELLED}
 
 
 class _Start(Struct):
@@ -26,28 +28,27 @@ class _End(Struct):
     reason: str | None
 
 
-async def start(gate: Gate, given: Json) -> Json:
-    order, subagents = msgspec.convert(given, _Start), gate.subagents
-    subagent = await subagents.find(order.session) or subagents.add(
-        order.session, None, Dispatch(order.agent or "", "", order.title)
+async def start(gate: Gate, body: Json) -> Json:
+    given, subagents = msgspec.convert(body, _Start), gate.subagents
+    subagent = await subagents.find(given.session) or subagents.add(
+        given.session, None, Dispatch(given.agent or "", "", given.title)
     )
-    subagent.task.mcp_task, subagent.fallback = order.task, order.fallback
+    subagent.task.mcp_task, subagent.fallback = given.task, given.fallback
     subagent.failure, subagent.tried_fallback = None, False
-    subagents.revive(subagent)
+    subagents.mark_running(subagent)
     return {}
 
 
-async def end(gate: Gate, given: Json) -> Json:
-    order, subagents = msgspec.convert(given, _End), gate.subagents
-    subagent = await subagents.find(order.session)
+async def end(gate: Gate, body: Json) -> Json:
+    given, subagents = msgspec.convert(body, _End), gate.subagents
+    subagent = await subagents.find(given.session)
     if subagent is None:
         return {}
     task = subagent.task
     # A task that Reeve has stopped looks to opencode like one that has answered.
     stopped_here = task.terminal_source == "limit" or task.state == "stopped" or subagent.stalls
-    if not stopped_here:
-        task.state = "running"
-    subagents.end(subagent, order.state, subagent.failure or order.reason, "task server")
+    if subagent.is_running or not stopped_here:
+        subagents.end(subagent, _TRANSITIONS[given.state], subagent.failure or given.reason)
     await close_work(subagent, subagents)
     failure = cause_of(task) if task.state in ("error", "stopped") and stopped_here else None
     return {

@@ -6,15 +6,28 @@ opencode runs a subagent under its own rules alone, so Reeve does not serve one 
 from ..opencode.caller import Caller
 from ..opencode.permissions import deciding_rule
 from ..opencode.subagents import SUBAGENT_TOOLS, wider_power
+from ..pipeline.step import Step
+from ..transport.messages import RefusalError
 from .roster import member_named_in
 
 
-def permission_conflict(caller: Caller) -> str | None:
-    """Why this subagent must not start, if it is one of Reeve's and may do more than its parent."""
+class CheckCrewPermissions(Step):
+    on_error = "refuse"
+
+    def applies(self) -> bool:
+        caller = self.ctx.caller
+        return bool(caller.origin and (member_named_in(caller.system) or caller.is_ravens_agent))
+
+    async def on_request(self) -> None:
+        if not self.ctx.is_preapproved and (reason := _conflict(self.ctx.caller)):
+            raise RefusalError(424, reason, f"Reeve: {reason}.")
+
+
+def _conflict(caller: Caller) -> str | None:
+    """Why this subagent must not start, if it may do more than its parent."""
     origin = caller.origin
-    is_ours = member_named_in(caller.system) or caller.is_ravens_agent
-    # One that is at work goes on, whichever agent the user has since turned to.
-    if not (origin and is_ours and len(origin.sessions) > 1 and caller.has_new_prompt):
+    # One that is already running goes on, even if the user has since switched agents.
+    if not (origin and len(origin.sessions) > 1 and caller.has_new_prompt):
         return None
     subagent, parent = origin.sessions[:2]
     own, parents = origin.rules_of(subagent), origin.rules_of(parent)
@@ -22,7 +35,7 @@ def permission_conflict(caller: Caller) -> str | None:
         return None
     if parent.agent == "plan" and deciding_rule(own, "edit", "*").effect != "deny":
         return f"{subagent.agent} was not started, as it writes and plan mode does not"
-    # A rule that allows this very subagent is the user's word that it may do what it does.
+    # A rule that allows this very subagent is the user's consent to what it may do.
     starts = (deciding_rule(parents, tool, subagent.agent) for tool in SUBAGENT_TOOLS)
     if any(rule.resource == subagent.agent for rule in starts):
         return None

@@ -1,4 +1,4 @@
-"""Calls that are Reeve's business alone. opencode is handed a harmless one in their place."""
+"""Harmless calls that opencode runs in place of those that Reeve itself answers."""
 
 import re
 import secrets
@@ -6,9 +6,11 @@ from collections.abc import Container
 
 from ..dialects import Call, ToolUse
 
+QUEUED = "queued"
+
 _MARK = ".reeve-placeholder"
 _UNKNOWN_TOOL = "reeve_placeholder"
-_PATTERN = re.compile(rf"{re.escape(_MARK)}/(\w+)/(\w*)/\w+")
+_PATTERN = re.compile(rf"{re.escape(_MARK)}/(?P<name>\w+)/(?P<detail>\w*)/\w+")
 
 
 def placeholder(name: str, detail: str, tools: Container[str]) -> Call:
@@ -19,7 +21,7 @@ def placeholder(name: str, detail: str, tools: Container[str]) -> Call:
 
 
 def find(uses: list[ToolUse]) -> list[tuple[ToolUse, re.Match[str]]]:
-    """Each placeholder among `uses`. Its match has the name and the detail as groups."""
+    """Each placeholder among `uses`."""
     found = (
         (use, _PATTERN.search(str(use.holder)))
         for use in uses

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..config.fallback import Limits
+from ..config.model_ref import ModelRef
 from ..state.backend import SlotClaim
 from ..state.store import Store
 
@@ -17,6 +18,8 @@ class _Waiter:
 
 
 class Slots:
+    """This gate's share of the slots, and its queue for them."""
+
     def __init__(self, store: Store, limits: Callable[[], Limits]) -> None:
         self.freed = asyncio.Event()  # a reason to call `admit` soon
         self._store = store
@@ -65,7 +68,7 @@ class Slots:
             if not (claims or self._has_claims):
                 return
             self._has_claims = True
-            granted = await self._store.ask(lambda backend: backend.claim_slots(claims))
+            granted = await self._store.run(lambda backend: backend.claim_slots(claims))
             self._has_claims = bool(claims)
             for subagent in granted:
                 if waiter := self._waiting.pop(subagent, None):
@@ -100,7 +103,7 @@ class Slots:
 
 def _pool(ref: str, limits: Limits) -> tuple[str, int]:
     """A model's own limit beats its provider's, which beats the default."""
-    provider, _, model = ref.partition("/")
+    provider, model = ModelRef.parse(ref)
     for name in (ref, model):
         if name in limits.models:
             return f"model {name}", limits.models[name]

@@ -1,13 +1,15 @@
-"""The foreman's tool for asking after its subagents."""
+"""The foreman's tool that lists its subagents."""
 
+import re
 from collections.abc import Container
 from dataclasses import dataclass
 
 import msgspec
 
-from ..dialects import Call, ToolUse
+from ..dialects import Call
 from ..dialects.conversation import Tool
 from ..jsonio import dumps
+from ..state.notes import STATUS_ANSWER
 from ..state.store import SessionState
 from .placeholders import placeholder
 from .subagent_ledger import SubagentLedger
@@ -42,14 +44,13 @@ class StatusCalls:
 
 
 async def answer(
-    use: ToolUse, key: str, detail: str, session: str, shelf: SessionState, ledger: SubagentLedger
-) -> None:
-    """Put the model's call back, with the status as it was when the call was new."""
-    if (text := shelf.get(key)) is None:
-        tasks = msgspec.to_builtins(await ledger.tasks_of(session, only_running=detail != "True"))
-        shown = [
-            {name: value for name, value in task.items() if value} for task in tasks[:_MOST_LISTED]
-        ]
-        shelf.put(key, text := dumps({"count": len(tasks), "tasks": shown}).decode())
-    use.set_call(Call(TOOL.name, {"includeTerminal": detail == "True"} if detail else {}))
-    use.set_result(text)
+    found: re.Match[str], session: str, state: SessionState, ledger: SubagentLedger
+) -> tuple[Call, str]:
+    """The call that a placeholder stood for, and the status as it was when the call was new."""
+    wants_all = found["detail"] == "True"
+    if (text := state.get(STATUS_ANSWER, found[0])) is None:
+        tasks = msgspec.to_builtins(await ledger.tasks_of(session, only_running=not wants_all))
+        shown = [{k: v for k, v in task.items() if v} for task in tasks[:_MOST_LISTED]]
+        text = dumps({"count": len(tasks), "tasks": shown}).decode()
+        state.put(STATUS_ANSWER, text, found[0])
+    return Call(TOOL.name, {"includeTerminal": wants_all} if found["detail"] else {}), text

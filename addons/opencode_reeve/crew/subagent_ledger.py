@@ -13,9 +13,9 @@ from .. import VERSION
 from ..config.files import write_private
 from ..jsonio import Json, dumps, loads
 from ..ledger.row import now
-from ..state.backend import StoredSubagent, SubagentRecord
+from ..state.backend import StoredSubagent
 from ..state.store import Store
-from ..state.subagents import State, Task, milliseconds
+from ..state.subagents import State, SubagentRecord, Task, milliseconds
 
 logger = logging.getLogger(__name__)
 
@@ -54,15 +54,15 @@ class SubagentLedger:
         self.is_stale = True
 
     async def find(self, session: str) -> StoredSubagent | None:
-        return await self._store.ask(lambda backend: backend.subagent(session))
+        return await self._store.run(lambda backend: backend.subagent(session))
 
     async def tasks_of(self, parent: str, *, only_running: bool) -> list[Task]:
-        return await self._store.ask(
+        return await self._store.run(
             lambda backend: backend.tasks_of(parent, MAX_IN_VIEW, only_running=only_running)
         )
 
     async def newest(self, most: int) -> list[Json]:
-        rows = await self._store.ask(lambda backend: backend.newest_tasks(most))
+        rows = await self._store.run(lambda backend: backend.newest_tasks(most))
         return [loads(task) for _, task in rows]
 
     async def write_view(self) -> None:
@@ -85,16 +85,16 @@ class SubagentLedger:
         if self._imported_into != (created := store.created):
             # The REEVE plugin may have written the view, or it may have outlasted state.db.
             tasks = await asyncio.to_thread(self._read_view)
-            await store.ask(lambda backend: backend.import_tasks(tasks))
+            await store.run(lambda backend: backend.import_tasks(tasks))
             self._imported_into = created
-        revision, rows = await store.ask(
+        revision, rows = await store.run(
             lambda backend: (backend.tasks_revision(), backend.newest_tasks(MAX_IN_VIEW))
         )
         if rows:
             await asyncio.to_thread(lambda: write_private(self.path, dumps(_view(rows))))
         self._is_failing = False
         # Another gate may have written a newer view, which this one has just replaced.
-        if revision != await store.ask(lambda backend: backend.tasks_revision()):
+        if revision != await store.run(lambda backend: backend.tasks_revision()):
             self.is_stale = True
 
     def _read_view(self) -> list[Task]:

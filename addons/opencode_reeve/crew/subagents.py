@@ -1,42 +1,36 @@
 """The state of each subagent, from traffic alone.
 
-A subagent belongs to the gate that it last spoke to, and only that gate watches it. If that gate
-dies, the subagent is an orphan until it, its parent or its opencode speaks to another.
+A subagent belongs to the gate that got its last request, and only that gate watches it. If that
+gate dies, it is an orphan until another gets a request from it, its parent or its opencode.
 """
 
 import logging
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 
 from cachetools import LRUCache
+from msgspec import field
+from msgspec.structs import astuple
 
 from ..config.fallback import Limits
+from ..ledger.row import Row
 from ..opencode.subagents import Dispatch
-from ..state.backend import StoredSubagent, SubagentRecord
+from ..state.backend import StoredSubagent
 from ..state.store import Store
-from ..state.subagents import State, Task, Work, milliseconds
+from ..state.subagents import SubagentRecord, Task, Work, milliseconds
+from . import transitions
 from .slots import Slots
 from .subagent_ledger import SubagentLedger
+from .transitions import Transition, cause_of
 
 logger = logging.getLogger(__name__)
 
-WALL_CLOCK = "wall_clock_timeout"
-NO_RESULT = "stopped_without_terminal_result"
-MISSING = "child_session_missing"
-IN_WORDS = {
-    WALL_CLOCK: "it ran past limits.wall_clock_seconds",
-    NO_RESULT: "it ended without an answer",
-    MISSING: "its session was not heard from again",
-}
-
-_GATE_STOPPED = "Reeve's gate was stopped"
+MOST_STALLS = 2  # in a row, after which a subagent is stopped
 
 _MAX_IDLE = 500
 _MAX_ROOTS = 2000
-# A silent subagent may be in a long tool run, or waiting on the user. So it is never taken for dead,
-# but it gives up its slot: soon if its client has gone, as when opencode was killed.
+# A silent subagent may be in a long tool run, or waiting on the user, so it is not presumed dead.
+# But it gives up its slot, and soon if its client has gone, as when opencode was killed.
 _QUIET_SECONDS = 900
 _QUIET_SECONDS_IF_GONE = 20
 _FORGOTTEN_SECONDS = 86_400
@@ -44,17 +38,12 @@ _FORGOTTEN_SECONDS = 86_400
 _SLEEP_SECONDS = 10
 
 
-@dataclass(eq=False)
-class Subagent:
-    task: Task
-    work: Work
-    last_seen: float
+class Subagent(SubagentRecord, eq=False):
+    """The stored record, and what only the gate that watches it knows."""
+
     unconfirmed: Work = field(default_factory=Work)  # from a request that may be sent again
     open_requests: int = 0
     connection: str | None = None  # None once the client has closed it
-    run: str | None = None  # the opencode that it runs in, if its plugin has said
-    database: Path | None = None  # that opencode's
-    fallback: str | None = None  # a model for when the chain has failed too
     tried_fallback: bool = False
     failure: str | None = None  # of its last request
     retry_due: float | None = None
@@ -72,6 +61,8 @@ def checksum_of(prompt: str | None) -> int:
 
 
 class Subagents:
+    """The subagents that this gate knows of."""
+
     def __init__(self, ledger: SubagentLedger, store: Store, limits: Callable[[], Limits]) -> None:
         self.ledger = ledger
         self.slots = Slots(store, limits)
@@ -85,7 +76,7 @@ class Subagents:
         store.on_subagent = self._changed_elsewhere
 
     def now(self) -> float:
-        """The time. A sleep counts neither as a subagent's silence nor against its time limit."""
+        """The time. The machine's sleep counts neither as silence nor against a time limit."""
         now = self._clock()
         gap, self._awake_at = now - self._awake_at, now
         for subagent in list(self._running.values()) if gap > _SLEEP_SECONDS else ():
@@ -109,29 +100,25 @@ class Subagents:
             self._load(stored)
         return self.known(session)
 
-    async def line_above(self, session: str) -> tuple[list[Subagent], str]:
+    async def lineage(self, session: str) -> tuple[list[Subagent], str]:
         """The subagents from this session up, and the session at the top."""
-        line: list[Subagent] = []
-        while (subagent := await self.find(session)) and subagent not in line:
-            line.append(subagent)
+        found: list[Subagent] = []
+        while (subagent := await self.find(session)) and subagent not in found:
+            found.append(subagent)
             session = subagent.task.parent or session
-        return line, session
+        return found, session
 
     def of_parent(self, parent: str) -> list[Subagent]:
         """Those in memory: all that run, and the last to end."""
         every = (*self._running.values(), *self._orphans.values(), *self._idle.values())
         return [subagent for subagent in every if subagent.task.parent == parent]
 
-    def uncertain_of(self, parent: str) -> list[Subagent]:
+    def uncertain(self) -> list[Subagent]:
         running = (*self._running.values(), *self._orphans.values())
-        return [
-            subagent
-            for subagent in running
-            if subagent.task.status_uncertain and subagent.task.parent == parent
-        ]
+        return [subagent for subagent in running if subagent.task.status_uncertain]
 
     def adopt_orphans_of(self, run: str) -> None:
-        """Their opencode has outlived its gate, and now speaks to this one."""
+        """Their opencode has outlived its gate, and now uses this one."""
         for subagent in [subagent for subagent in self._orphans.values() if subagent.run == run]:
             self.save(subagent)
 
@@ -148,31 +135,28 @@ class Subagents:
         self.save(subagent)
         return subagent
 
-    def revive(self, subagent: Subagent) -> None:
-        """It has spoken again: opencode has retried, or its parent has given it more to do."""
+    def mark_running(self, subagent: Subagent) -> None:
+        """It has sent another request: opencode has retried, or its parent has given it more work."""
         task = subagent.task
         if subagent.work.is_reported:
-            subagent.work, subagent.unconfirmed, subagent.stalls = (
-                Work(subagent.work.prompt_digest),
-                Work(),
-                0,
-            )
-            task.timed_out, task.repeating = False, None
+            subagent.work, subagent.unconfirmed = Work(subagent.work.prompt_checksum), Work()
+            subagent.stalls, task.timed_out, task.repeating = 0, False, None
         task.state, task.status_uncertain = "running", False
         task.reason = task.terminal_source = task.ended_at = None
         self.save(subagent)
 
-    def end(self, subagent: Subagent, state: State, reason: str | None, source: str) -> None:
-        if not subagent.is_running:
-            return
+    def end(self, subagent: Subagent, transition: Transition, reason: str | None = None) -> None:
         task = subagent.task
-        task.state, task.reason, task.terminal_source = state, reason, source
-        task.ended_at, task.timed_out = milliseconds(), reason == WALL_CLOCK
+        if task.state not in transition.before:
+            return
+        task.state, task.terminal_source = transition.after, transition.source
+        task.reason, task.ended_at = reason or transition.reason, milliseconds()
+        task.timed_out = transition is transitions.TIMED_OUT
         task.status_uncertain = task.queued = False
         subagent.retry_due = None
         self.save(subagent)
         self.slots.free(task.id)
-        if state in ("error", "stopped"):
+        if task.state in ("error", "stopped"):
             name = f"{task.agent or 'a subagent'} ({task.description or task.id})"
             logger.warning("Reeve: %s did not finish: %s", name, cause_of(task))
 
@@ -181,17 +165,16 @@ class Subagents:
         subagent.runs_elsewhere = False
         self._forget(subagent.task.id)
         (self._running if subagent.is_running else self._idle)[subagent.task.id] = subagent
-        database = str(subagent.database) if subagent.database else None
-        self.ledger.save(
-            SubagentRecord(
-                subagent.task,
-                subagent.work,
-                subagent.last_seen,
-                subagent.run,
-                database,
-                subagent.fallback,
-            )
-        )
+        self.ledger.save(subagent)
+
+    def add_cost(self, row: Row, sessions: list[str]) -> None:
+        if row.tokens is None:
+            return
+        for subagent in filter(None, map(self.known, sessions)):
+            subagent.task.tokens += row.tokens
+            if row.cost_usd is not None:
+                subagent.task.cost_usd = round((subagent.task.cost_usd or 0) + row.cost_usd, 10)
+            self.save(subagent)
 
     def deadline_of(self, subagent: Subagent) -> float | None:
         seconds, began_at = self._limits().wall_clock_seconds, subagent.work.began_at
@@ -205,25 +188,25 @@ class Subagents:
     def run_ended(self, run: str) -> None:
         self.adopt_orphans_of(run)
         for subagent in [subagent for subagent in self._running.values() if subagent.run == run]:
-            self.end(subagent, "stopped", "opencode has exited", "process")
+            self.end(subagent, transitions.OPENCODE_EXITED)
 
     def close(self) -> None:
         for subagent in list(self._running.values()):
-            self.end(subagent, "stopped", _GATE_STOPPED, "process")
+            self.end(subagent, transitions.GATE_STOPPED)
 
     def sweep(self) -> None:
         now = self.now()
         for subagent in list(self._orphans.values()):
             if now - subagent.last_seen > _FORGOTTEN_SECONDS:
-                self.end(subagent, "reconciled", MISSING, "silence")
+                self.end(subagent, transitions.WENT_SILENT)
         for subagent in list(self._running.values()):
             quiet = 0 if subagent.open_requests else now - subagent.last_seen
             if not subagent.open_requests and now >= (self.deadline_of(subagent) or now + 1):
-                self.end(subagent, "error", WALL_CLOCK, "limit")
+                self.end(subagent, transitions.TIMED_OUT)
             elif quiet and now >= (subagent.retry_due or now + 1):
-                self.end(subagent, "error", subagent.failure, "traffic")
+                self.end(subagent, transitions.FAILED, subagent.failure)
             elif quiet > _FORGOTTEN_SECONDS:
-                self.end(subagent, "reconciled", MISSING, "silence")
+                self.end(subagent, transitions.WENT_SILENT)
             elif quiet > (_QUIET_SECONDS if subagent.connection else _QUIET_SECONDS_IF_GONE):
                 self._mark_uncertain(subagent)
 
@@ -237,7 +220,7 @@ class Subagents:
         session = stored.record.task.id
         subagent = self.known(session)
         if subagent and subagent.open_requests:
-            return  # it speaks here, and is saved again when that is done
+            return  # it has a request open here, and is saved again when that is done
         self._forget(session)
         self._roots.pop(session, None)
         self.slots.free(session)
@@ -245,10 +228,7 @@ class Subagents:
             self._load(stored)
 
     def _load(self, stored: StoredSubagent) -> None:
-        record, owner = stored
-        subagent = Subagent(record.task, record.work, record.last_seen)
-        subagent.run, subagent.fallback = record.run, record.fallback
-        subagent.database = Path(record.database) if record.database else None
+        subagent, owner = Subagent(*astuple(stored.record)), stored.owner
         subagent.runs_elsewhere = subagent.is_running and owner == "another gate"
         if subagent.runs_elsewhere or not subagent.is_running:
             self._idle[subagent.task.id] = subagent
@@ -258,7 +238,3 @@ class Subagents:
     def _forget(self, session: str) -> None:
         for subagents in (self._running, self._orphans, self._idle):
             subagents.pop(session, None)
-
-
-def cause_of(task: Task) -> str:
-    return IN_WORDS.get(task.reason or "", task.reason) or task.state

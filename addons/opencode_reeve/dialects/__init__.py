@@ -8,7 +8,7 @@ from .conversation import Conversation, Message, UntranslatableError
 from .dialect import Dialect
 from .errors import ApiError
 from .gemini import Gemini
-from .neutral import Answer, Call, SyntheticResponse, Usage
+from .neutral import Answer, Call, Usage
 from .reader import ResponseReader
 from .request import Request, ToolUse
 from .responses import Responses
@@ -29,7 +29,6 @@ __all__ = [
     "Request",
     "ResponseReader",
     "StreamingCall",
-    "SyntheticResponse",
     "ToolUse",
     "UntranslatableError",
     "Usage",

@@ -40,16 +40,6 @@ class Answer:
     usage: Usage = Usage()
 
 
-@dataclass(frozen=True, slots=True)
-class SyntheticResponse:
-    """An answer of Reeve's own, and why it was given."""
-
-    answer: Answer
-    by: str  # the part of Reeve that gave it
-    detail: str
-    stays_in_history: bool = False  # a model may come to see it, as a turn of its own
-
-
 def count(counts: Any, key: str) -> int:
     """One token count of a usage object. Providers leave out, or null, what they do not count."""
     value = counts.get(key) if isinstance(counts, dict) else None

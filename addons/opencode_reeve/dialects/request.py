@@ -1,7 +1,7 @@
-"""A parsed request, read and edited in place so that all else in it stays as the client sent it."""
+"""A parsed request. It is edited in place, so that the rest stays as the client sent it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +11,8 @@ from typing import Any, ClassVar
 from ..jsonio import Json, as_object, dumps, objects
 from .conversation import Conversation, Media, Tool, UntranslatableError
 from .neutral import Call
+
+_ABSENT = object()
 
 
 @dataclass(slots=True)
@@ -25,10 +27,6 @@ class TextPart:
     def text(self) -> str:
         text: str = self.holder[self.key]
         return text
-
-    @text.setter
-    def text(self, text: str) -> None:
-        self.holder[self.key] = text
 
 
 def text_parts_in(role: str, holder: Json, key: str) -> list[TextPart]:
@@ -69,30 +67,8 @@ class ToolUse:
             return None
         return "\n".join(p.text for p in text_parts_in("tool", self.result_holder, self.result_key))
 
-    def set_call(self, call: Call) -> None:
-        as_text = isinstance(self.holder.get(self.arguments_key), str)
-        arguments = dumps(call.arguments).decode() if as_text else call.arguments
-        self.holder[self.arguments_key] = arguments
-        for named in (self.holder, *self.also_named):
-            if "name" in named:
-                named["name"] = call.name
 
-    def set_result(self, text: str) -> None:
-        holder, key = self.result_holder, self.result_key
-        if holder is None:
-            return
-        text_parts = text_parts_in("tool", holder, key)
-        if not text_parts:
-            holder[key] = text
-            return
-        # The last part is the one that a cache marker sits on.
-        text_parts.pop().text = text
-        if text_parts:
-            dropped = {id(part.holder) for part in text_parts}
-            holder[key] = [part for part in holder[key] if id(part) not in dropped]
-
-
-class Pairing:
+class CallMatcher:
     """Joins results to calls. Some providers reuse ids, so a result takes the latest such call."""
 
     def __init__(self) -> None:
@@ -109,6 +85,8 @@ class Pairing:
 
 
 class Request(ABC):
+    """One API's request body. Every edit goes through `_set`, so it is known and can be undone."""
+
     MEDIA_WORDS: ClassVar[tuple[str, ...]]  # a body with an attachment holds one of these
     HISTORY_KEY: ClassVar[str] = "messages"
     CONTENT_KEY: ClassVar[str] = "content"
@@ -117,9 +95,10 @@ class Request(ABC):
         self.body = body
         self.path = path
         self._content = content
+        self._edits: list[tuple[Json, str, Any]] = []  # each with the value that it replaced
 
     def raw_contains(self, words: str) -> bool:
-        """Rules out words that JSON spells plainly, far quicker than a walk through the history."""
+        """A quick check before a search of the history, for words that JSON does not escape."""
         return self._content is None or words.encode() in self._content
 
     @property
@@ -140,7 +119,7 @@ class Request(ABC):
         return len(self._content or b"")
 
     def is_larger_than(self, size: int) -> bool:
-        """Both as it came and as edited. The first is known, and mostly settles it."""
+        """Both as received and as edited. The first is known, and usually decides."""
         return self.received_size > size and self._edited_size > size
 
     @cached_property
@@ -164,31 +143,24 @@ class Request(ABC):
     def system(self) -> str:
         return "\n".join(part.text for part in self._instructions())
 
-    def add_instructions(self, text: str) -> None:
-        """To the end of the system prompt, if there is one. That is where a cache marker sits."""
-        for last in self._instructions()[-1:]:
-            last.text += f"\n\n{text}"
-
-    @abstractmethod
-    def add_tool(self, tool: Tool) -> None:
-        """For a request that offers some already."""
-
-    @abstractmethod
     def new_messages(self) -> list[Json]:
         """The messages or items after the model's last one: those that it has yet to see."""
+        latest_first = each_object(self.body.get(self.HISTORY_KEY), -1)
+        return list(takewhile(lambda item: not self._is_models(item), latest_first))[::-1]
+
+    def _is_models(self, item: Json) -> bool:
+        return item.get("role") in ("assistant", "model")
 
     def new_text_parts(self) -> list[TextPart]:
-        said = (message for message in self.new_messages() if message.get("role") == "user")
-        return [part for one in said for part in text_parts_in("user", one, self.CONTENT_KEY)]
+        users = (message for message in self.new_messages() if message.get("role") == "user")
+        return [part for new in users for part in text_parts_in("user", new, self.CONTENT_KEY)]
 
     def new_tool_results(self) -> list[ToolUse]:
-        """The uses whose results the model has yet to see."""
-        new_messages = self.new_messages()
-        parts = [
-            part for message in new_messages for part in objects(message.get(self.CONTENT_KEY))
-        ]
+        """The calls whose results the model has yet to see."""
+        messages = self.new_messages()
+        parts = [part for message in messages for part in objects(message.get(self.CONTENT_KEY))]
         inner = objects([part.get("functionResponse") for part in parts])
-        holders = set(map(id, (*new_messages, *parts, *inner)))
+        holders = set(map(id, (*messages, *parts, *inner)))
         return [
             use
             for use in self.uses[-len(holders) :]
@@ -198,9 +170,15 @@ class Request(ABC):
     @abstractmethod
     def _instructions(self) -> list[TextPart]: ...
 
-    @abstractmethod
     def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
         """What the `user` and the `assistant` said, tool calls and results aside."""
+        step = -1 if latest_first else 1
+        for message in each_object(self.body.get(self.HISTORY_KEY), step):
+            if (role := self._role_of(message)) in ("user", "assistant"):
+                yield from text_parts_in(role, message, self.CONTENT_KEY)[::step]
+
+    def _role_of(self, message: Json) -> Any:
+        return message.get("role")
 
     @abstractmethod
     def tool_uses(self) -> list[ToolUse]: ...
@@ -208,24 +186,6 @@ class Request(ABC):
     @cached_property
     def uses(self) -> list[ToolUse]:
         return self.tool_uses()
-
-    def drop(self, use: ToolUse) -> None:
-        """Take a call and its result out of the history, with any message that leaves empty."""
-        gone = [use.holder, *use.also_named[:1]]
-
-        def is_gone(item: Any) -> bool:
-            inner = [item, *item.values()] if isinstance(item, dict) else []
-            return any(value is holder for value in inner for holder in gone)
-
-        def stays(message: Json) -> bool:
-            for key in (self.CONTENT_KEY, "tool_calls"):
-                if isinstance(parts := message.get(key), list) and any(map(is_gone, parts)):
-                    message[key] = [part for part in parts if not is_gone(part)]
-                    return any(part != {"text": ""} for part in message[key])
-            return not is_gone(message)
-
-        self.body[self.HISTORY_KEY] = list(filter(stays, objects(self.body[self.HISTORY_KEY])))
-        self.uses = [other for other in self.uses if other is not use]
 
     def tools(self) -> dict[str, str]:
         """The description of each tool on offer, by name."""
@@ -257,6 +217,88 @@ class Request(ABC):
             return self._decode(self.body).media()
         return []
 
+    @property
+    def max_output(self) -> int | None:
+        """The request's own limit on output tokens."""
+        with suppress(UntranslatableError), as_untranslatable():
+            tokens = self._decode(self.body | {self.HISTORY_KEY: []}).max_output
+            return tokens if isinstance(tokens, int) and tokens > 0 else None
+        return None
+
+    @property
+    def edit_count(self) -> int:
+        return len(self._edits)
+
+    def set_text(self, part: TextPart, text: str) -> None:
+        if text != part.text:
+            self._set(part.holder, part.key, text)
+
+    def set_call(self, use: ToolUse, call: Call) -> None:
+        as_text = isinstance(use.holder.get(use.arguments_key), str)
+        arguments = dumps(call.arguments).decode() if as_text else call.arguments
+        self._set(use.holder, use.arguments_key, arguments)
+        for named in (use.holder, *use.also_named):
+            if "name" in named:
+                self._set(named, "name", call.name)
+
+    def set_result(self, use: ToolUse, text: str) -> None:
+        holder, key = use.result_holder, use.result_key
+        if holder is None:
+            return
+        # The last part stays, since a cache marker sits on it.
+        *others, last = text_parts_in("tool", holder, key) or [TextPart("tool", holder, key)]
+        self._set(last.holder, last.key, text)
+        if dropped := {id(part.holder) for part in others}:
+            self._set(holder, key, [part for part in holder[key] if id(part) not in dropped])
+
+    def add_instructions(self, text: str) -> None:
+        """To the end of the system prompt, if there is one."""
+        for last in self._instructions()[-1:]:
+            self.set_text(last, f"{last.text}\n\n{text}")
+
+    def add_tool(self, tool: Tool) -> None:
+        """For a request that offers some already."""
+        self._set(self.body, "tools", [*self.body["tools"], self._declared(tool)])
+
+    def drop(self, use: ToolUse) -> None:
+        """Take a call and its result out of the history, with any message that leaves empty."""
+        gone = [use.holder, *use.also_named[:1]]
+
+        def is_gone(item: Any) -> bool:
+            inner = [item, *item.values()] if isinstance(item, dict) else []
+            return any(value is holder for value in inner for holder in gone)
+
+        def stays(message: Json) -> bool:
+            for key in (self.CONTENT_KEY, "tool_calls"):
+                if isinstance(parts := message.get(key), list) and any(map(is_gone, parts)):
+                    self._set(message, key, [part for part in parts if not is_gone(part)])
+                    return any(part != {"text": ""} for part in message[key])
+            return not is_gone(message)
+
+        history = objects(self.body[self.HISTORY_KEY])
+        self._set(self.body, self.HISTORY_KEY, list(filter(stays, history)))
+        self.uses = [other for other in self.uses if other is not use]
+
+    def undo_edits(self, keep: int) -> None:
+        """Take back all edits but the first `keep`."""
+        while len(self._edits) > keep:
+            holder, key, old = self._edits[-1]
+            self._set(holder, key, old)
+            del self._edits[-2:]
+        vars(self).pop("uses", None)
+
+    def _set(self, holder: Json, key: str, value: Any) -> None:
+        self._edits.append((holder, key, holder.get(key, _ABSENT)))
+        holder[key] = value
+        if value is _ABSENT:
+            del holder[key]
+        for cached in ("conversation", "portable_tools", "_edited_size"):
+            vars(self).pop(cached, None)
+
+    @staticmethod
+    @abstractmethod
+    def _declared(tool: Tool) -> Json: ...
+
     @staticmethod
     @abstractmethod
     def _decode(body: Json) -> Conversation: ...
@@ -286,14 +328,6 @@ def each_object(value: Any, step: int) -> Iterator[Json]:
     return (item for item in (items if step > 0 else reversed(items)) if isinstance(item, dict))
 
 
-def message_texts(messages: Any, latest_first: bool) -> Iterator[TextPart]:
-    """The passages of messages that have a `role` and a `content`, as three of the APIs do."""
-    step = -1 if latest_first else 1
-    for message in each_object(messages, step):
-        if (role := message.get("role")) in ("user", "assistant"):
-            yield from text_parts_in(role, message, "content")[::step]
-
-
 def leading_instructions(messages: Any) -> list[TextPart]:
     """The system prompt of the APIs that put it at the head of the messages."""
     found = []
@@ -302,7 +336,3 @@ def leading_instructions(messages: Any) -> list[TextPart]:
             break
         found += text_parts_in("system", message, "content")
     return found
-
-
-def after_last(messages: Any, is_models: Callable[[Json], bool]) -> list[Json]:
-    return list(takewhile(lambda message: not is_models(message), each_object(messages, -1)))[::-1]

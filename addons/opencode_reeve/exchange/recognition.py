@@ -11,6 +11,8 @@ from ..transport.messages import HttpRequest
 
 @dataclass(frozen=True)
 class Incoming:
+    """A request to a model, as it arrived."""
+
     dialect: Dialect
     sent: HttpRequest  # as the client sent it
     request: Request | None  # None if its body cannot be read

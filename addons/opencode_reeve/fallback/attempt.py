@@ -1,12 +1,12 @@
-"""One try at one target.
+"""One attempt at one target.
 
-Until the commit the client has seen nothing, and a failure can move on unseen. After it the
-response is this target's alone: it ends whole, or in a way that makes the client ask again.
+An attempt commits when its first byte goes to the client. Until then a failure can fall back
+unnoticed. After that the response is this target's: it ends whole, or so that the client retries.
 """
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -32,6 +32,8 @@ _CUT_SHORT = Failure("the response ended before it was complete", Action.COOL_MO
 
 
 class Rewriter(Protocol):
+    """Replaces tool calls in a response."""
+
     def watches(self, name: str) -> bool:
         """Whether a call of this tool must be held, as it may be rewritten."""
 
@@ -40,7 +42,7 @@ class Rewriter(Protocol):
 
 @dataclass(frozen=True)
 class AttemptOptions:
-    """What an attempt owes to the attempts around it."""
+    """How an attempt must behave, given the attempts before and after it."""
 
     stream: bool
     deadlines: Deadlines
@@ -49,6 +51,7 @@ class AttemptOptions:
     translate_to: tuple[Dialect, Request] | None = (
         None  # the client's API, if it is not the target's
     )
+    rewriters: Sequence[Rewriter] = ()
     also_retried: Collection[int] = ()
     extra_headers: dict[str, str] = field(default_factory=dict)
 
@@ -59,18 +62,15 @@ class _MissedDeadlineError(Exception):
 
 
 class Attempt:
+    """Sends one request to one target, and passes its response on unless it fails in time."""
+
     def __init__(
-        self,
-        target: Target,
-        number: int,
-        options: AttemptOptions,
-        client: ClientConnection,
-        rewriter: Rewriter | None,
+        self, target: Target, number: int, options: AttemptOptions, client: ClientConnection
     ) -> None:
         self.target = target
         self.number = number
-        self.reader: ResponseReader = (
-            target.dialect.reader(rewriter.watches) if rewriter else target.dialect.reader()
+        self.reader: ResponseReader = target.dialect.reader(
+            lambda name: any(rewriter.watches(name) for rewriter in options.rewriters)
         )
         self.output = (
             TranslatingOutput(self.reader, *options.translate_to, target.model or "")
@@ -83,11 +83,9 @@ class Attempt:
         self.committed = False
         self.aborted = False
         self.error_response: BufferedResponse | None = None  # a failed response as it came
-        self.rewrites: list[tuple[Call, Call]] = []
         self.first_output_seconds: float | None = None
         self._options = options
         self._client = client
-        self._rewriter = rewriter
         self._now = asyncio.get_running_loop().time
         self._start = self._now()
         self._held = bytearray()
@@ -98,10 +96,10 @@ class Attempt:
     def seconds(self) -> float:
         return self._now() - self._start
 
-    async def run(self, upstream: Upstream, outgoing_for: Callable[[Target], HttpRequest]) -> None:
+    async def run(self, upstream: Upstream, build: Callable[["Attempt"], HttpRequest]) -> None:
         response = None
         try:
-            response = await self._in_time(upstream.send(outgoing_for(self.target)))
+            response = await self._in_time(upstream.send(build(self)))
             self.code = response.status
             await (self._pass_on(response) if response.status < 300 else self._read_error(response))
         except (UpstreamError, _MissedDeadlineError) as error:
@@ -160,15 +158,21 @@ class Attempt:
     async def _forward(self, response: ProviderResponse) -> None:
         await self._collect()
         reader = self.reader
-        doomed = reader.error is not None or (reader.finished and not reader.has_output)
+        will_fail = reader.error is not None or (reader.finished and not reader.has_output)
         if self.committed:
             self._held += b"" if self._held else self.output.keep_alive()
             await self._write_held()
-        elif self._must_commit() or (self._held and not self._options.can_fall_back and not doomed):
+        elif self._must_commit() or (
+            self._held and not self._options.can_fall_back and not will_fail
+        ):
             await self._commit(response)
-        if doomed and self._grace is None and (self._options.can_fall_back or not self.committed):
+        if (
+            will_fail
+            and self._grace is None
+            and (self._options.can_fall_back or not self.committed)
+        ):
             self._grace = Deadline(self._now() + GRACE_SECONDS, _CUT_SHORT)
-        elif self._grace is None and self.output.translates and (reader.finished or doomed):
+        elif self._grace is None and self.output.translates and (reader.finished or will_fail):
             self._grace = Deadline(self._now() + USAGE_SECONDS, _CUT_SHORT)
 
     async def _collect(self) -> None:
@@ -176,20 +180,19 @@ class Attempt:
         reader = self.reader
         if reader.has_output and self.first_output_seconds is None:
             self.first_output_seconds = self.seconds
-        for arriving in reader.unsettled():
-            call = arriving.whole()
-            replacement = await self._replacement(call) if call else None
-            arriving.settle(replacement)
-            if call and replacement:
-                self.rewrites.append((call, replacement))
+        for streaming in reader.unsettled():
+            call = streaming.whole()
+            streaming.settle(await self._replacement(call) if call else None)
         self._held += self.output.take(with_error=not self._replaces_error())
 
     async def _replacement(self, call: Call) -> Call | None:
         try:
-            return await self._rewriter.replacement(call) if self._rewriter else None
+            for rewriter in self._options.rewriters:
+                if rewriter.watches(call.name):
+                    return await rewriter.replacement(call)
         except Exception:
-            logger.exception("Reeve failed to rewrite a call, which passes as it came")
-            return None
+            logger.exception("Reeve failed to rewrite a %s call, so it is unchanged", call.name)
+        return None
 
     def _must_commit(self) -> bool:
         reader = self.reader
@@ -221,7 +224,7 @@ class Attempt:
         reader, failure = self.reader, self.failure
         if failure is None:
             self._held += self.output.finish()
-        # As it came, a response with no end would pass for a whole one, or make v1 ask for ever.
+        # Passed on unchanged, a cut-off response would look complete, or make v1 retry for ever.
         no_end = failure is not None and not (reader.error or reader.finished)
         if not self.committed and not self._must_commit():
             if not no_end or (self._held and not (broken or self._options.stream)):

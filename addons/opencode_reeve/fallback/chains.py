@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..config.fallback import FallbackSettings
 from ..config.loading import nearest
+from ..config.model_ref import ModelRef
 from ..dialects import Dialect
 from ..providers.catalog import Model
 from ..providers.credentials import NO_CREDENTIAL, Credential, client_credential
@@ -17,7 +18,13 @@ class UnusableTargetError(Exception):
     """Says why a name in a chain cannot take the request."""
 
 
+class InvalidTargetError(UnusableTargetError):
+    """The name is malformed, or its provider is unknown."""
+
+
 class Chains:
+    """The chains in effect, with the providers that they can name."""
+
     def __init__(self, settings: FallbackSettings, registry: Registry) -> None:
         self.settings = settings
         self.registry = registry
@@ -38,7 +45,7 @@ class Chains:
 
     @staticmethod
     def tier(model: str | None, dialect: Dialect) -> Target:
-        name = model and tier_ref(model).partition("/")[2]
+        name = model and ModelRef.parse(tier_ref(model)).model
         return Target(OWN_PROVIDER, name, dialect, "", NO_CREDENTIAL)
 
     def chain_of_tier(self, tier: Target) -> str | None:
@@ -57,9 +64,9 @@ class Chains:
         self, ref: str, requested: Target, catalog_entry: Model | None = None
     ) -> list[Target]:
         """A `provider/model`, once for each of its keys."""
-        name, _, model = ref.partition("/")
+        name, model = ModelRef.parse(ref)
         if not (name and model):
-            raise UnusableTargetError('it must be "provider/model"' + self._offer_ref(ref))
+            raise InvalidTargetError('it must be "provider/model"' + self._offer_ref(ref))
         if name == OWN_PROVIDER:
             raise UnusableTargetError("a chain cannot hold a tier")
         if not self.registry.is_enabled(name):
@@ -70,7 +77,7 @@ class Chains:
             return [target]
         provider = self.registry.providers.get(name)
         if provider is None:
-            raise UnusableTargetError(self.unknown_provider(name))
+            raise InvalidTargetError(self.unknown_provider(name))
         catalog_entry = catalog_entry or self.registry.model(name, model)
         base_url, dialects = self.registry.address(provider, catalog_entry)
         if base_url is None:

@@ -1,5 +1,6 @@
 """How long a request and each attempt may take. Slow is not dead, so each phase has a deadline."""
 
+import asyncio
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -34,11 +35,11 @@ class ClientTimeout:
 
     @property
     def send_by(self) -> float:
-        """The queue, Raven's model and the budgets must leave the rest to the asked model."""
+        """The queue, Raven's model and the budgets must leave the rest to the requested model."""
         return self.arrived + self.seconds * 0.7
 
-    def has_used(self, share: float, now: float) -> bool:
-        return now - self.arrived > self.seconds * share
+    def has_used(self, share: float) -> bool:
+        return asyncio.get_running_loop().time() - self.arrived > self.seconds * share
 
 
 class Stall(Failure):
@@ -49,8 +50,10 @@ CLIENT_TIMEOUT = Failure("no output before the client would give up", Action.NEX
 
 
 class Deadlines:
-    def __init__(self, start: float, timeout: ClientTimeout | None) -> None:
-        self._start = start
+    """Those of one attempt, which starts now."""
+
+    def __init__(self, timeout: ClientTimeout | None) -> None:
+        self._start = asyncio.get_running_loop().time()
         self._to_output = [Deadline(timeout.ends, CLIENT_TIMEOUT)] if timeout else []
         self._to_byte: list[Deadline] = []
         self._idle_seconds = 0.0
@@ -66,7 +69,7 @@ class Deadlines:
         self._idle_seconds = policy.stream_idle_ms / 1000 * stream
 
     def add_for_subagent(self, policy: Policy) -> None:
-        """With no target left, only for a stream that no person would see stall."""
+        """With no target left, only a subagent's stream is given up: no person sees it stall."""
         self._idle_seconds, self._idles_from_the_start = policy.stream_idle_ms / 1000, True
 
     def before_commit(self, now: float, *, has_bytes: bool) -> Deadline | None:

@@ -14,7 +14,7 @@ _WORTH_WAITING_SECONDS = 60
 _QUOTED_CHARACTERS = 500
 
 
-def failures(attempts: list[Attempt]) -> str:
+def describe_failures(attempts: list[Attempt]) -> str:
     return "; ".join(
         f"{attempt.target.ref}: {f'{attempt.code} ' if attempt.code else ''}{attempt.failure.reason}"
         for attempt in attempts
@@ -23,23 +23,23 @@ def failures(attempts: list[Attempt]) -> str:
 
 
 def final_error_response(requested: Target, attempts: list[Attempt]) -> BufferedResponse:
-    """The asked model's own error, so that the client's retry and compaction work."""
-    summary = f"Reeve: no model answered. {failures(attempts)}"
+    """The requested model's own error, so that the client's retry and compaction work."""
+    summary = f"Reeve: no model answered. {describe_failures(attempts)}"
     if own := [attempt for attempt in attempts if attempt.target is requested]:
         return own[-1].error_response or BufferedResponse.error(requested.dialect, 502, summary)
-    found = [attempt.failure for attempt in attempts if attempt.failure]
-    overflowed = any(failure.action is Action.LARGER_WINDOW for failure in found)
-    passing = [
+    failures = [attempt.failure for attempt in attempts if attempt.failure]
+    overflowed = any(failure.action is Action.LARGER_WINDOW for failure in failures)
+    temporary = [
         failure
-        for failure in found
+        for failure in failures
         if not failure.permanent and failure.action is not Action.LARGER_WINDOW
     ]
-    wait = min((failure.wait_seconds or 0 for failure in passing), default=math.inf)
+    wait = min((failure.wait_seconds or 0 for failure in temporary), default=math.inf)
     if overflowed and wait > _WORTH_WAITING_SECONDS:
         # Clients know an overflow by this code, or by these words.
         message = f"{summary}. The prompt is too long: it exceeds the context window."
         return BufferedResponse.error(requested.dialect, 400, message, "context_length_exceeded")
-    if passing:
+    if temporary:
         limited = any(attempt.code == 429 for attempt in attempts)
         response = BufferedResponse.error(requested.dialect, 429 if limited else 503, summary)
         if wait:
@@ -47,7 +47,7 @@ def final_error_response(requested: Target, attempts: list[Attempt]) -> Buffered
         return response
     for attempt in attempts:
         if attempt.failure and attempt.failure.action in _CLIENTS_OWN and attempt.error:
-            said = attempt.error.message.replace(attempt.target.credential.secret or MASK, MASK)
-            message = f"{summary}. {attempt.target.ref} said: {said[:_QUOTED_CHARACTERS]}"
+            quoted = attempt.error.message.replace(attempt.target.credential.secret or MASK, MASK)
+            message = f"{summary}. {attempt.target.ref} said: {quoted[:_QUOTED_CHARACTERS]}"
             return BufferedResponse.final_error(requested.dialect, 400, message)
     return BufferedResponse.final_error(requested.dialect, 424, summary)

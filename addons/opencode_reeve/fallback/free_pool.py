@@ -9,42 +9,38 @@ from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary
 
 from ..config.fallback import FreeSettings
+from ..config.model_ref import ModelRef
 from ..providers.catalog import Model
 from ..providers.download import DownloadError, download
 from ..providers.free_models import ZEN, Listed, free_models, read_list, source_of
 from ..providers.network import Network
 from ..providers.registry import host_of
-from ..state.backend import Health
-from ..state.table import SharedTable
 from .chains import Chains, UnusableTargetError
-from .failures import Action, Failure
+from .cooldowns import Cooldowns
 from .targets import Target
 
 logger = logging.getLogger(__name__)
 
-# The other failures are the request's or the account's.
-_MODELS_OWN_FAULT = (Action.NEXT, Action.COOL_MODEL, Action.COOL_TARGET)
-
 
 class FreeModelPool:
-    def __init__(
-        self, clock: Callable[[], float] = time.time, table: SharedTable[Health] | None = None
-    ) -> None:
+    """The free models that providers list, ranked, less those that keep failing."""
+
+    def __init__(self, cooldowns: Cooldowns, clock: Callable[[], float] = time.time) -> None:
+        self._cooldowns = cooldowns
         self._clock = clock
-        self._table = table or SharedTable()
         self._fetched: dict[str, Listed] = {}  # the last good list, by URL
         self._due: dict[str, float] = {}
-        self._news: dict[str, str] = {}
+        self._logged: dict[str, str] = {}
         self._pools = WeakKeyDictionary[Chains, list[tuple[str, Model | None]]]()
 
     def targets(
         self, chains: Chains, requested: Target, from_opencode: bool
     ) -> Iterator[list[Target]]:
-        """Each model that is not resting, the best first, once for each of its keys."""
+        """Each model that is not in a cooldown, the best first, once for each of its keys."""
         for ref, catalog_entry in self._ranked(chains):
-            provider, _, model = ref.partition("/")
+            provider, model = ModelRef.parse(ref)
             found: list[Target] = []
-            if self._health(ref).cooldown_until > self._clock():
+            if self._cooldowns.of_free_model(ref).until > self._clock():
                 continue
             if provider != ZEN:
                 with suppress(UnusableTargetError):
@@ -57,28 +53,11 @@ class FreeModelPool:
             if found:
                 yield [replace(target, in_free_pool=True) for target in found]
 
-    def standings(self, chains: Chains) -> list[tuple[str, int, float]]:
-        """Each model of the pool, its failures in a row, and until when it rests."""
+    def health(self, chains: Chains) -> list[tuple[str, int, float]]:
+        """Each model of the pool, its failures in a row, and the end of its cooldown."""
         pool = self._ranked(chains) if chains.settings.uses_free_pool else []
-        return [(ref, *self._health(ref)) for ref, _ in pool]
-
-    def note(self, target: Target, failure: Failure | None, settings: FreeSettings) -> None:
-        failures, cooldown_until = self._health(target.ref)
-        if failure is None:
-            if failures:
-                self._table.put(target.ref, None)
-            return
-        # Requests that were under way when a rest began must not lengthen it.
-        if failure.action not in _MODELS_OWN_FAULT or cooldown_until > self._clock():
-            return
-        failures += 1
-        if (relapses := failures - settings.failure_threshold) >= 0:
-            doubled = settings.failure_cooldown_seconds * 2 ** min(relapses, 20)
-            seconds = min(doubled, settings.cooldown_cap_seconds)
-            cooldown_until = self._clock() + seconds
-            message = "Reeve: %s failed %d times in a row, and leaves @free for %g s"
-            logger.warning(message, target.ref, failures, seconds)
-        self._table.put(target.ref, Health(failures, cooldown_until))
+        cooldowns = ((ref, self._cooldowns.of_free_model(ref)) for ref, _ in pool)
+        return [(ref, cooldown.failures, cooldown.until) for ref, cooldown in cooldowns]
 
     async def refresh(self, chains: Chains, network: Network) -> None:
         """Fetch the lists that are due. Nobody is asked unless the user wrote `@free`."""
@@ -90,9 +69,6 @@ class FreeModelPool:
                 self._due[source.url] = self._clock() + settings.refresh_seconds
                 await self._fetch(provider, source.url, network)
 
-    def _health(self, ref: str) -> Health:
-        return self._table.entries.get(ref, Health())
-
     async def _fetch(self, provider: str, url: str, network: Network) -> None:
         try:
             content = await download(
@@ -100,15 +76,13 @@ class FreeModelPool:
             )
             self._fetched[url] = read_list(content)
             self._pools.clear()
-            news = f"@free has the model list of {provider}"
+            text = f"@free has the model list of {provider}"
         except (DownloadError, ValueError) as error:
-            replacements = "The last one" if url in self._fetched else "The catalog"
-            news = (
-                f"@free cannot get the model list of {provider} ({error}). {replacements} serves."
-            )
-        if self._news.get(url) != news:
-            self._news[url] = news
-            logger.info("Reeve: %s", news)
+            used = "the cached one" if url in self._fetched else "the catalog"
+            text = f"@free could not fetch the model list of {provider} ({error}). Using {used}."
+        if self._logged.get(url) != text:
+            self._logged[url] = text
+            logger.info("Reeve: %s", text)
 
     def _ranked(self, chains: Chains) -> list[tuple[str, Model | None]]:
         if chains not in self._pools:
@@ -146,7 +120,7 @@ def _can_work(model: Model | None) -> bool:
 
 def _place(ref: str, patterns: list[str]) -> int:
     """The index of the first pattern that names a model, in full or without its provider."""
-    forms = (ref, ref.partition("/")[2])
+    forms = (ref, ModelRef.parse(ref).model)
     named = (
         at for at, glob in enumerate(patterns) if any(fnmatchcase(form, glob) for form in forms)
     )

@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ..config.fallback import Policy
+from ..config.fallback import FallbackSettings
 from ..dialects import Request
 from ..transport.messages import ClientConnection, HttpRequest
 from ..transport.upstream import Upstream
@@ -15,9 +15,8 @@ from .attempt import Attempt, AttemptOptions, Rewriter
 from .cooldowns import Cooldowns
 from .deadlines import CLIENT_TIMEOUT, ClientTimeout, Deadlines
 from .failures import Action, Failure
-from .final_error import failures, final_error_response
-from .route import Route
-from .targets import Target
+from .final_error import describe_failures, final_error_response
+from .targets import Route, Target
 
 logger = logging.getLogger(__name__)
 
@@ -28,79 +27,81 @@ _MAY_BE_THE_KEY = (Action.COOL_TARGET, Action.COOL_FREE, Action.COOL_CREDENTIAL)
 
 @dataclass(frozen=True)
 class FallbackRequest:
+    """One request, with the targets that it may go to."""
+
     route: Route
-    outgoing_for: Callable[[Target], HttpRequest]
-    stream: bool
+    build: Callable[[Target], HttpRequest]
     client: ClientConnection
-    on_end: Callable[[Attempt], None] = lambda attempt: None  # once for each, however it ends
-    on_start: Callable[[Attempt], None] = lambda attempt: None
+    stream: bool = True
     request: Request | None = None  # the client's, whose API the response must be in
     session: str | None = None
-    rewriter: Rewriter | None = None
+    rewriters: Sequence[Rewriter] = ()
     timeout: ClientTimeout | None = None
-    is_subagent: bool = False  # a subagent's
-    fall_back_on_400: bool = False  # a 400 from the asked model need not be the client's fault
+    is_subagent: bool = False
+    fall_back_on_400: bool = False  # a 400 from the requested model need not be the client's fault
 
 
 class FallbackLoop:
+    """Runs one FallbackRequest."""
+
     def __init__(
-        self, job: FallbackRequest, upstream: Upstream, cooldowns: Cooldowns, policy: Policy
+        self,
+        job: FallbackRequest,
+        upstream: Upstream,
+        cooldowns: Cooldowns,
+        config: FallbackSettings,
     ) -> None:
         self._job = job
         self._upstream = upstream
         self._cooldowns = cooldowns
-        self._policy = policy
+        self._settings, self._policy = config, config.policy
         self._requested = job.route.requested
         self._first = job.route.targets[0]
-        self._seat = (job.session, self._requested.identity, job.route.chain)
-        order = cooldowns.order(job.route.targets, self._seat, policy)
-        allowed = list(dict.fromkeys(target.ref for target in order))[
-            : policy.max_fallback_attempts
-        ]
+        self._affinity = (job.session, self._requested.identity, job.route.chain)
+        order = cooldowns.order(job.route.targets, self._affinity, self._policy)
+        refs = list(dict.fromkeys(target.ref for target in order))
+        allowed = refs[: self._policy.max_fallback_attempts]
         self._left = deque(target for target in order if target.ref in allowed)
         self._attempts: list[Attempt] = []
-        self._now = asyncio.get_running_loop().time
 
-    async def run(self) -> Attempt:
-        """Give the client its response, and return the last attempt."""
+    async def run(
+        self, build: Callable[[Attempt], HttpRequest], on_end: Callable[[Attempt], None]
+    ) -> Attempt:
+        """Give the client its response, and return the last attempt. `on_end` follows each one."""
         while self._left:
-            attempt = await self._try(self._left.popleft())
+            target, number = self._left.popleft(), len(self._attempts) + 1
+            attempt = Attempt(target, number, self._options(target, number), self._job.client)
+            was_cooling = self._cooldowns.of(target) is not None
+            self._attempts.append(attempt)
+            try:
+                await attempt.run(self._upstream, build)
+            finally:
+                on_end(attempt)
+                self._learn_from(attempt, was_cooling=was_cooling)
             if attempt.committed:
                 return attempt
             if attempt.failure:
-                await self._plan_after(attempt.target, attempt.failure)
+                await self._plan_after(target, attempt.failure)
         if len(self._attempts) > 1 or self._requested.is_tier:
-            why = failures(self._attempts)
-            logger.warning("Reeve: asked %s, and every target failed. %s", self._requested.ref, why)
+            why = describe_failures(self._attempts)
+            logger.warning("Reeve: every target failed for %s. %s", self._requested.ref, why)
         await self._job.client.send(final_error_response(self._requested, self._attempts))
         return self._attempts[-1]
 
-    async def _try(self, target: Target) -> Attempt:
-        job, number = self._job, len(self._attempts) + 1
-        attempt = Attempt(target, number, self._options(target, number), job.client, job.rewriter)
-        was_cooling = self._cooldowns.of(target)
-        self._attempts.append(attempt)
-        job.on_start(attempt)
-        try:
-            await attempt.run(self._upstream, job.outgoing_for)
-        finally:
-            job.on_end(attempt)
-            if attempt.committed and len(job.route.targets) > 1:
-                self._note_served(attempt)
-            if attempt.failure:
-                self._cooldowns.failed(target, attempt.failure, self._policy)
-            elif was_cooling and not attempt.aborted:
-                self._cooldowns.recovered(target)
-        return attempt
+    def _learn_from(self, attempt: Attempt, *, was_cooling: bool) -> None:
+        if attempt.committed and len(self._job.route.targets) > 1:
+            self._note_served(attempt)
+        if attempt.failure:
+            self._cooldowns.failed(attempt.target, attempt.failure, self._settings)
+        elif not attempt.aborted:
+            self._cooldowns.succeeded(attempt.target, was_cooling=was_cooling)
 
     def _options(self, target: Target, number: int) -> AttemptOptions:
         job, requested, can_fall_back = self._job, self._requested, bool(self._left)
         is_only_attempt = target is requested and number == 1 and not can_fall_back
         # A lone attempt that Reeve has not delayed gets all the time that it would without Reeve.
-        is_delayed = job.timeout and job.timeout.has_used(_NO_DELAY, self._now())
-        deadlines = Deadlines(
-            self._now(), job.timeout if is_delayed or not is_only_attempt else None
-        )
+        is_delayed = job.timeout and job.timeout.has_used(_NO_DELAY)
+        deadlines = Deadlines(job.timeout if is_delayed or not is_only_attempt else None)
         if can_fall_back:
             deadlines.add_for_fallback(self._policy, stream=job.stream)
         elif job.is_subagent and job.stream:
@@ -113,24 +114,23 @@ class FallbackLoop:
             can_fall_back=can_fall_back,
             is_only_attempt=is_only_attempt,
             translate_to=(requested.dialect, job.request) if job.request and is_foreign else None,
+            rewriters=job.rewriters,
             also_retried=self._policy.retry_on_errors,
             extra_headers={} if target is self._first else {"x-reeve-fallback": served},
         )
 
     async def _plan_after(self, target: Target, failure: Failure) -> None:
         if failure is CLIENT_TIMEOUT:
-            self._cooldowns.failed_mid_stream(self._seat, self._attempts[0].target)
+            self._cooldowns.failed_mid_stream(self._affinity, self._attempts[0].target)
             self._left.clear()
             return
-        if (
-            failure.transient
-            and sum(attempt.target is target for attempt in self._attempts) <= target.retries
-        ):
+        tries = sum(attempt.target is target for attempt in self._attempts)
+        if failure.transient and tries <= target.retries:
             self._left.appendleft(target)
             await asyncio.sleep(_RETRY_PAUSE_SECONDS)
             return
         left = [other for other in self._left if self._may_do_better(other, target, failure.action)]
-        # A refused key cools the other targets that use it, too.
+        # A refused key puts the other targets that use it in a cooldown too.
         self._left = deque(sorted(left, key=lambda other: self._cooldowns.of(other) is not None))
 
     def _may_do_better(self, other: Target, failed: Target, action: Action) -> bool:
@@ -148,15 +148,16 @@ class FallbackLoop:
         return not (settles and action is Action.CLIENT)
 
     def _note_served(self, attempt: Attempt) -> None:
-        target = attempt.target
-        if self._cooldowns.served(self._seat, self._first, target) or attempt.number > 1:
-            why = failures(self._attempts[:-1]) or self._why(target)
-            logger.warning("Reeve: asked %s, served %s. %s", self._requested.ref, target.ref, why)
+        target, requested = attempt.target, self._requested.ref
+        if self._cooldowns.served(self._affinity, self._first, target) or attempt.number > 1:
+            why = describe_failures(self._attempts[:-1]) or self._why(target)
+            logger.warning("Reeve: requested %s, served by %s. %s", requested, target.ref, why)
         if attempt.failure:
-            self._cooldowns.failed_mid_stream(self._seat, target)
-            logger.warning("Reeve: a response failed after it began. %s", failures([attempt]))
+            self._cooldowns.failed_mid_stream(self._affinity, target)
+            why = describe_failures([attempt])
+            logger.warning("Reeve: a response failed after it began. %s", why)
 
     def _why(self, target: Target) -> str:
         if cooldown := self._cooldowns.of(self._first):
-            return f"{self._first.ref} is cooling after: {cooldown.reason}"
+            return f"{self._first.ref} is in a cooldown after: {cooldown.reason}"
         return "Its cooldown is over" if target is self._first else "Its last response broke off"

@@ -1,75 +1,54 @@
 """Chooses a request's targets: its chain's, less those that cannot take it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from ..config.fallback import FREE_POOL
 from ..config.loading import nearest
+from ..config.model_ref import ModelRef
 from ..dialects import Request
+from ..transport.messages import RefusalError
 from .chains import Chains, UnusableTargetError
 from .free_pool import FreeModelPool
-from .route import Route
 from .skip_reasons import is_too_small, skip_reason
-from .targets import Target
+from .targets import Route, Target
 from .tiers import TIERS, VISION, tier_names
-
-
-class NoRouteError(Exception):
-    """A request to Reeve's own port that no target can take. The message is for the client."""
-
-    def __init__(self, status: int, cause: str, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-        self.cause = cause  # holds nothing of the request
 
 
 @dataclass(frozen=True)
 class Router:
+    """Turns chains into targets, for one requested model."""
+
     chains: Chains
     free_pool: FreeModelPool
     requested: Target
-    request: Request | None = None  # None for a question of Reeve's own
     from_opencode: bool = False
+    request: Request | None = None  # None for one of Reeve's own, which any target can take
     checks_window: bool = True
-    extra_fallbacks: list[str] = field(default_factory=list)  # after the chain
 
-    def route(self, ahead: Route | None = None) -> Route:
-        """The request's own targets come after those `ahead`. Raises NoRouteError."""
-        if ahead:
-            own = self.route()
-            rest = [
-                target
-                for target in own.targets
-                if target is self.requested or target not in ahead.targets
-            ]
-            first = [
-                target for target in ahead.targets if target.identity != self.requested.identity
-            ]
-            return replace(own, targets=first + rest, chain=ahead.chain or own.chain)
-        if self.requested.is_tier:
-            route = self._of_tier()
+    def route(self, first: Route | None, extra_fallbacks: list[str]) -> Route:
+        """`first`, the requested model, its chain, then the extra ones. Raises RefusalError."""
+        requested, extra = self.requested, self.resolve_chain(None, extra_fallbacks)
+        if requested.is_tier:
+            own = self._of_tier()
+        elif name := self.chains.settings.chain_name_for(requested.ref):
+            own = self._for_images(self.resolve_chain(name))
         else:
-            name = self.chains.settings.chain_name_for(self.requested.ref) if self.request else None
-            route = (
-                self._for_images(self.resolve_chain(name)) if name else Route(self.requested, [])
-            )
-            route = replace(route, targets=[self.requested, *route.targets])
-        last = self.resolve_chain(None, self.extra_fallbacks)
-        targets: dict[object, Target] = {}
-        for target in route.targets + last.targets:
-            targets.setdefault(target.identity, target)
-        return replace(route, targets=list(targets.values()), skipped=route.skipped + last.skipped)
+            own = Route(requested, [])
+        first = first or Route(requested, [])
+        ahead = [target for target in first.targets if target.identity != requested.identity]
+        itself = [] if requested.is_tier else [requested]
+        targets = _distinct([*ahead, *itself, *own.targets, *extra.targets])
+        return Route(requested, targets, first.chain or own.chain, own.skipped + extra.skipped)
 
     def resolve_chain(self, chain: str | None, refs: list[str] | None = None) -> Route:
-        targets: dict[object, Target] = {}
-        skipped = []
+        targets, skipped = list[Target](), list[str]()
         for ref in self.chains.by_name[chain].targets if chain and refs is None else refs or ():
             try:
-                for target in self._free() if ref == FREE_POOL else self._named(ref):
-                    targets.setdefault(target.identity, target)
+                targets += self._free() if ref == FREE_POOL else self._named(ref)
             except UnusableTargetError as reason:
                 skipped += [f"{ref} ({reason})"] if ref != self.requested.ref else []
-        return Route(self.requested, list(targets.values()), chain, skipped)
+        return Route(self.requested, _distinct(targets), chain, skipped)
 
     def _of_tier(self) -> Route:
         route = self._for_images(self.resolve_chain(*self._resolve_alias()))
@@ -79,7 +58,7 @@ class Router:
             return replace(self, checks_window=False)._of_tier()  # a provider's own count decides
         why = "; ".join(route.skipped) or "it is empty"
         cause = f"no target can take the request: {why}"
-        raise NoRouteError(424, cause, f"Reeve: in the chain of {self.requested.ref}, {cause}")
+        raise RefusalError(424, cause, f"Reeve: in the chain of {self.requested.ref}, {cause}")
 
     def _resolve_alias(self) -> tuple[str | None, list[str] | None]:
         """The chain, or the targets, that a model's name stands for at Reeve's own port."""
@@ -87,8 +66,8 @@ class Router:
         if chain := chains.chain_of_tier(self.requested):
             return chain, None
         if self.requested.ref in TIERS:
-            raise NoRouteError(424, "the tier has no chain", self._how_to_add_chain())
-        provider = chains.registry.providers.get(model.partition("/")[0])
+            raise RefusalError(424, "the tier has no chain", self._how_to_add_chain())
+        provider = chains.registry.providers.get(ModelRef.parse(model).provider)
         if provider and provider.in_use and "/" in model:
             chain = settings.chain_name_for(model)
             return chain, [model, *(settings.chains[chain].targets if chain else ())]
@@ -96,15 +75,16 @@ class Router:
         if is_bare and settings.default_chain in settings.chains:
             return settings.default_chain, None
         tiers = tier_names(settings)
-        unknown = f'Reeve has no tier "{model[:100]}"{nearest(self.requested.ref[:100], tiers, 0.7) or "."}'
-        raise NoRouteError(404, "unknown tier", f"{unknown} The tiers are {', '.join(tiers)}.")
+        hint = nearest(self.requested.ref[:100], tiers, 0.7) or "."
+        unknown = f'Reeve has no tier "{model[:100]}"{hint}'
+        raise RefusalError(404, "unknown tier", f"{unknown} The tiers are {', '.join(tiers)}.")
 
     def _how_to_add_chain(self) -> str:
         chain = TIERS[self.requested.ref]
         example = FREE_POOL if self.requested.ref == "reeve/free" else "provider/model"
         advice = f'add "{chain}": ["{example}"] to "chains" in fallback.jsonc'
         if example == FREE_POOL:
-            advice += ". Free models may train on your prompts, so Reeve never adds them unasked"
+            advice += ". Free models may train on your prompts, so Reeve never adds them by itself"
         elif not self.chains.settings.chains:
             advice = (
                 "Reeve found no API key for a provider that you use in opencode. "
@@ -113,15 +93,12 @@ class Router:
         return f"Reeve: {self.requested.ref} has no chain: {advice}."
 
     def _for_images(self, route: Route) -> Route:
-        """A request with an image goes to `vision` unless its own chain is known to see."""
+        """A request with an image goes to `vision` unless its own chain is known to take images."""
         has_image = self.request and any(media.modality == "image" for media in self.request.media)
         # Derived chains serve only the tiers.
         known = self.chains.by_name if self.requested.is_tier else self.chains.settings.chains
-        if (
-            not has_image
-            or VISION not in known
-            or any(target.sees("image") for target in route.targets)
-        ):
+        sees_images = (target.sees("image") for target in route.targets)
+        if not has_image or VISION not in known or any(sees_images):
             return route
         vision = self.resolve_chain(VISION)
         if route.chain == VISION or not vision.targets:
@@ -141,12 +118,9 @@ class Router:
         if attempts := settings.policy.max_fallback_attempts:
             most = min(most, max(attempts - 1, 1))  # leave an attempt for a paid target
         candidates = self.free_pool.targets(self.chains, self.requested, self.from_opencode)
-        fitting = (
-            keyed
-            for keyed in candidates
-            if keyed[0].ref != self.requested.ref and not self._skip_reason(keyed[0])
-        )
-        found = [target for with_keys in islice(fitting, most) for target in with_keys]
+        others = (keyed for keyed in candidates if keyed[0].ref != self.requested.ref)
+        fitting = (keyed for keyed in others if not self._skip_reason(keyed[0]))
+        found = [target for keyed in islice(fitting, most) for target in keyed]
         if not found:
             raise UnusableTargetError(
                 "no free model is known to fit" if most else "it is turned off"
@@ -159,3 +133,10 @@ class Router:
         if self.checks_window and is_too_small(target, self.request):
             return f"its window of {target.limit.window} tokens is too small"
         return skip_reason(target, self.request, self.requested)
+
+
+def _distinct(targets: list[Target]) -> list[Target]:
+    first: dict[object, Target] = {}
+    for target in targets:
+        first.setdefault(target.identity, target)
+    return list(first.values())

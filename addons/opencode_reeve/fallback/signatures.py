@@ -1,4 +1,4 @@
-"""Who wrote which turn of a conversation that has changed hands.
+"""Who wrote which turn of a conversation that has changed provider.
 
 A provider takes back only the reasoning that it signed itself, and some insist on that. A client
 cannot keep this straight, as it does not know that the provider changed. So Reeve notes the
@@ -6,60 +6,52 @@ issuer of each signature that another target gave, and keeps what a translation 
 """
 
 import hashlib
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import product
 
 from ..dialects import Request, ResponseReader
 from ..dialects.capabilities import IsOwn, SavedReasoning
-from ..jsonio import Json
+from ..state.notes import FALLBACK_CALL, PROVIDER_CHANGED, SAVED_REASONING, SIGNATURE_ISSUER, Note
 from ..state.store import SessionState, Store
 from .targets import Target
 
-_THOUGHT_DAYS = 30  # a provider needs them within a turn; after that they only help its cache
 _OPENING_CHARACTERS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass
 class SignatureOrigins:
-    name: str  # the same on every turn
+    """Which provider issued each signature in a request's history."""
+
+    request: Request
     requested: Target
+    conversation: str = ""  # a name that is the same on every turn
     # The session's, which outlasts a compaction, and the first message's, which a fork shares.
     # Any other conversation that opens with the same words shares that one too.
-    shelves: list[SessionState]
-    request: Request
+    states: list[SessionState] = field(default_factory=list)
 
-    @classmethod
-    async def of(
-        cls, store: Store, request: Request, session: str | None, requested: Target
-    ) -> "SignatureOrigins":
-        first = next(request.text_parts(), None)
-        opening = _digest(first.text[:_OPENING_CHARACTERS] if first else "")
-        names = [session, opening] if session else [opening]
-        return cls(names[0], requested, [await store.shelf(name) for name in names], request)
+    async def load(self, store: Store, session: str | None) -> None:
+        """Before any edit to the request."""
+        first = next(self.request.text_parts(), None)
+        opening = _hash(first.text[:_OPENING_CHARACTERS] if first else "")
+        self.conversation = session or opening
+        self.states = [await store.session(name) for name in (session, opening) if name]
 
     @property
     def provider_changed(self) -> bool:
-        """Whether the history may hold a turn that the asked model did not write."""
-        *of_session, of_opening = self.shelves
-        if any(shelf.get("moved") for shelf in of_session):
-            return True
-        return bool(of_opening.get("moved")) and self._holds_foreign_turn()
+        """Whether the history may hold a turn that the requested model did not write."""
+        changed = [state.get(PROVIDER_CHANGED) for state in self.states]
+        return any(changed[:-1]) or (any(changed) and self._holds_foreign_turn())
 
     def is_own(self, target: Target) -> IsOwn:
-        issuer, unnoted = _issuer(target), _issuer(self.requested)
-        return lambda signature: (self._get(f"issuer {_digest(signature)}") or unnoted) == issuer
+        issuer, default = _issuer(target), _issuer(self.requested)
+        return lambda signed: (self._get(SIGNATURE_ISSUER, _hash(signed)) or default) == issuer
 
     def saved_reasoning(self, target: Target) -> SavedReasoning:
         issuer = _issuer(target)
-
-        def of_call(call_id: str) -> Json | None:
-            found: Json | None = self._get(f"thoughts {issuer} {call_id}")
-            return found
-
-        return of_call
+        return lambda call_id: self._get(SAVED_REASONING, f"{issuer} {call_id}")
 
     def note(self, target: Target, reader: ResponseReader, translated_call: str | None) -> None:
-        """`translated_call` is the client's id of the response's first call, if it was translated."""
+        """`translated_call` is the client's id of the first call, in a translated response."""
         if target is self.requested:
             return
         issuer = _issuer(target)
@@ -69,34 +61,28 @@ class SignatureOrigins:
         signatures = signed if any(signed) else [reader.reasoning.strip()]
         call_ids = [call.id for call in reader.calls] if same_api else [translated_call]
         self.note_foreign_turn()
-        for shelf in self.shelves:
-            for signature in filter(None, signatures):
-                shelf.put(f"issuer {_digest(signature)}", issuer)
+        for state, signature in product(self.states, filter(None, signatures)):
+            state.put(SIGNATURE_ISSUER, issuer, _hash(signature))
         for call_id in filter(None, call_ids):
-            self.shelves[-1].put(f"call {_digest(call_id)}", True)
-        if translated_call and (saved_reasoning := reader.reasoning_blocks):
-            key = f"thoughts {issuer} {translated_call}"
-            self.shelves[0].put(key, saved_reasoning, days=_THOUGHT_DAYS)
+            self.states[-1].put(FALLBACK_CALL, True, _hash(call_id))
+        if translated_call and (blocks := reader.reasoning_blocks):
+            self.states[0].put(SAVED_REASONING, blocks, f"{issuer} {translated_call}")
 
     def note_foreign_turn(self) -> None:
-        for shelf in self.shelves:
-            shelf.put("moved", True)
+        for state in self.states:
+            state.put(PROVIDER_CHANGED, True)
 
     def _holds_foreign_turn(self) -> bool:
-        request = self.request
-        call_ids = (str(use.call_id) for use in request.uses if use.call_id)
+        signatures = map(_hash, filter(None, self.request.signatures()))
+        call_ids = (_hash(str(use.call_id)) for use in self.request.uses if use.call_id)
         return (
-            request.has_foreign_turn
-            or any(
-                self._get(f"issuer {_digest(signature)}")
-                for signature in request.signatures()
-                if signature
-            )
-            or any(self._get(f"call {_digest(call_id)}") for call_id in call_ids)
+            self.request.has_foreign_turn
+            or any(self._get(SIGNATURE_ISSUER, signature) for signature in signatures)
+            or any(self._get(FALLBACK_CALL, call_id) for call_id in call_ids)
         )
 
-    def _get(self, key: str) -> Any:
-        return next(filter(None, (shelf.get(key) for shelf in self.shelves)), None)
+    def _get[T](self, note: Note[T], name: str) -> T | None:
+        return next(filter(None, (state.get(note, name) for state in self.states)), None)
 
 
 def _issuer(target: Target) -> str:
@@ -105,5 +91,5 @@ def _issuer(target: Target) -> str:
     return f"{target.provider}:{maker}:{target.dialect.name}:{key}"
 
 
-def _digest(text: str) -> str:
+def _hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]

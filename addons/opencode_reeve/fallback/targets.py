@@ -6,11 +6,12 @@ from functools import cached_property
 
 from multidict import CIMultiDict
 
-from ..dialects import Capabilities, Dialect, Request
+from ..dialects import Capabilities, Dialect, Request, Usage
 from ..jsonio import Json, dumps
 from ..providers.capabilities import capabilities_of
 from ..providers.catalog import Limit, Model, Rates
 from ..providers.credentials import Credential, key_query
+from ..providers.prices import cost_usd
 from ..providers.registry import host_of
 from ..transport.messages import HttpRequest
 
@@ -19,6 +20,8 @@ ZEN_HOST = "opencode.ai"
 
 @dataclass(frozen=True)
 class Target:
+    """One model at one address, with one key."""
+
     provider: str
     model: str | None  # None in a request that could not be read
     dialect: Dialect
@@ -66,6 +69,10 @@ class Target:
         unpriced = self.rates is not None and self.rates.input == self.rates.output == 0
         return self.in_free_pool or unpriced or (self.model or "").endswith(":free")
 
+    def cost_usd(self, usage: Usage | None) -> float | None:
+        """None for an unpriced model, and under a subscription."""
+        return None if self.credential.subscription else cost_usd(usage, self.rates)
+
     def sees(self, modality: str) -> bool | None:
         known = self.catalog_entry.modalities.input if self.catalog_entry else []
         return modality in known if known else None
@@ -107,3 +114,13 @@ class Target:
         if self.credential.secret:
             headers.update(self.dialect.key_headers(self.credential.secret))
         return headers
+
+
+@dataclass(frozen=True)
+class Route:
+    """The targets that one request may go to."""
+
+    requested: Target  # one of the targets, and as a rule the first, unless it is a tier
+    targets: list[Target]
+    chain: str | None = None
+    skipped: list[str] = field(default_factory=list)  # each with its reason

@@ -52,6 +52,8 @@ def now() -> str:
 
 
 class Row(Struct, kw_only=True):
+    """One attempt, or one response that Reeve gave itself."""
+
     v: int = 1
     ts: str = field(default_factory=now)
     req: str
@@ -77,3 +79,6 @@ class Row(Struct, kw_only=True):
     tools: list[str] = []
     redirects: list[Redirect] = []
     saved: Saved | UnsetType = UNSET
+
+    def add_detail(self, *details: str) -> None:
+        self.detail = "; ".join(filter(None, (self.detail, *details))) or None

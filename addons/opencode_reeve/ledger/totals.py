@@ -1,4 +1,4 @@
-"""The sums of one run of opencode, for its receipt."""
+"""The sums of one run of opencode, for the summary that `reeve run` prints at its end."""
 
 from dataclasses import dataclass, field
 
@@ -14,9 +14,10 @@ class Totals:
     cost_usd: float = 0
     fallbacks: int = 0
     savings: Savings = field(default_factory=Savings)
-    warnings: list[str] = field(default_factory=list)
 
-    def add(self, row: Row, *, is_fallback: bool) -> None:
+    def add(self, row: Row, is_fallback: bool) -> None:
+        if row.provider == "reeve":  # no model was asked
+            return
         is_answer, is_aborted = row.status == "ok", row.estimated is True
         self.requests += is_answer
         self.aborted += is_aborted

@@ -12,32 +12,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from msgspec import Struct
 
 from ..config.fallback import Limits
 from ..ledger.reading import Reader
 from ..state.store import SYNC_SECONDS, Store
+from ..transport.messages import RefusalError
 
+_BUSY = "the rest of the budget is reserved for requests under way"
 _WORDS = {
     "session_usd": ("This session and its subagents have", "start a new session"),
     "daily_usd": ("Today's requests have", "wait until midnight"),
 }
-
-
-class BudgetSpentError(Exception):
-    """Its text is for the user."""
-
-    def __init__(self, key: str, limit: float, usd: float) -> None:
-        spender, way_out = _WORDS[key]
-        super().__init__(
-            f"{spender} cost ${usd:.{2 if limit >= 1 else 4}f}, and limits.{key} is {limit:g}. "
-            f"To go on, raise it in fallback.jsonc, or {way_out}."
-        )
-        self.cause = f"limits.{key} is spent"
-
-
-class BudgetBusyError(Exception):
-    """The rest of a budget is still reserved, and this request can wait no longer."""
 
 
 class _Budget(NamedTuple):
@@ -54,26 +41,29 @@ class _Row(Struct, gc=False):
 
 class Budgets:
     def __init__(self, store: Store, ledger: Path) -> None:
+        self.unpriced = LRUCache[tuple[str, str], str](1000)  # warnings, by run and model
         self._store = store
         self._ledger = ledger
         self._uncounted: tuple[tuple[float, float], asyncio.Task[float]] | None = None
         self._released = asyncio.Event()
 
-    def spend(self, usd: float, session: str | None) -> None:
+    def spend(self, usd: float | None, session: str | None) -> None:
         """`session` is the one at the top of its tree, here and below."""
+        if not usd:
+            return
         accounts = [self._today(), *([f"session {session}"] if session else [])]
         now = self._store.clock()
         self._store.change(lambda backend: backend.spend(accounts, usd, now))
 
     async def check(self, limits: Limits, session: str | None) -> None:
-        """Raises BudgetSpentError."""
+        """Raises RefusalError if a budget is spent."""
         if not (budgets := await self._budgets(limits, session)):
             return
         accounts = [budget.account for budget in budgets]
-        balances = await self._store.ask(lambda backend: backend.balances(accounts))
+        balances = await self._store.run(lambda backend: backend.balances(accounts))
         for key, account, limit, uncounted in budgets:
             if balances[account].spent >= limit - uncounted:
-                raise BudgetSpentError(key, limit, balances[account].spent + uncounted)
+                raise _spent(key, limit, balances[account].spent + uncounted)
 
     @asynccontextmanager
     async def reserved(
@@ -81,7 +71,7 @@ class Budgets:
     ) -> AsyncIterator[None]:
         """Wait for room in the budgets, at most `until` that time on the event loop's clock.
 
-        Raises BudgetSpentError and BudgetBusyError.
+        Raises RefusalError.
         """
         if not (limits.daily_usd or (session and limits.session_usd)):
             yield
@@ -94,7 +84,7 @@ class Budgets:
                     break
                 await self.check(limits, session)
                 if asyncio.get_running_loop().time() >= until:
-                    raise BudgetBusyError
+                    raise RefusalError(503, _BUSY, f"Reeve: {_BUSY}.", may_retry=True)
                 with suppress(TimeoutError):  # another gate's release sets no event
                     await asyncio.wait_for(released.wait(), SYNC_SECONDS)
             yield
@@ -108,13 +98,13 @@ class Budgets:
         found = [text for ref in dict.fromkeys(unpriced) if (text := unpriced_warning(limits, ref))]
         try:
             await self.check(limits, None)
-        except BudgetSpentError as error:
-            found.insert(0, str(error))
+        except RefusalError as refusal:
+            found.insert(0, refusal.message.removeprefix("Reeve: "))
         return found
 
     async def _reserve(self, name: str, usd: float, budgets: list[_Budget]) -> bool:
         room = {budget.account: budget.limit - budget.uncounted for budget in budgets}
-        return not usd or await self._store.ask(lambda backend: backend.reserve(name, usd, room))
+        return not usd or await self._store.run(lambda backend: backend.reserve(name, usd, room))
 
     async def _budgets(self, limits: Limits, session: str | None) -> list[_Budget]:
         budgets = []
@@ -153,6 +143,15 @@ def unpriced_warning(limits: Limits, ref: str) -> str | None:
             "Give the model a `cost` in opencode's config."
         )
     return None
+
+
+def _spent(key: str, limit: float, usd: float) -> RefusalError:
+    spender, way_out = _WORDS[key]
+    message = (
+        f"Reeve: {spender} cost ${usd:.{2 if limit >= 1 else 4}f}, and limits.{key} is {limit:g}. "
+        f"To go on, raise it in fallback.jsonc, or {way_out}."
+    )
+    return RefusalError(424, f"limits.{key} is spent", message)
 
 
 def _spent_between(ledger: Path, start: float, end: float) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from ..dialects import Request, ResponseReader, UntranslatableError, Usage
+from ..dialects import ResponseReader, Usage
 from ..fallback.targets import Target
 from ..providers.prices import cost_usd
 
@@ -14,7 +14,7 @@ _FEWEST_BYTES_PER_TOKEN = 3
 _USUAL_OUTPUT_CAP = 32_000  # opencode's
 # Size does not show all: a request may point to stored history, and some providers set their own
 # price. So a model is taken to cost at least this until it has answered, and from then on as much
-# as its dearest response that size did not explain.
+# as its most expensive response that size did not explain.
 _UNTRIED_USD = 1.0
 _MAX_REMEMBERED = 2000
 
@@ -25,6 +25,8 @@ class _Turn(NamedTuple):
 
 
 class Estimates:
+    """Learns from each response what a model's requests cost."""
+
     def __init__(self) -> None:
         self._floors: LRUCache[str, float] = LRUCache(_MAX_REMEMBERED)
         self._last_turns: LRUCache[tuple[str, str], _Turn] = LRUCache(_MAX_REMEMBERED)
@@ -61,14 +63,6 @@ class Estimates:
         arguments = ("".join(call.fragments) or str(call.arguments or "") for call in reader.calls)
         read = len("".join((reader.text, reader.reasoning, *arguments)).encode(errors="replace"))
         return replace(usage, output=max(usage.output, -(-read // _BYTES_PER_TOKEN)))
-
-
-def output_cap(request: Request | None) -> int | None:
-    try:
-        cap = request.conversation.max_output if request else None
-    except UntranslatableError:
-        return None
-    return cap if isinstance(cap, int) and cap > 0 else None
 
 
 def _by_size(target: Target, size: int, output: int) -> float:

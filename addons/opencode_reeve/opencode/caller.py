@@ -34,13 +34,14 @@ _PROVIDER = re.compile(r"- Provider ID: (\S+)|The exact model ID is ([^/\s]+)/")
 
 
 class Caller:
-    """Who asks. For a client other than opencode, `session` is None and little is known."""
+    """Who made a request. For a client other than opencode, `session` is None and little is known."""
 
     def __init__(
         self, headers: Mapping[str, str], request: Request | None, origin: Origin | None = None
     ) -> None:
         self.origin = origin  # None without the plugin
         self.report = origin.report if origin else None
+        self.run = origin.report.run if origin else ""  # names one start of opencode
         self.session = headers.get("x-opencode-session-id")
         self.parent = headers.get("x-opencode-parent-session-id")
         self._request = request if self.session else None

@@ -8,28 +8,38 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from multidict import CIMultiDict
+from aiohttp import web
 
 from ..app.gate import Gate
 from ..app.tiers import model_list
-from ..crew.subagents import IN_WORDS
+from ..crew.transitions import REASONS_IN_WORDS
 from ..jsonio import Json, dumps
 from ..ledger import lookup
-from ..transport.messages import ClientConnection
 
 logger = logging.getLogger(__name__)
 
-_BEAT_SECONDS = 0.5
+_REFRESH_SECONDS = 0.5
 _SUMS_SECONDS = 3
 _LONGEST_SUMS_BYTES = 16 << 20
 _RECENT_ROWS = 150
 _RECENT_SUBAGENTS = 200
 
 
-async def feed(gate: Gate, days: int, client: ClientConnection) -> None:
-    await client.begin(
-        200, CIMultiDict({"content-type": "application/x-ndjson", "cache-control": "no-store"})
-    )
+async def feed(gate: Gate, request: web.Request) -> web.StreamResponse:
+    """It ends only when the client hangs up."""
+    wanted = request.query.get("days", "")
+    days = min(max(int(wanted[:4]), 1), 366) if wanted.isdecimal() else 1
+    headers = {"content-type": "application/x-ndjson", "cache-control": "no-store"}
+    client = web.StreamResponse(headers=headers)
+    try:
+        await client.prepare(request)
+        await _stream(gate, days, client)
+    except* ConnectionError:
+        pass
+    return client
+
+
+async def _stream(gate: Gate, days: int, client: web.StreamResponse) -> None:
     sent: dict[str, bytes] = {}
 
     async def send(name: str, value: object) -> None:
@@ -39,20 +49,21 @@ async def feed(gate: Gate, days: int, client: ClientConnection) -> None:
 
     reader, recent = lookup.from_the_end(gate.ledger.path), deque[Json](maxlen=_RECENT_ROWS)
     async with asyncio.TaskGroup() as group:
-        group.create_task(
-            _pass_on_sums(gate.ledger.path, days, client)
-        )  # a long ledger must not hold up the rest
+        # A long ledger must not hold up the rest.
+        group.create_task(_pass_on_sums(gate.ledger.path, days, client))
         while True:
             recent += await asyncio.to_thread(lambda: list(reader.rows()))
             await send("rows", list(recent))
             await send("now", _now(gate))
-            await send("gates", await _gates(gate))
+            gates = msgspec.to_builtins(await gate.store.run(lambda backend: backend.gates()))
+            own = gate.store.gate.id
+            await send("gates", [info | {"serves_page": info["id"] == own} for info in gates])
             tasks = await gate.subagents.ledger.newest(_RECENT_SUBAGENTS)
             await send("children", list(map(_in_words, tasks)))
-            await asyncio.sleep(_BEAT_SECONDS)
+            await asyncio.sleep(_REFRESH_SECONDS)
 
 
-async def _pass_on_sums(ledger: Path, days: int, client: ClientConnection) -> None:
+async def _pass_on_sums(ledger: Path, days: int, client: web.StreamResponse) -> None:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", f"{__package__}.sums", ledger, str(days)),
         cwd=Path(__file__).parents[2],  # the package need not be installed
@@ -76,32 +87,19 @@ async def _pass_on_sums(ledger: Path, days: int, client: ClientConnection) -> No
         await process.communicate()
 
 
-async def _gates(gate: Gate) -> list[Json]:
-    gates = await gate.store.ask(lambda backend: backend.gates())
-    return [
-        msgspec.to_builtins(info) | {"serves_page": info.id == gate.store.gate.id} for info in gates
-    ]
-
-
 def _in_words(task: Json) -> Json:
-    return task | {"reason": IN_WORDS.get(task["reason"], task["reason"])}
+    return task | {"reason": REASONS_IN_WORDS.get(task["reason"], task["reason"])}
 
 
 def _now(gate: Gate) -> Json:
-    config = gate.config
+    config, cooldowns = gate.config, gate.cooldowns.current()
+    storage = filter(None, [gate.store.problem, gate.ledger.problem])
+    raven = config.raven.model_dump(include={"enabled", "model", "reasoning_effort", "timeout"})
     return {
-        "cooldowns": [
-            {"id": name} | cooldown._asdict() for name, cooldown in gate.cooldowns.current().items()
-        ],
-        "free": gate.free_pool.standings(config.chains),
+        "cooldowns": [{"id": name} | cooldown._asdict() for name, cooldown in cooldowns.items()],
+        "free": gate.free_pool.health(config.chains),
         "uses_free": config.chains.settings.uses_free_pool,
-        "raven": config.raven.model_dump(
-            include={"enabled", "model", "reasoning_effort", "timeout"}
-        ),
+        "raven": raven,
         "tiers": model_list(config.chains)["data"],
-        "problems": [
-            *config.errors,
-            *config.warnings,
-            *filter(None, [gate.store.problem, gate.ledger.problem]),
-        ],
+        "problems": [*config.errors, *config.warnings, *storage],
     }

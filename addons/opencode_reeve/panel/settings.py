@@ -6,19 +6,22 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..config import editing, jsonc
-from ..config.fallback import FREE_POOL, FallbackSettings, Policy
+from ..config.fallback import FallbackSettings, Policy
 from ..config.files import rewrite
 from ..config.jsonc import ConfigError, is_comment_key
 from ..config.loading import load
 from ..fallback.chains import Chains
+from ..fallback.problems import problems
 from ..jsonio import Json
 
 
 class ChangedMeanwhileError(Exception):
-    pass
+    """The file has changed since the page read it."""
 
 
 class Edit(Struct):
+    """The page's form, as it is to be saved."""
+
     version: str
     chains: dict[str, list[str]]
     chain_for_model: dict[str, str]
@@ -56,7 +59,7 @@ def save(path: Path, edit: Edit, chains: Chains) -> None:
         if new or section in written:
             text = editing.with_changes(text, (section,), written.get(section), new)
     after, _ = load(FallbackSettings, jsonc.parse(text, path))
-    if mistakes := _mistakes(after, chains) - _mistakes(before, chains):
+    if mistakes := _invalid(after, chains) - _invalid(before, chains):
         raise ConfigError("\n".join(sorted(mistakes)))
     rewrite(path, text)
 
@@ -81,16 +84,9 @@ def _sections(edit: Edit, written: Json) -> dict[str, Json]:
     }
 
 
-def _mistakes(settings: FallbackSettings, chains: Chains) -> set[str]:
-    named = {*settings.chain_for_model.values(), settings.default_chain} - {None, *settings.chains}
-    found = {f'No chain is named "{name}".' for name in named}
-    for ref in {ref for chain in settings.chains.values() for ref in chain.targets} - {FREE_POOL}:
-        provider, _, model = ref.partition("/")
-        if not model:
-            found.add(f'{ref} must be "provider/model".')
-        elif provider not in chains.registry.providers:
-            found.add(f"In {ref}, {chains.unknown_provider(provider)}")
-    return found
+def _invalid(settings: FallbackSettings, chains: Chains) -> set[str]:
+    found = problems(Chains(settings, chains.registry))
+    return {problem.text for problem in found if problem.is_invalid}
 
 
 def _version(text: str) -> str:

@@ -8,12 +8,11 @@ from mitmproxy.proxy import layer
 
 from ..config.jsonc import ConfigError
 from ..config.variables import PROBE_HOST
-from ..control.endpoint import Serve
+from ..control.delivery import Serve
 from ..control.plugins import Ticket
 from ..dialects import dialect_of_path
-from ..exchange.exchange import Exchange
-from ..exchange.recognition import Incoming
 from ..launch.start_arguments import DOES_NOT_START, StartArguments
+from ..pipeline.context import Context
 from ..transport.messages import BufferedResponse
 from . import flows, inspection, listening, own_port, trust
 from .options import add_options, adjust_mitmproxy
@@ -33,6 +32,8 @@ _NETWORK_OPTIONS = {
 
 
 class Reeve:
+    """A model request enters at `request`."""
+
     def __init__(self) -> None:
         self.orders: StartArguments | None = None  # of the command whose gate this is, if any
         self._service: Service | None = None
@@ -40,7 +41,7 @@ class Reeve:
         self._own_port = own_port.OwnPort()
         self._inspector = inspection.Inspector()
         self._tickets: dict[str, Ticket] = {}  # by flow
-        self._exchanges: dict[str, tuple[Exchange, Incoming]] = {}  # by flow
+        self._contexts: dict[str, Context] = {}  # by flow
 
     def load(self, loader: Loader) -> None:
         add_options(loader)
@@ -123,17 +124,22 @@ class Reeve:
         service, request, ticket = self._service, flow.request, self._tickets.pop(flow.id, None)
         if not (service and flow.live) or flow.response or flow.error or request.stream:
             return
+        is_own = not ticket and self._own_port.is_addressed(flow)
+        if is_own and not own_port.head_of(flow).is_for_a_tier:
+            # Kept off the flow, as a plugin's report holds secret headers.
+            body, request.raw_content = request.raw_content or b"", b""
+            path = service.relay.api_prefix + request.path
+            flows.point_at_relay(flow, service.relay.port, path, body)
+            return
         sent, client = flows.as_sent(request), flow.client_conn.id
-        if ticket or not self._own_port.is_addressed(flow):
-            handling = await service.endpoint.passing(sent, client, ticket)
-        else:
-            handling = await service.endpoint.own(own_port.head_of(flow), sent, client)
-        if handling:
-            if handling.exchange:
-                self._exchanges[flow.id] = handling.exchange
-            else:  # a plugin's report, with its secret headers, or a body too large to show
-                request.raw_content = b""
-            self._relay(service, flow, handling.serve)
+        if handler := await service.endpoint.handler_for(
+            sent, client, ticket, is_own_address=is_own
+        ):
+            if handler.ctx:
+                self._contexts[flow.id] = handler.ctx
+            else:
+                request.raw_content = b""  # too large to show
+            self._relay(service, flow, handler.serve)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         self._back_from_relay(flow)
@@ -141,11 +147,10 @@ class Reeve:
             return
         flows.drop_made_up_headers(flow.response)
         if flow.response.raw_content is None:
-            known = self._exchanges.get(flow.id)
-            is_kept = known and inspection.is_watched()
-            flow.response.stream = (
-                flows.Copier(known[0].record.asked.credential.secret) if known and is_kept else True
-            )
+            context = self._contexts.get(flow.id)
+            flow.response.stream = True
+            if context and inspection.is_watched():
+                flow.response.stream = flows.BodyRecorder(context.requested.credential.secret)
 
     async def response(self, flow: http.HTTPFlow) -> None:
         await self._ended(flow)
@@ -157,16 +162,16 @@ class Reeve:
     async def _ended(self, flow: http.HTTPFlow) -> None:
         self._tickets.pop(flow.id, None)
         flows.mask_keys(flow)
-        if flow.response and isinstance(copier := flow.response.stream, flows.Copier):
-            flow.response.raw_content = copier.body()
-        if known := self._exchanges.pop(flow.id, None):
-            await self._inspector.annotate(flow, known[0].record, known[1].request)
+        if flow.response and isinstance(recorder := flow.response.stream, flows.BodyRecorder):
+            flow.response.raw_content = recorder.body()
+        if context := self._contexts.pop(flow.id, None):
+            await self._inspector.annotate(flow, context)
         elif self._service is None and not flow.live:
             self._inspector.explain(flow)
 
     def _relay(self, service: Service, flow: http.HTTPFlow, serve: Serve) -> None:
         def on_claim() -> None:
-            # mitmproxy has sent the ticket, so the flow can show its real self while it waits.
+            # mitmproxy has reached the relay, so the flow can show the real request meanwhile.
             if inspection.is_watched():
                 flows.point_back(flow)
                 ctx.master.addons.trigger(hooks.UpdateHook([flow]))
@@ -174,10 +179,10 @@ class Reeve:
         flows.point_at_relay(flow, service.relay.port, service.relay.start(serve, on_claim))
 
     def _back_from_relay(self, flow: http.HTTPFlow) -> None:
-        ticket = flows.point_back(flow)
+        path = flows.point_back(flow)
         if self._service:
             # The flow was killed, or another addon answered.
-            self._service.relay.cancel_unclaimed(ticket)
+            self._service.relay.cancel_unclaimed(path)
 
     def _admit(self, service: Service, flow: http.HTTPFlow) -> None:
         admitted = service.endpoint.admit(own_port.head_of(flow))

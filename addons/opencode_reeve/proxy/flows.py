@@ -18,36 +18,31 @@ def as_sent(request: http.Request) -> HttpRequest:
     )
 
 
-def point_at_relay(flow: http.HTTPFlow, port: int, ticket: str) -> None:
+def point_at_relay(flow: http.HTTPFlow, port: int, path: str, body: bytes = b"") -> None:
     mask_keys(flow)
     real = flow.request.data
     flow.metadata[_REAL] = {
-        "ticket": ticket,
+        "relay path": path,
         "target": (real.scheme, real.host, real.port, real.authority, real.path),
         "headers": real.headers.fields,
         "content": real.content,
     }
-    real.scheme, real.host, real.port, real.authority, real.path = (
-        b"http",
-        HOST,
-        port,
-        b"",
-        ticket.encode(),
-    )
-    real.headers, real.content = http.Headers(host=HOST, content_length="0"), b""
+    real.scheme, real.host, real.port, real.authority = b"http", HOST, port, b""
+    real.path, real.content = path.encode(errors="surrogateescape"), body
+    real.headers = http.Headers(host=HOST, content_length=str(len(body)))
     if flow.server_conn.via:
         flow.server_conn = connection.Server(address=None)  # not through an upstream proxy
 
 
 def point_back(flow: http.HTTPFlow) -> str | None:
-    """Put the real request back on a flow that went to the relay, and return its ticket."""
+    """Put the real request back on a flow that went to the relay, and return its path there."""
     saved = flow.metadata.pop(_REAL, None)
     if saved is None:
         return None
     real = flow.request.data
     real.scheme, real.host, real.port, real.authority, real.path = saved["target"]
     real.headers, real.content = http.Headers(saved["headers"]), saved["content"]
-    return str(saved["ticket"])
+    return str(saved["relay path"])
 
 
 def drop_made_up_headers(response: http.Response) -> None:
@@ -56,7 +51,7 @@ def drop_made_up_headers(response: http.Response) -> None:
             del response.headers[name]
 
 
-class Copier:
+class BodyRecorder:
     """Keeps a streamed body, to put on its flow at the end."""
 
     def __init__(self, secret: str | None) -> None:

@@ -6,9 +6,9 @@ import logging
 from mitmproxy import contentviews, ctx, http
 
 from ..dialects import Dialect, Request, dialect_of_path
-from ..exchange.record import RowBuilder
 from ..jsonio import as_object
 from ..opencode.caller import Caller
+from ..pipeline.context import Context
 from ..providers.registry import OWN_PROVIDER
 from ..transport.inflating import TooLargeError, inflate
 from .prompt_analysis import PromptAnalyzer
@@ -16,7 +16,7 @@ from .rendering import request_text, response_text
 
 logger = logging.getLogger(__name__)
 
-_ANATOMY = "reeve_anatomy"
+_ANALYSIS = "reeve_anatomy"
 _SHOWS_HEADERS, _SHOWS_BODIES = 2, 3  # mitmdump's flow_detail
 
 
@@ -35,15 +35,14 @@ def shows_headers() -> bool:
 
 
 class Inspector:
+    """Comments on flows: live ones by their rows, and saved ones by their bodies."""
+
     def __init__(self) -> None:
         self._analyzer = PromptAnalyzer()
         self._one_at_a_time = asyncio.Lock()
 
-    async def annotate(
-        self, flow: http.HTTPFlow, record: RowBuilder, request: Request | None
-    ) -> None:
-        """`request` is as the model got it, which is what fills its context."""
-        rows = record.rows
+    async def annotate(self, flow: http.HTTPFlow, context: Context) -> None:
+        rows, request, fell_back = context.rows, context.request, bool(context.fallback_rows)
         redirects = [
             f"{redirect.tool}: {redirect.route}" for row in rows for redirect in row.redirects
         ]
@@ -51,22 +50,17 @@ class Inspector:
             " ".join(filter(None, (f"{row.provider}/{row.model}", row.status, row.detail)))
             for row in rows
         )
-        if record.fell_back or redirects or len(rows) > 1 or any(row.detail for row in rows):
-            flow.comment = "; ".join([" > ".join(attempts), *redirects, f"reeve show {record.id}"])
-        if record.fell_back or redirects:
-            flow.marked = ":twisted_rightwards_arrows:" if record.fell_back else ":bird:"
-        if request and rows and rows[-1].provider != OWN_PROVIDER and is_watched():
+        if fell_back or redirects or len(rows) > 1 or any(row.detail for row in rows):
+            flow.comment = "; ".join([" > ".join(attempts), *redirects, f"reeve show {context.id}"])
+        if fell_back or redirects:
+            flow.marked = ":twisted_rightwards_arrows:" if fell_back else ":bird:"
+        if context.is_readable and rows and rows[-1].provider != OWN_PROVIDER and is_watched():
             last = rows[-1]
             tokens = (last.tokens.prompt, last.tokens.cache_read) if last.tokens else None
             session = last.session if last.kind != "title" else None
+            turn = request, session, f"{last.provider}/{last.model}", tokens
             async with self._one_at_a_time:
-                flow.metadata[_ANATOMY] = await asyncio.to_thread(
-                    self._analyzer.describe,
-                    request,
-                    session,
-                    f"{last.provider}/{last.model}",
-                    tokens,
-                )
+                flow.metadata[_ANALYSIS] = await asyncio.to_thread(self._analyzer.describe, *turn)
 
     def explain(self, flow: http.HTTPFlow) -> None:
         """For a flow that is read from a file."""
@@ -81,7 +75,7 @@ class Inspector:
         lines = [f"{caller.kind} of {caller.session or 'a client'}, for {request.model}"]
         lines += [flow.comment] if flow.comment else []
         lines += [f"calls: {', '.join(call.name for call in reader.calls)}"] if reader.calls else []
-        lines += flow.metadata.get(_ANATOMY) or self._analyzer.describe(
+        lines += flow.metadata.get(_ANALYSIS) or self._analyzer.describe(
             request, session, request.model or "", tokens
         )
         logger.info("Reeve: %s", "\n    ".join(lines))
@@ -95,7 +89,7 @@ class ConversationView(contentviews.Contentview):
             raise ValueError("This is no request to a model.")
         if isinstance(metadata.http_message, http.Response):
             return response_text(dialect.read_response(data)) or data.decode(errors="replace")
-        return "\n".join([*flow.metadata.get(_ANATOMY, ()), request_text(request)])
+        return "\n".join([*flow.metadata.get(_ANALYSIS, ()), request_text(request)])
 
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:
         flow = metadata.flow

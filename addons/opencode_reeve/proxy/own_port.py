@@ -7,7 +7,7 @@ from mitmproxy.proxy import layer
 from mitmproxy.proxy.mode_specs import RegularMode, UpstreamMode
 from multidict import CIMultiDict
 
-from ..control.endpoint import Head
+from ..control.endpoint import RequestHead
 from ..providers.registry import is_loopback
 
 # A client names a whole URL or a tunnel to a proxy, and only a path to a server.
@@ -15,6 +15,8 @@ _TO_A_SERVER = re.compile(rb"[A-Z]+ /")
 
 
 class OwnPort:
+    """Tells a request to Reeve from one that is only passing through."""
+
     def __init__(self) -> None:
         self._direct_clients: set[str] = set()
 
@@ -35,7 +37,8 @@ class OwnPort:
         return names_us or client.id in self._direct_clients
 
 
-def head_of(flow: http.HTTPFlow) -> Head:
+def head_of(flow: http.HTTPFlow) -> RequestHead:
     request = flow.request
     headers = CIMultiDict(request.headers.items(multi=True))
-    return Head(request.method, request.path, headers, flow.client_conn.sockname[0])
+    path = request.path.partition("?")[0]
+    return RequestHead(request.method, path, headers, flow.client_conn.sockname[0])

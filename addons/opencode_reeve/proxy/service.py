@@ -16,6 +16,7 @@ from ..app.gate import Gate
 from ..config import paths
 from ..config.address import Address, token_of
 from ..config.jsonc import ConfigError
+from ..control.api import application
 from ..control.endpoint import Endpoint
 from ..launch.start_arguments import READY, StartArguments
 from ..providers.catalog_source import CatalogSource
@@ -33,6 +34,8 @@ _background: set[asyncio.Task[None]] = set()
 
 
 class Service:
+    """The gate and its relay, while the addon is loaded."""
+
     def __init__(self, orders: StartArguments | None) -> None:
         """With `orders`, it is one command's. Raises ConfigError and OSError."""
         if danger := listening.exposure():
@@ -52,7 +55,7 @@ class Service:
         self._key = orders.key if orders else secrets.token_urlsafe(24)
         known = (self._key,) if orders else (self._key, token_of(home))
         self.endpoint = Endpoint(self.gate, known, is_private=orders is not None)
-        self.relay = Relay()
+        self.relay = Relay(application(self.gate, self.endpoint.plugins))
         atexit.register(self.gate.ledger.close)  # by then the open exchanges have been cancelled
         gc.freeze()  # else each large request has the collector walk all that the start made
         self._opening = _in_background(self._open())

@@ -78,21 +78,21 @@ def original_of_carried(call: Call | None) -> Call | None:
 
 @dataclass(frozen=True)
 class WrappedResult:
-    """What a carried call brings back."""
+    """A search result on its way back from the subagent that ran the search."""
 
     text: str
     kind: Literal["raw", "digest"] = "raw"
     of: int = 0  # the bytes of the result that the text stands for, if it is another
     kept: str | None = None  # names the whole text on disk, where opencode may cut this one
 
-    def wrapped(self) -> str:
+    def as_text(self) -> str:
         kept = f' kept="{self.kept}"' if self.kept else ""
         of = f' of="{self.of}"' if self.of else ""
         return f'<raven result="{self.kind}"{of}{kept}>\n{self.text}{_CLOSING}'
 
     @classmethod
     def found_in(cls, result: str) -> "WrappedResult | None":
-        """Take a parcel out of the subagent tool's result. None if Reeve did not write that."""
+        """Take it out of the subagent tool's result. None if Reeve did not write that."""
         opening = _OPENING.search(result, 0, 400)
         if opening is None:
             return None

@@ -15,29 +15,28 @@ REPEAT = "This search did not run. Make the same call again, and it will."
 
 @dataclass
 class History:
+    """Edits one request's tool calls and results, and counts the bytes that this saves."""
+
     request: Request
     session: RavenSession | None
-    changed: bool = False
-    # For each result that the model is shown something else for, the bytes which that spares it.
-    spared: dict[int, int] = field(default_factory=dict)
+    # For each replaced result, by the id of its ToolUse.
+    bytes_saved: dict[int, int] = field(default_factory=dict)
 
     def show(self, use: ToolUse, text: str, in_place_of: int = 0) -> None:
-        use.set_result(text)
-        self.changed = True
+        self.request.set_result(use, text)
         if in_place_of:
-            self.spared[id(use)] = in_place_of - size(text)
+            self.bytes_saved[id(use)] = in_place_of - size(text)
 
-    async def restore_calls(self, uses: list[ToolUse], kept: LargeResultStore) -> None:
+    async def restore_calls(self, uses: list[ToolUse], large_results: LargeResultStore) -> None:
         for use in uses:
             name = use.name
             if name == SEEK and (original := original_of_direct(use.call)):
-                use.set_call(original)
-                self.changed = True
+                self.request.set_call(use, original)
             elif name in SUBAGENT_TOOLS and (original := original_of_carried(use.call)):
-                wrapped_result = self._unwrap(original, use.result or "")
-                use.set_call(original)
-                whole = await kept.get(wrapped_result.kept) if wrapped_result.kept else None
-                self.show(use, whole or wrapped_result.text, wrapped_result.of)
+                wrapped = self._unwrap(original, use.result or "")
+                self.request.set_call(use, original)
+                whole = await large_results.get(wrapped.kept) if wrapped.kept else None
+                self.show(use, whole or wrapped.text, wrapped.of)
 
     def restore_transcripts(self) -> None:
         """The same for a history that opencode has flattened into one text, to compact it."""
@@ -50,29 +49,25 @@ class History:
                 return original, result
             # opencode has cut the result, so it is known by its call alone.
             replacements = self.session.replacements(call) if self.session else []
-            if (
-                replacements
-                and (text := replacements[0].text) not in shown
-                and len(text) < len(result)
-            ):
+            text = replacements[0].text if replacements else result
+            if text not in shown and len(text) < len(result):
                 shown.add(text)
                 return call, text
             return None
 
         for part in self.request.text_parts():
             if part.role == "user" and transcript.CALL_LABEL in (text := part.text):
-                part.text = transcript.edit_tool_uses(text, edit)
-                self.changed |= part.text != text
+                self.request.set_text(part, transcript.edit_tool_uses(text, edit))
 
     def _unwrap(self, original: Call, result: str) -> WrappedResult:
         if original.name == SEEK:
             return WrappedResult(result_in(result).text or "Raven ended without an answer.")
-        if wrapped_result := WrappedResult.found_in(result):
-            if wrapped_result.kind == "digest" and self.session:
-                self.session.note_digested(original)  # news to a fork of the session
-            return wrapped_result
+        if wrapped := WrappedResult.found_in(result):
+            if wrapped.kind == "digest" and self.session:
+                self.session.note_digested(original)  # a fork of the session has no such note yet
+            return wrapped
         if is_placeholder(result):
             return WrappedResult(result)
         if self.session:
-            self.session.carries = False
+            self.session.can_use_subagents = False
         return WrappedResult(REPEAT)

@@ -19,7 +19,7 @@ class LargeResultStore:
         self._folder = home / "raven" / "results"
         self._cache: LRUCache[str, str] = LRUCache(_CACHED_CHARACTERS, getsizeof=len)
 
-    async def keep(self, text: str) -> str | None:
+    async def put(self, text: str) -> str | None:
         content = text.encode(errors="surrogatepass")
         name = hashlib.sha256(content).hexdigest()[:32]
         try:

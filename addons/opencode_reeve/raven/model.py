@@ -2,25 +2,25 @@
 
 import asyncio
 import logging
-import math
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from multidict import CIMultiDict
 
 from ..config.loading import nearest
+from ..config.model_ref import ModelRef
 from ..config.raven import RavenSettings
 from ..dialects import CHAT, Conversation, Message
-from ..fallback.attempt import Attempt
 from ..fallback.chains import Chains
 from ..fallback.failures import UNKNOWN_MODEL
 from ..fallback.loop import FallbackRequest
-from ..fallback.route import Route
 from ..fallback.router import Router
-from ..fallback.targets import Target
+from ..fallback.targets import Route, Target
+from ..pipeline.context import Context
+from ..pipeline.sending import send
 from ..providers.registry import OWN_PROVIDER
 from ..providers.small_models import small_model
-from ..transport.messages import BufferedResponse, HttpRequest
+from ..transport.messages import BufferedResponse, HttpRequest, RefusalError
+from .sessions import RavenState
 
 logger = logging.getLogger(__name__)
 
@@ -29,12 +29,13 @@ _MAX_OUTPUT_TOKENS = 4096  # a short note, and room for a reasoning model to thi
 
 @dataclass(frozen=True)
 class RavenModel:
+    """Raven's model for one caller. Its rows belong to the request of `ctx`."""
+
     settings: RavenSettings
+    ctx: Context
+    state: RavenState
     router: Router  # the caller's
     sent: HttpRequest  # the caller's address and headers
-    run: Callable[[FallbackRequest], Awaitable[Attempt]]
-    is_first_time: Callable[[str], bool]
-    answer_by: float = math.inf  # on the event loop's clock, for all of a request's questions
 
     def routes(self) -> list[Route]:
         """The model that the user chose, then the default one, for when that is retired."""
@@ -44,7 +45,7 @@ class RavenModel:
             chain = chains.chain_of_tier(chains.tier(name, caller.dialect))
             found.append(router.resolve_chain(chain, None if chain else [name]))
             for reason in () if found[0].targets else found[0].skipped:
-                self._tell_once(f"Raven cannot use {reason}, so its default model serves")
+                self._warn_once(f"Raven cannot use {reason}, so it uses its default model")
         if caller.is_tier:
             caller = next(iter(router.resolve_chain(chains.chain_of_tier(caller)).targets), caller)
         small = small_model(chains.registry, caller.provider, caller.model or "")
@@ -61,7 +62,7 @@ class RavenModel:
             stream=True,
         )
 
-        def outgoing_for(target: Target) -> HttpRequest:
+        def build(target: Target) -> HttpRequest:
             capabilities = target.capabilities
             # Some models think hard unless told not to, and others only if they are told to.
             usual = "low" if capabilities.efforts and not capabilities.thinking_budget else None
@@ -70,37 +71,40 @@ class RavenModel:
             target.dialect.adapt_settings(body, capabilities)
             return target.outgoing(body, self.sent)
 
-        seconds_left = self.answer_by - asyncio.get_running_loop().time()
+        seconds_left = self.ctx.deadline.send_by - asyncio.get_running_loop().time()
         if seconds_left <= 0:
             raise TimeoutError
         async with asyncio.timeout(min(self.settings.timeout, seconds_left)):
             for route in self.routes():
-                own = replace(route, requested=route.targets[0])
-                attempt = await self.run(
-                    FallbackRequest(own, outgoing_for, stream=True, client=_NoClient())
+                job = FallbackRequest(
+                    replace(route, requested=route.targets[0]), build, _NoClient()
                 )
+                try:
+                    attempt = await send(self.ctx, job, "raven")
+                except RefusalError as refusal:
+                    raise TimeoutError from refusal  # the result passes raw, as with no answer
                 if attempt.failure is None:
                     return attempt.reader.text
                 if attempt.failure.cause != UNKNOWN_MODEL:
                     break
-                self._tell_once(f"Raven's model {attempt.target.ref} is not served by its provider")
+                self._warn_once(f"Raven's model {attempt.target.ref} is not served by its provider")
         return ""
 
-    def _tell_once(self, news: str) -> None:
-        if self.is_first_time(news):
-            logger.warning("Reeve: %s", news)
+    def _warn_once(self, text: str) -> None:
+        if text not in self.state.logged_warnings:
+            self.state.logged_warnings.add(text)
+            logger.warning("Reeve: %s", text)
 
 
 def model_problem(name: str, chains: Chains) -> str | None:
     """Why a setting of `model` cannot work for any caller."""
     if chains.chain_of_tier(chains.tier(name, CHAT)):
         return None
-    provider, _, model = name.partition("/")
-    if not model or provider == OWN_PROVIDER:
-        return 'is no "provider/model", chain, or tier with a chain' + nearest(
-            name, chains.by_name, 0.6
-        )
-    catalog_entry = chains.registry.model(provider, model)
+    ref = ModelRef.parse(name)
+    if not ref.model or ref.provider == OWN_PROVIDER:
+        hint = nearest(name, chains.by_name, 0.6)
+        return f'is not a "provider/model", a chain, or a tier with a chain{hint}'
+    catalog_entry = chains.registry.model(*ref)
     return "is retired" if catalog_entry and catalog_entry.status == "deprecated" else None
 
 

@@ -1,7 +1,8 @@
-"""Whether a call would fare the same on another route, by the rules that opencode has reported."""
+"""Whether a redirected call would have the same permissions, by the rules that opencode reports."""
 
 from collections.abc import Callable
 
+from ..config.model_ref import ModelRef
 from ..dialects import Call
 from ..opencode.permissions import Rules, allows, allows_all
 from ..opencode.plugin_report import Origin
@@ -32,7 +33,7 @@ def subagent_for(call: Call, origin: Origin, subagent_tool: SubagentTool) -> str
 
 
 def subagent_for_questions(origin: Origin, subagent_tool: SubagentTool) -> str:
-    """The agent that can search on its own, with no more leave than the caller. Raises if none."""
+    """The agent that can search on its own, with no more permissions than the caller. Raises if none."""
     callers = _callers_rules(origin)
 
     def is_fit(rules: Rules) -> bool:
@@ -75,7 +76,7 @@ def _subagent(origin: Origin, tool: SubagentTool, is_fit: Callable[[Rules], bool
 
 def _is_callers(model: str, origin: Origin) -> bool:
     """Whether it is of a provider whose requests are known to reach the gate."""
-    return model.partition("/")[0] in ("reeve", origin.sessions[0].provider)
+    return ModelRef.parse(model).provider in ("reeve", origin.sessions[0].provider)
 
 
 def _restrictions(rules: Rules) -> Rules:

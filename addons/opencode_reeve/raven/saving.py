@@ -1,4 +1,4 @@
-"""What Raven spared one request, with what it added and what it cost a turn set against that."""
+"""What Raven saved in one request, less the text that it added and any turn that it wasted."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from ..ledger.row import Saved
 from ..providers.prices import cost_usd
 from .digest import size
 from .searches import Searches
-from .sessions import RavenSession, signature
+from .sessions import RavenSession, call_hash
 
 _BYTES_A_TOKEN = 4
 
@@ -21,22 +21,22 @@ class Saving:
     old_bytes: int = 0  # from those that a prompt cache would hold
 
     def count(
-        self, spared_by_use: dict[int, int], uses: list[ToolUse], new_results: list[ToolUse]
+        self, saved_by_use: dict[int, int], uses: list[ToolUse], new_results: list[ToolUse]
     ) -> None:
-        """A result that the model went on to ask for raw has spared it nothing."""
+        """A result that the model went on to ask for raw has saved nothing."""
         new, digested = set(map(id, new_results)), dict[str, str]()
-        for use in uses if spared_by_use else ():
-            spared = spared_by_use.get(id(use), 0)
-            if (spared or use.name in digested.values()) and (call := use.call):
-                if spared and self.session.was_repeated(call):
-                    digested[signature(call)] = use.name
-                elif not spared and signature(call) in digested:
-                    del digested[signature(call)]
-                    spared = -size(use.result or "")
+        for use in uses if saved_by_use else ():
+            saved = saved_by_use.get(id(use), 0)
+            if (saved or use.name in digested.values()) and (call := use.call):
+                if saved and self.session.was_repeated(call):
+                    digested[call_hash(call)] = use.name
+                elif not saved and call_hash(call) in digested:
+                    del digested[call_hash(call)]
+                    saved = -size(use.result or "")
             if id(use) in new:
-                self.new_bytes += spared
+                self.new_bytes += saved
             else:
-                self.old_bytes += spared
+                self.old_bytes += saved
 
     def of(self, attempt: Attempt) -> Saved | None:
         target, reader, usage = attempt.target, attempt.reader, attempt.reader.usage or Usage()
@@ -45,8 +45,8 @@ class Saving:
         if not (self.new_bytes or self.old_bytes or repeats):
             return None
         new, old = self.new_bytes // _BYTES_A_TOKEN, self.old_bytes // _BYTES_A_TOKEN
-        spared = Usage(input=new, cache_read=old) if usage.cache_read else Usage(input=new + old)
-        tokens, usd = new + old, cost_usd(spared, target.rates)
+        saved = Usage(input=new, cache_read=old) if usage.cache_read else Usage(input=new + old)
+        tokens, usd = new + old, cost_usd(saved, target.rates)
         if repeats == len(reader.calls) > 0:  # the turn served only to ask again
             tokens -= usage.prompt + usage.output
             usd = usd if usd is None else round(usd - (cost_usd(usage, target.rates) or 0), 10)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from msgspec import Struct
 
 from ..jsonio import Json
-from .subagents import Task, Work
+from .subagents import SubagentRecord, Task
 
 DAY_SECONDS = 86_400
 # A session that is resumed after this long shows its model the raw results again.
@@ -16,6 +16,8 @@ KEEP_DAYS = 90
 
 
 class OpenRequest(Struct):
+    """A request in flight, for the panel."""
+
     req: str
     ts: str
     asked: str
@@ -36,13 +38,7 @@ class Cooldown(NamedTuple):
     until: float
     reason: str
     what: str = ""  # in words, with no key in them
-
-
-class Health(NamedTuple):
-    """Of a free model."""
-
-    failures: int = 0  # in a row
-    cooldown_until: float = 0
+    failures: int = 0  # in a row, for a model of the free pool
 
 
 class Balance(NamedTuple):
@@ -51,19 +47,12 @@ class Balance(NamedTuple):
 
 
 class SlotClaim(NamedTuple):
+    """A subagent that holds, or waits for, one of the `size` slots of a pool."""
+
     subagent: str
     pool: str
     size: int
     is_held: bool  # else it waits
-
-
-class SubagentRecord(Struct):
-    task: Task
-    work: Work
-    last_seen: float = 0
-    run: str | None = None
-    database: str | None = None
-    fallback: str | None = None
 
 
 class StoredSubagent(NamedTuple):
@@ -73,10 +62,11 @@ class StoredSubagent(NamedTuple):
 
 
 class Changes(NamedTuple):
-    notes: list[tuple[str, str, Any]]  # shelf, key and value, of those that others have written
+    """What other gates have written."""
+
+    notes: list[tuple[str, str, Any]]  # session, key and value, of those that others have written
     subagents: list[StoredSubagent]  # that others have saved or left behind
     cooldowns: dict[str, Cooldown]
-    health: dict[str, Health]
     has_other_gates: bool
     created: float  # spend before this time was not counted here
 
@@ -98,12 +88,12 @@ class Backend(Protocol):
 
     # Notes
 
-    def notes(self, shelf: str) -> Json: ...
+    def notes(self, session: str) -> Json: ...
 
-    def put_note(self, shelf: str, key: str, value: bytes, days: float, now: float) -> None:
-        """`value` is JSON. The note goes once its shelf has been unused for `days`."""
+    def put_note(self, session: str, key: str, value: bytes, days: float, now: float) -> None:
+        """`value` is JSON. The note goes once its session has been unused for `days`."""
 
-    def mark_used(self, shelf: str, now: float) -> None: ...
+    def mark_used(self, session: str, now: float) -> None: ...
 
     def expire(self, now: float) -> None:
         """Delete the notes, accounts and cooldowns whose time is up."""
@@ -112,8 +102,6 @@ class Backend(Protocol):
 
     def put_cooldown(self, scope: str, cooldown: Cooldown | None) -> None:
         """A cooldown never shortens another. None clears it."""
-
-    def put_health(self, model: str, health: Health | None) -> None: ...
 
     # Budgets
 

@@ -19,10 +19,9 @@ _STEPS = (
     INSERT INTO times VALUES (:now, 0);
     CREATE TABLE gates (id TEXT PRIMARY KEY, info BLOB);
     CREATE TABLE cooldowns (scope TEXT PRIMARY KEY, until REAL, words BLOB);
-    CREATE TABLE health (model TEXT PRIMARY KEY, failures INTEGER, rests_until REAL);
     CREATE TABLE slots (
-        place INTEGER PRIMARY KEY, gate TEXT, child TEXT, pool TEXT, is_held INTEGER,
-        UNIQUE (gate, child)
+        place INTEGER PRIMARY KEY, gate TEXT, subagent TEXT, pool TEXT, is_held INTEGER,
+        UNIQUE (gate, subagent)
     );
 
     CREATE TABLE reservations (name TEXT, gate TEXT, account TEXT, usd REAL);
@@ -34,29 +33,28 @@ _STEPS = (
     ALTER TABLE notes RENAME TO old_notes;
     CREATE TABLE notes (
         revision INTEGER PRIMARY KEY AUTOINCREMENT, gate TEXT,
-        shelf TEXT, key TEXT, days REAL, value BLOB, UNIQUE (shelf, key)
+        session TEXT, key TEXT, days REAL, value BLOB, UNIQUE (session, key)
     );
-    INSERT INTO notes (shelf, key, days, value)
+    INSERT INTO notes (session, key, days, value)
         SELECT shelf, key, CASE WHEN expires IS NULL THEN 90 ELSE 30 END, value
         FROM old_notes WHERE key != 'spent';
     DROP TABLE old_notes;
-    CREATE TABLE shelves (name TEXT PRIMARY KEY, used REAL);
-    INSERT INTO shelves SELECT DISTINCT shelf, :now FROM notes;
+    CREATE TABLE sessions (name TEXT PRIMARY KEY, used REAL);
+    INSERT INTO sessions SELECT DISTINCT session, :now FROM notes;
 
-    ALTER TABLE children RENAME TO old_children;
-    CREATE TABLE children (
+    CREATE TABLE subagents (
         revision INTEGER PRIMARY KEY AUTOINCREMENT, gate TEXT,
-        id TEXT UNIQUE, parent TEXT, started INTEGER, state TEXT, heard_at REAL,
+        id TEXT UNIQUE, parent TEXT, started INTEGER, state TEXT, last_seen REAL,
         task BLOB, work BLOB, origin BLOB
     );
-    INSERT INTO children (gate, id, parent, started, state, heard_at, task, work, origin)
+    INSERT INTO subagents (gate, id, parent, started, state, last_seen, task, work, origin)
         SELECT 'old', id, parent, started, state, :now, task, work, '[]'
-        FROM old_children ORDER BY rowid;
-    DROP TABLE old_children;
-    INSERT INTO gates SELECT DISTINCT gate, NULL FROM children;
-    CREATE INDEX by_parent ON children (parent);
-    CREATE INDEX by_start ON children (started);
-    CREATE INDEX running ON children (gate) WHERE state = 'running'
+        FROM children ORDER BY rowid;
+    DROP TABLE children;
+    INSERT INTO gates SELECT DISTINCT gate, NULL FROM subagents;
+    CREATE INDEX by_parent ON subagents (parent);
+    CREATE INDEX by_start ON subagents (started);
+    CREATE INDEX running ON subagents (gate) WHERE state = 'running'
     """,
 )
 

@@ -15,15 +15,13 @@ from .backend import (
     Changes,
     Cooldown,
     GateInfo,
-    Health,
     OpenRequest,
     SlotClaim,
     StoredSubagent,
-    SubagentRecord,
 )
 from .presence import Presence
 from .schema import transaction
-from .subagents import Task, Work
+from .subagents import SubagentRecord, Task, Work
 
 
 class SqliteBackend:
@@ -56,7 +54,7 @@ class SqliteBackend:
             return None
         self.db.execute("BEGIN")
         with self.db:
-            query = "SELECT shelf, key, value FROM notes WHERE revision > ? AND gate IS NOT ?"
+            query = "SELECT session, key, value FROM notes WHERE revision > ? AND gate IS NOT ?"
             notes = self._rows(query, self._notes_seen, self._gate.id)
             subagents = (
                 self._subagents("state = 'running' AND gate IS NULL")
@@ -67,10 +65,9 @@ class SqliteBackend:
             )
             cooldowns = self._rows("SELECT scope, until, words FROM cooldowns")
             changes = Changes(
-                [(shelf, key, loads(value)) for shelf, key, value in notes],
+                [(session, key, loads(value)) for session, key, value in notes],
                 subagents,
                 {scope: Cooldown(until, *loads(words)) for scope, until, words in cooldowns},
-                {model: Health(*rest) for model, *rest in self._rows("SELECT * FROM health")},
                 bool(self._other_gates()),
                 self._value("SELECT created FROM times"),
             )
@@ -96,31 +93,31 @@ class SqliteBackend:
             self._presence.remove(gate)
         return bool(dead)
 
-    def notes(self, shelf: str) -> Json:
-        rows = self._rows("SELECT key, value FROM notes WHERE shelf = ?", shelf)
+    def notes(self, session: str) -> Json:
+        rows = self._rows("SELECT key, value FROM notes WHERE session = ?", session)
         return {key: loads(value) for key, value in rows}
 
-    def put_note(self, shelf: str, key: str, value: bytes, days: float, now: float) -> None:
+    def put_note(self, session: str, key: str, value: bytes, days: float, now: float) -> None:
         with transaction(self.db):
-            note = (self._gate.id, shelf, key, days, value)
+            note = (self._gate.id, session, key, days, value)
             self.db.execute("REPLACE INTO notes VALUES (NULL, ?, ?, ?, ?, ?)", note)
-            self.mark_used(shelf, now)
+            self.mark_used(session, now)
 
-    def mark_used(self, shelf: str, now: float) -> None:
-        self.db.execute("REPLACE INTO shelves VALUES (?, ?)", (shelf, now))
+    def mark_used(self, session: str, now: float) -> None:
+        self.db.execute("REPLACE INTO sessions VALUES (?, ?)", (session, now))
 
     def expire(self, now: float) -> None:
         if abs(now - self._value("SELECT expired FROM times")) < DAY_SECONDS:
             return
-        # A day's grace, since a shelf in use is marked only once a day.
+        # A day's grace, since a session in use is marked only once a day.
         values = {"now": now, "due": now - DAY_SECONDS, "day": DAY_SECONDS, "keep": KEEP_DAYS}
         with transaction(self.db):
             for statement in (
                 "DELETE FROM notes"
-                " WHERE (SELECT used FROM shelves WHERE name = shelf) + days * :day < :due",
-                "DELETE FROM shelves WHERE name NOT IN (SELECT shelf FROM notes)",
+                " WHERE (SELECT used FROM sessions WHERE name = session) + days * :day < :due",
+                "DELETE FROM sessions WHERE name NOT IN (SELECT session FROM notes)",
                 "DELETE FROM accounts WHERE used + :keep * :day < :due",
-                "DELETE FROM cooldowns WHERE until < :now",
+                "DELETE FROM cooldowns WHERE until < :due",
                 "UPDATE times SET expired = :now",
             ):
                 self.db.execute(statement, values)
@@ -135,12 +132,6 @@ class SqliteBackend:
             " WHERE excluded.until > until",
             (scope, cooldown.until, dumps(cooldown[1:])),
         )
-
-    def put_health(self, model: str, health: Health | None) -> None:
-        if health is None:
-            self.db.execute("DELETE FROM health WHERE model = ?", (model,))
-        else:
-            self.db.execute("REPLACE INTO health VALUES (?, ?, ?)", (model, *health))
 
     def balances(self, accounts: list[str]) -> dict[str, Balance]:
         query = (
@@ -174,12 +165,12 @@ class SqliteBackend:
         with transaction(self.db):
             self._replace_claims(wanted)
             taken = Counter[str]()
-            query = "SELECT place, gate, child, pool, is_held FROM slots ORDER BY 5 DESC, 1"
+            query = "SELECT place, gate, subagent, pool, is_held FROM slots ORDER BY 5 DESC, 1"
             for place, owner, subagent, pool, is_held in self._rows(query):
                 if owner == gate and not is_held and taken[pool] < wanted[subagent].size:
                     self.db.execute("UPDATE slots SET is_held = 1 WHERE place = ?", (place,))
                 taken[pool] += 1
-            held = self._rows("SELECT child FROM slots WHERE gate = ? AND is_held", gate)
+            held = self._rows("SELECT subagent FROM slots WHERE gate = ? AND is_held", gate)
         return [subagent for (subagent,) in held if not wanted[subagent].is_held]
 
     def save_subagent(self, record: SubagentRecord) -> None:
@@ -187,7 +178,7 @@ class SqliteBackend:
 
     def import_tasks(self, tasks: list[Task]) -> bool:
         with transaction(self.db):
-            query = "SELECT 1 FROM children WHERE id = ?"
+            query = "SELECT 1 FROM subagents WHERE id = ?"
             unknown = [task for task in reversed(tasks) if not self._rows(query, task.id)]
             for task in unknown:
                 self._orphan(SubagentRecord(task, Work(), task.started_at / 1000))
@@ -198,15 +189,15 @@ class SqliteBackend:
 
     def tasks_of(self, parent: str, most: int, *, only_running: bool) -> list[Task]:
         state = "AND state = 'running'" if only_running else ""
-        query = f"SELECT task FROM children WHERE parent = ? {state} ORDER BY started DESC LIMIT ?"
+        query = f"SELECT task FROM subagents WHERE parent = ? {state} ORDER BY started DESC LIMIT ?"
         return [msgspec.convert(loads(task), Task) for (task,) in self._rows(query, parent, most)]
 
     def newest_tasks(self, most: int) -> list[tuple[str, bytes]]:
-        query = "SELECT state, task FROM children ORDER BY started DESC, revision DESC LIMIT ?"
+        query = "SELECT state, task FROM subagents ORDER BY started DESC, revision DESC LIMIT ?"
         return self._rows(query, most)
 
     def tasks_revision(self) -> int:
-        return self._revision("children")
+        return self._revision("subagents")
 
     def _other_gates(self) -> list[str]:
         return [gate for (gate,) in self._rows("SELECT id FROM gates WHERE id != ?", self._gate.id)]
@@ -222,11 +213,11 @@ class SqliteBackend:
 
     def _replace_claims(self, wanted: dict[str, SlotClaim]) -> None:
         gate = self._gate.id
-        for place, subagent in self._rows("SELECT place, child FROM slots WHERE gate = ?", gate):
+        for place, subagent in self._rows("SELECT place, subagent FROM slots WHERE gate = ?", gate):
             if subagent not in wanted:
                 self.db.execute("DELETE FROM slots WHERE place = ?", (place,))
         self.db.executemany(
-            "INSERT INTO slots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (gate, child)"
+            "INSERT INTO slots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (gate, subagent)"
             " DO UPDATE SET pool = excluded.pool, is_held = excluded.is_held"
             " WHERE pool != excluded.pool OR is_held < excluded.is_held",
             [(gate, claim.subagent, claim.pool, claim.is_held) for claim in wanted.values()],
@@ -241,12 +232,12 @@ class SqliteBackend:
         task, origin = record.task, [record.run, record.database, record.fallback]
         columns = (gate, task.id, task.parent, task.started_at, task.state, record.last_seen)
         self.db.execute(
-            "REPLACE INTO children VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO subagents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*columns, *map(_json, (task, record.work, origin))),
         )
 
     def _subagents(self, condition: str, *values: object) -> list[StoredSubagent]:
-        query = f"SELECT gate, task, work, heard_at, origin FROM children WHERE {condition}"
+        query = f"SELECT gate, task, work, last_seen, origin FROM subagents WHERE {condition}"
         return [
             StoredSubagent(
                 SubagentRecord(

@@ -1,4 +1,4 @@
-"""The event loop's way to shared state.
+"""Shared state, for code on the event loop.
 
 Writes are queued for one thread, so a read follows every earlier write. Notes and cooldowns are
 read from memory, which `catch_up` keeps current.
@@ -13,34 +13,33 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+import msgspec
 from cachetools import LRUCache
 
 from ..jsonio import Json, dumps
 from .backend import (
     DAY_SECONDS,
-    KEEP_DAYS,
     Backend,
     Changes,
     Cooldown,
     GateInfo,
-    Health,
     OpenRequest,
     StoredSubagent,
 )
 from .database import Database
+from .notes import Note
 from .table import SharedTable
 
 logger = logging.getLogger(__name__)
 
 SYNC_SECONDS = 0.25
 _FRESH_SECONDS = 1
-_MAX_SHELVES = 1024
+_MAX_SESSIONS = 1024
 
 
 class SessionState:
-    """The notes on one conversation."""
+    """The stored notes on one session, read from memory."""
 
     def __init__(self, name: str, notes: Json, store: "Store") -> None:
         self.notes = notes
@@ -48,19 +47,21 @@ class SessionState:
         self._name = name
         self._store = store
 
-    def get(self, key: str) -> Any:
-        return self.notes.get(key)
+    def get[T](self, note: Note[T], name: str = "") -> T | None:
+        value = self.notes.get(note.key(name))
+        return None if value is None else msgspec.convert(value, note.value_type)
 
-    def put(self, key: str, value: Any, *, days: float = KEEP_DAYS) -> None:
-        """The note stays until the conversation has been unused for `days`."""
-        if self.notes.get(key) != value:
-            self.notes[key] = value
-            name, text, now = self._name, dumps(value), self._store.clock()
-            self.used_at = now
-            self._store.change(lambda backend: backend.put_note(name, key, text, days, now))
+    def put[T](self, note: Note[T], value: T, name: str = "") -> None:
+        key, plain = note.key(name), msgspec.to_builtins(value)
+        if self.notes.get(key) != plain:
+            self.notes[key], self.used_at = plain, self._store.clock()
+            written = self._name, key, dumps(plain), note.days, self.used_at
+            self._store.change(lambda backend: backend.put_note(*written))
 
 
 class Store:
+    """One gate's access to what all gates of a home share."""
+
     def __init__(
         self, home: Path, command: str = "mitmdump", clock: Callable[[], float] = time.time
     ) -> None:
@@ -73,15 +74,12 @@ class Store:
                 lambda backend: backend.put_cooldown(scope, cooldown)
             )
         )
-        self.health = SharedTable[Health](
-            lambda model, health: self.change(lambda backend: backend.put_health(model, health))
-        )
         self.on_subagent: Callable[[StoredSubagent], None] = lambda subagent: (
             None
         )  # changed by others
         self._database = Database(self.path, self.gate, clock)
         self._worker = ThreadPoolExecutor(1, "reeve store")
-        self._shelves: LRUCache[str, SessionState] = LRUCache(_MAX_SHELVES)
+        self._sessions: LRUCache[str, SessionState] = LRUCache(_MAX_SESSIONS)
         self._alone_at: float | None = None  # when this was last seen to be the only gate
         self._has_other_gates = True
 
@@ -94,21 +92,21 @@ class Store:
     def is_shared(self) -> bool:
         return self._database.is_shared
 
-    async def shelf(self, name: str) -> SessionState:
-        shelf, now = self._shelves.get(name), self.clock()
-        if shelf is None or (shelf.notes and now - shelf.used_at > 2 * DAY_SECONDS):
+    async def session(self, name: str) -> SessionState:
+        state, now = self._sessions.get(name), self.clock()
+        if state is None or (state.notes and now - state.used_at > 2 * DAY_SECONDS):
             # After a long pause its notes may have expired, and all gates must agree on that.
-            self._shelves.pop(name, None)
-            shelf = await self._read(
+            self._sessions.pop(name, None)
+            state = await self._read(
                 lambda backend: backend.notes(name),
-                lambda notes: self._shelves.setdefault(name, SessionState(name, notes, self)),
+                lambda notes: self._sessions.setdefault(name, SessionState(name, notes, self)),
             )
-        if shelf.notes and now - shelf.used_at > DAY_SECONDS / 2:
-            shelf.used_at = now
+        if state.notes and now - state.used_at > DAY_SECONDS / 2:
+            state.used_at = now
             self.change(lambda backend: backend.mark_used(name, now))
-        return shelf
+        return state
 
-    async def ask[R](self, step: Callable[[Backend], R]) -> R:
+    async def run[R](self, step: Callable[[Backend], R]) -> R:
         return await asyncio.wrap_future(self._worker.submit(self._database.run, step))
 
     def change(self, step: Callable[[Backend], object]) -> None:
@@ -137,7 +135,7 @@ class Store:
             return backend.remove_dead_gates()
 
         self._worker.submit(self._database.check)
-        has_died = await self.ask(upkeep)
+        has_died = await self.run(upkeep)
         await self._take_changes()
         return has_died
 
@@ -148,16 +146,15 @@ class Store:
         self._worker.shutdown()
 
     async def _take_changes(self) -> None:
-        cooldown_edits, health_edits, now = self.cooldowns.edits, self.health.edits, self.clock()
+        cooldown_edits, now = self.cooldowns.edits, self.clock()
 
         def adopt(changes: Changes | None) -> None:
             if changes:
                 self.created, self._has_other_gates = changes.created, changes.has_other_gates
                 self.cooldowns.adopt(changes.cooldowns, cooldown_edits)
-                self.health.adopt(changes.health, health_edits)
                 for name, key, value in changes.notes:
-                    if shelf := self._shelves.get(name):
-                        shelf.notes[key] = value
+                    if state := self._sessions.get(name):
+                        state.notes[key] = value
                 for subagent in changes.subagents:
                     self.on_subagent(subagent)
             self._alone_at = None if self._has_other_gates else now

@@ -15,6 +15,8 @@ def milliseconds() -> int:
 
 
 class Task(Struct, rename="camel", kw_only=True):
+    """A subagent as ledger.json and the status tool show it."""
+
     id: str = field(name="taskID")
     parent: str | None = field(default=None, name="parentSessionID")
     session: str | None = field(default=None, name="childSessionID")
@@ -47,9 +49,18 @@ class ShellCommand(Struct, array_like=True):
 class Work(Struct):
     """What a subagent did since it was last dispatched. It holds prompt text, so no view shows it."""
 
-    prompt_digest: int = 0
+    prompt_checksum: int = field(default=0, name="prompt_digest")
     files: list[str] = []
     commands: list[ShellCommand] = []
     commands_left_out: int = 0
     began_at: float | None = None  # when it left the queue
     is_reported: bool = False
+
+
+class SubagentRecord(Struct):
+    task: Task
+    work: Work
+    last_seen: float = 0
+    run: str | None = None  # the opencode that it runs in, if its plugin has said
+    database: str | None = None  # that opencode's
+    fallback: str | None = None  # a model for when the chain has failed too

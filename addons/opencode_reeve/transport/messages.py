@@ -24,6 +24,8 @@ class HttpRequest:
 
 @dataclass(frozen=True)
 class BufferedResponse:
+    """A response whose whole body is known."""
+
     status: int
     headers: CIMultiDict[str]
     body: bytes
@@ -42,7 +44,7 @@ class BufferedResponse:
     def final_error(
         cls, dialect: Dialect, status: int, message: str, code: str | None = None
     ) -> "BufferedResponse":
-        """One that no retry can mend, whatever a client makes of its wording."""
+        """An error that the client should not retry, whatever words are in its message."""
         # opencode v1 retries on these digits, even in a price or a date. The joiner is invisible.
         message = re.sub(r"4(?=29)|5(?=0[0234]|24)", "\\g<0>\u2060", message)
         response = cls.error(dialect, status, message, code)
@@ -50,8 +52,23 @@ class BufferedResponse:
         return response
 
 
+@dataclass
+class RefusalError(Exception):
+    """Reeve will not send this request. The client gets `status` and `message`."""
+
+    status: int
+    cause: str  # for the row, so it holds nothing of the request
+    message: str
+    may_retry: bool = False
+
+    def response(self, dialect: Dialect) -> BufferedResponse:
+        error = BufferedResponse.error if self.may_retry else BufferedResponse.final_error
+        code = "model_not_found" if self.status == 404 else None
+        return error(dialect, self.status, self.message, code)
+
+
 class ClientConnection(Protocol):
-    """A method raises asyncio.CancelledError once the client has hung up."""
+    """Where a response is written. A method raises CancelledError once the client has hung up."""
 
     async def send(self, response: BufferedResponse) -> None: ...
 
@@ -60,4 +77,4 @@ class ClientConnection(Protocol):
     async def write(self, data: bytes) -> None: ...
 
     def abort(self) -> None:
-        """End a begun response so that the client cannot take it for a whole one."""
+        """End a started response so that the client cannot mistake it for a complete one."""

@@ -1,8 +1,13 @@
 from collections.abc import Iterator
 
-from ...jsonio import Json, objects
-from ..conversation import Tool
-from ..request import Pairing, Request, TextPart, ToolUse, after_last, message_texts, text_parts_in
+from ...jsonio import objects
+from ..request import (
+    CallMatcher,
+    Request,
+    TextPart,
+    ToolUse,
+    text_parts_in,
+)
 from .decode import decode, tools_of
 from .encode import declared
 from .thinking import THINKING_BLOCKS
@@ -10,22 +15,12 @@ from .thinking import THINKING_BLOCKS
 
 class AnthropicRequest(Request):
     MEDIA_WORDS = ('"source"',)
+    _declared = staticmethod(declared)
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
     def _instructions(self) -> list[TextPart]:
         return text_parts_in("system", self.body, "system")
-
-    def add_tool(self, tool: Tool) -> None:
-        self.body["tools"].append(declared(tool))
-
-    def new_messages(self) -> list[Json]:
-        return after_last(
-            self.body.get("messages"), lambda message: message.get("role") == "assistant"
-        )
-
-    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
-        return message_texts(self.body.get("messages"), latest_first)
 
     def signatures(self) -> Iterator[str]:
         for message in objects(self.body.get("messages")):
@@ -44,11 +39,11 @@ class AnthropicRequest(Request):
             ]
 
     def tool_uses(self) -> list[ToolUse]:
-        pairing = Pairing()
+        matcher = CallMatcher()
         for message in objects(self.body.get("messages")):
             for block in objects(message.get("content")):
                 if block.get("type") == "tool_use":
-                    pairing.call(block.get("id"), block, "input")
+                    matcher.call(block.get("id"), block, "input")
                 elif block.get("type") == "tool_result":
-                    pairing.result(block.get("tool_use_id"), block, "content")
-        return pairing.uses
+                    matcher.result(block.get("tool_use_id"), block, "content")
+        return matcher.uses

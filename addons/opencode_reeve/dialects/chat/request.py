@@ -1,15 +1,12 @@
 from collections.abc import Iterator
 
 from ...jsonio import Json, objects
-from ..conversation import Tool
 from ..request import (
-    Pairing,
+    CallMatcher,
     Request,
     TextPart,
     ToolUse,
-    after_last,
     leading_instructions,
-    message_texts,
 )
 from .adapt import signature_of
 from .decode import decode, tools_of
@@ -18,6 +15,7 @@ from .encode import declared
 
 class ChatRequest(Request):
     MEDIA_WORDS = ('_url"', '"file"', '"input_audio"')
+    _declared = staticmethod(declared)
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
@@ -30,30 +28,19 @@ class ChatRequest(Request):
         )
         return any(has_parts) and super()._may_have_media()
 
-    def add_tool(self, tool: Tool) -> None:
-        self.body["tools"].append(declared(tool))
-
-    def new_messages(self) -> list[Json]:
-        return after_last(
-            self.body.get("messages"), lambda message: message.get("role") == "assistant"
-        )
-
-    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
-        return message_texts(self.body.get("messages"), latest_first)
-
     def signatures(self) -> Iterator[str]:
         messages = objects(self.body.get("messages"))
         return (signature_of(message) for message in messages if message.get("role") == "assistant")
 
     def tool_uses(self) -> list[ToolUse]:
-        pairing = Pairing()
+        matcher = CallMatcher()
         for message in objects(self.body.get("messages")):
             if message.get("role") == "tool":
-                pairing.result(message.get("tool_call_id"), message, "content")
+                matcher.result(message.get("tool_call_id"), message, "content")
             for call in objects(message.get("tool_calls")):
                 if isinstance(call.get("function"), dict):
-                    pairing.call(call.get("id"), call["function"], "arguments")
-        return pairing.uses
+                    matcher.call(call.get("id"), call["function"], "arguments")
+        return matcher.uses
 
     def _tool_declarations(self) -> list[Json]:
         return objects([tool.get("function") for tool in objects(self.body.get("tools"))])

@@ -4,13 +4,14 @@ from urllib.parse import unquote
 
 from ...jsonio import Json, objects
 from ..conversation import Tool
-from ..request import Request, TextPart, ToolUse, after_last, each_object, text_parts_in
+from ..request import Request, TextPart, ToolUse, text_parts_in
 from .decode import decode, field, tools_of
 from .encode import declared
 
 ENDPOINT = re.compile(
     r"/models/(?P<model>[^/?]+)(?::|%3A)(?P<method>generateContent|streamGenerateContent)$"
 )
+_TOOL_KEYS = ("functionDeclarations", "function_declarations")
 
 
 class GeminiRequest(Request):
@@ -19,6 +20,7 @@ class GeminiRequest(Request):
     MEDIA_WORDS = ('Data"', '_data"')
     HISTORY_KEY = "contents"
     CONTENT_KEY = "parts"
+    _declared = staticmethod(declared)
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
@@ -72,17 +74,12 @@ class GeminiRequest(Request):
         ]
 
     def add_tool(self, tool: Tool) -> None:
-        groups = (field(group, "functionDeclarations") for group in objects(self.body["tools"]))
-        next(filter(None, groups)).append(declared(tool))
+        groups = objects(self.body["tools"])
+        group, key = next((group, key) for group in groups for key in _TOOL_KEYS if group.get(key))
+        self._set(group, key, [*group[key], declared(tool)])
 
-    def new_messages(self) -> list[Json]:
-        return after_last(self.body.get("contents"), lambda content: content.get("role") == "model")
-
-    def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
-        step = -1 if latest_first else 1
-        for content in each_object(self.body.get("contents"), step):
-            role = "assistant" if content.get("role") == "model" else "user"
-            yield from text_parts_in(role, content, "parts")[::step]
+    def _role_of(self, message: Json) -> str:
+        return "assistant" if message.get("role") == "model" else "user"
 
     def tool_uses(self) -> list[ToolUse]:
         uses: list[ToolUse] = []
@@ -100,7 +97,7 @@ class GeminiRequest(Request):
         return [
             declaration
             for tool in objects(self.body.get("tools"))
-            for key in ("functionDeclarations", "function_declarations")
+            for key in _TOOL_KEYS
             for declaration in objects(tool.get(key))
         ]
 

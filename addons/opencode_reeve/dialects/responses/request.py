@@ -1,15 +1,12 @@
 from collections.abc import Iterator
 
 from ...jsonio import Json, objects
-from ..conversation import Tool
 from ..request import (
-    Pairing,
+    CallMatcher,
     Request,
     TextPart,
     ToolUse,
-    after_last,
     leading_instructions,
-    message_texts,
     text_parts_in,
 )
 from .adapt import is_made_by_reeve
@@ -20,6 +17,7 @@ from .encode import declared
 class ResponsesApiRequest(Request):
     MEDIA_WORDS = ('"input_image"', '"input_file"')
     HISTORY_KEY = "input"
+    _declared = staticmethod(declared)
     _decode = staticmethod(decode)
     _decode_tools = staticmethod(tools_of)
 
@@ -43,25 +41,19 @@ class ResponsesApiRequest(Request):
         instructions = text_parts_in("system", self.body, "instructions")
         return instructions + leading_instructions(self.body.get("input"))
 
-    def add_tool(self, tool: Tool) -> None:
-        self.body["tools"].append(declared(tool))
-
-    def new_messages(self) -> list[Json]:
-        return after_last(
-            self.body.get("input"),
-            lambda item: item.get("role") == "assistant" or str(item.get("type")).endswith("_call"),
-        )
+    def _is_models(self, item: Json) -> bool:
+        return item.get("role") == "assistant" or str(item.get("type")).endswith("_call")
 
     def text_parts(self, *, latest_first: bool = False) -> Iterator[TextPart]:
         if isinstance(self.body.get("input"), str):
             return iter(text_parts_in("user", self.body, "input"))
-        return message_texts(self.body.get("input"), latest_first)
+        return super().text_parts(latest_first=latest_first)
 
     def tool_uses(self) -> list[ToolUse]:
-        pairing = Pairing()
+        matcher = CallMatcher()
         for item in objects(self.body.get("input")):
             if item.get("type") == "function_call":
-                pairing.call(item.get("call_id"), item, "arguments")
+                matcher.call(item.get("call_id"), item, "arguments")
             elif item.get("type") == "function_call_output":
-                pairing.result(item.get("call_id"), item, "output")
-        return pairing.uses
+                matcher.result(item.get("call_id"), item, "output")
+        return matcher.uses

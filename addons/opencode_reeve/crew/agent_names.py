@@ -1,17 +1,24 @@
 """Which agent a request is from. The plugin says; without it, the traffic often shows."""
 
+from dataclasses import dataclass
+
 from cachetools import LRUCache
 
-from ..crew.roster import member_named_in
 from ..dialects import StreamingCall
+from ..fallback.attempt import Attempt
 from ..opencode.caller import Caller
 from ..opencode.subagents import SUBAGENT_TOOLS, Dispatch, dispatch_in
+from ..pipeline.step import Step
+from ..transport.messages import HttpRequest
+from .roster import member_named_in
 
 _MAX_SESSIONS = 2000
 _MAX_RESPONSES = 256  # a subagent starts while, or just after, the response that orders it streams
 
 
 class AgentNames:
+    """Remembers each session's last calls, among which is the one that starts a subagent."""
+
     def __init__(self) -> None:
         self._known: LRUCache[str, str] = LRUCache(_MAX_SESSIONS)
         self._latest_calls: LRUCache[str, list[StreamingCall]] = LRUCache(_MAX_RESPONSES)
@@ -37,3 +44,17 @@ class AgentNames:
             if dispatch and dispatch.prompt.strip() == (caller.task or "").strip():
                 return dispatch
         return None
+
+
+@dataclass
+class NameAgent(Step):
+    on_error = "skip"
+    names: AgentNames
+
+    async def on_request(self) -> None:
+        self.ctx.agent = self.names.of(self.ctx.caller)
+
+    def on_send(self, attempt: Attempt, http: HttpRequest) -> HttpRequest:
+        if (caller := self.ctx.caller).session and caller.kind == "turn":
+            self.names.watch(caller.session, attempt.reader.calls)
+        return http

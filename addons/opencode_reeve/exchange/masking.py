@@ -1,17 +1,19 @@
-"""Keeps credentials out of the prompts that go to a host which the client did not ask."""
+"""Keeps credentials out of the prompts that go to a host other than the one requested."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..dialects import Dialect
+from ..fallback.attempt import Attempt
+from ..fallback.targets import Target
 from ..jsonio import dumps, loads
+from ..pipeline.step import Step
 from ..providers.credentials import is_public_header, is_secret_name, looks_secret
 from ..providers.registry import Registry
 from ..transport.messages import HttpRequest
-from .targets import Target
 
 # One mark for all: a name could differ after a restart, and a hash would let a password be guessed.
 MARK = "[credential masked by Reeve]"
@@ -23,27 +25,26 @@ _NEVER_ESCAPED = re.compile(r"[\w.-]+", re.ASCII)
 _BACKSLASHES = r"(?:\\(?:u005[cC])?){1,8}"  # they double with each level of JSON within JSON
 
 
-def masked(
-    outgoing_for: Callable[[Target], HttpRequest],
-    requested: Target,
-    sent: HttpRequest,
-    registry: Registry,
-) -> Callable[[Target], HttpRequest]:
-    def masked_for(target: Target) -> HttpRequest:
-        outgoing = outgoing_for(target)
-        if target is requested or _recipient(target) == _recipient(requested):
-            return outgoing
-        values = {
-            _AUTH_SCHEME.sub("", value.strip())
-            for value in _known(requested, sent, registry)
-            if value
-        }
-        # A gateway may be told the model in a header, and it must still find that in the body.
-        secrets = (value for value in values if looks_secret(value) and value not in target.ref)
-        body = mask(outgoing.body, secrets, target.dialect)
-        return outgoing if body is outgoing.body else outgoing.with_body(body)
+class MaskCredentials(Step):
+    on_error = "refuse"
+    sees_own_requests = True
 
-    return masked_for
+    def on_send(self, attempt: Attempt, http: HttpRequest) -> HttpRequest:
+        ctx = self.ctx
+        return masked(http, attempt.target, ctx.requested, ctx.received, ctx.chains.registry)
+
+
+def masked(
+    http: HttpRequest, target: Target, requested: Target, sent: HttpRequest, registry: Registry
+) -> HttpRequest:
+    """`http` as `target` may get it. `sent` is the client's request, to `requested`."""
+    if target is requested or _recipient(target) == _recipient(requested):
+        return http
+    values = {_AUTH_SCHEME.sub("", key.strip()) for key in _known(requested, sent, registry) if key}
+    # A gateway may be told the model in a header, and it must still find that in the body.
+    secrets = (value for value in values if looks_secret(value) and value not in target.ref)
+    body = mask(http.body, secrets, target.dialect)
+    return http if body is http.body else http.with_body(body)
 
 
 def mask(body: bytes, secrets: Iterable[str], dialect: Dialect) -> bytes:
