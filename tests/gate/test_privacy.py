@@ -8,8 +8,8 @@ import socket
 
 import pytest
 from mitmproxy.io import read_flows_from_paths
-
 from opencode_reeve.fallback.masking import MARK
+
 from tests.support.conversing import HISTORY_KEYS
 from tests.support.mitmdump import SCRIPT, wait_for
 from tests.support.provider import HANG, Reply, error, json_reply, says

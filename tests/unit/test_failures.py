@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencode_reeve.config.fallback import FreeSettings, Policy
+from opencode_reeve.config.fallback import FallbackSettings, FreeSettings, Policy
 from opencode_reeve.dialects import CHAT, ApiError
 from opencode_reeve.fallback.cooldowns import Cooldowns
 from opencode_reeve.fallback.failures import Action, Failure, classify_error
-from opencode_reeve.fallback.free_pool import FreeModelPool
 from opencode_reeve.fallback.targets import Target
 from opencode_reeve.providers.credentials import Credential
 from tests.support import recordings
@@ -154,7 +153,7 @@ def test_cooldowns_are_capped_never_shortened_and_tried_soonest_first():
     cooldowns, policy = Cooldowns(lambda: now[0]), Policy()
     a, b, c = (Target("p", name, CHAT, "u", KEY) for name in "abc")
     for target, seconds in ((a, 561_635), (a, 1), (b, 30), (c, 20)):
-        cooldowns.failed(target, Failure("r", Action.COOL_TARGET, seconds), policy)
+        cooldowns.failed(target, Failure("r", Action.COOL_TARGET, seconds), FallbackSettings())
 
     assert cooldowns.order([a, b, c], None, policy) == [c, b, a]
     now[0] = 3599
@@ -172,13 +171,17 @@ def test_session_may_stay_on_its_fallback_for_good():
     assert [cooldowns.order([a, b], session, policy)[0] for session in ("s", "other")] == [b, a]
 
 
-def test_free_model_that_relapses_rests_twice_as_long_up_to_the_cap(caplog):
+def test_free_model_that_relapses_cools_twice_as_long_up_to_the_cap(caplog):
     now = [0.0]
-    lane, target = FreeModelPool(lambda: now[0]), Target("p", "m", CHAT, "u", KEY)
-    failure, settings = Failure("r", Action.NEXT), FreeSettings(cooldown_cap_seconds=2000)
+    cooldowns = Cooldowns(lambda: now[0])
+    target = Target("p", "m", CHAT, "u", KEY, in_free_pool=True)
+    settings = FallbackSettings(free=FreeSettings(cooldown_cap_seconds=2000))
 
-    for outcome in [failure, failure, None, *[failure] * 5]:
-        lane.note(target, outcome, settings)
+    for fails in [True, True, False, *[True] * 5]:
+        if fails:
+            cooldowns.failed(target, Failure("r", Action.NEXT), settings)
+        else:
+            cooldowns.succeeded(target, was_cooling=False)
         now[0] += 5000
 
     assert [message.split()[-2] for message in caplog.messages] == ["600", "1200", "2000"]

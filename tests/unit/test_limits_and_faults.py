@@ -4,6 +4,7 @@ import gzip
 import json
 
 import pytest
+from tests.unit.test_walk import walk
 
 from opencode_reeve.dialects import CHAT, DIALECTS
 from opencode_reeve.fallback.skip_reasons import is_too_small
@@ -13,7 +14,6 @@ from opencode_reeve.providers.credentials import NO_CREDENTIAL
 from opencode_reeve.transport import upstream
 from tests.support import wire
 from tests.support.provider import Reply, says
-from tests.unit.test_walk import walk
 
 
 @pytest.mark.parametrize(

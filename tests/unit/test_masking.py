@@ -12,8 +12,8 @@ from multidict import CIMultiDict
 
 from opencode_reeve.config.fallback import FallbackSettings, ProviderEntry
 from opencode_reeve.dialects import ANTHROPIC, CHAT
-from opencode_reeve.fallback.chains import Chains
 from opencode_reeve.exchange.masking import MARK, mask, masked
+from opencode_reeve.fallback.chains import Chains
 from opencode_reeve.fallback.targets import Target
 from opencode_reeve.opencode.accounts import Account
 from opencode_reeve.providers.catalog import Catalog

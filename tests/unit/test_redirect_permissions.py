@@ -8,7 +8,11 @@ from opencode_reeve.dialects import Call
 from opencode_reeve.opencode.permissions import Rule, allows, allows_all, widenings
 from opencode_reeve.opencode.plugin_report import Origin, read_report, read_session
 from opencode_reeve.opencode.subagents import SUBAGENT_TOOLS
-from opencode_reeve.raven.permissions import NotRedirectedError, subagent_for, subagent_for_questions
+from opencode_reeve.raven.permissions import (
+    NotRedirectedError,
+    subagent_for,
+    subagent_for_questions,
+)
 from tests.support.plugin import ALLOW_ALL, as_v1, report
 
 GREP = Call("grep", {"pattern": "needle"})

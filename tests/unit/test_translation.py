@@ -8,7 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opencode_reeve.dialects import DIALECTS, Capabilities, Conversation, Message, UntranslatableError
+from opencode_reeve.dialects import (
+    DIALECTS,
+    Capabilities,
+    Conversation,
+    Message,
+    UntranslatableError,
+)
 from opencode_reeve.dialects.conversation import Media, Tool, ToolCall, ToolResult
 from opencode_reeve.dialects.translation import ResponseTranslator, translate
 from opencode_reeve.providers.capabilities import capabilities_of

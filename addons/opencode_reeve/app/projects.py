@@ -31,7 +31,7 @@ class Projects:
             return await self.config_in(caller.directory, config)
         report, (_, *above) = caller.origin.report, caller.origin.sessions
         in_use = {session.provider for session in above}
-        # The user chose no tier for a subagent, so a stray API key is no consent to use its provider.
+        # The user chose no tier for a subagent, so a stray API key is no consent to its use.
         is_users_choice = not above or OWN_PROVIDER in in_use
         return await self.config_by(report, config, None if is_users_choice else frozenset(in_use))
 

@@ -31,18 +31,19 @@ def _conflict(caller: Caller) -> str | None:
         return None
     subagent, parent = origin.sessions[:2]
     own, parents = origin.rules_of(subagent), origin.rules_of(parent)
+    name = subagent.agent
     if own is None or parents is None:
         return None
     if parent.agent == "plan" and deciding_rule(own, "edit", "*").effect != "deny":
-        return f"{subagent.agent} was not started, as it writes and plan mode does not"
+        return f"{name} was not started, as it writes and plan mode does not"
     # A rule that allows this very subagent is the user's consent to what it may do.
-    starts = (deciding_rule(parents, tool, subagent.agent) for tool in SUBAGENT_TOOLS)
-    if any(rule.resource == subagent.agent for rule in starts):
+    starts = (deciding_rule(parents, tool, name) for tool in SUBAGENT_TOOLS)
+    if any(rule.resource == name for rule in starts):
         return None
     if rule := wider_power(own, parents):
         return (
-            f'{subagent.agent} was not started, as it would not be bound by the rule "{rule.effect}" '
-            f"that {parent.agent} has for {rule.action}. To let it, allow {subagent.agent} by name "
+            f'{name} was not started, as it would not be bound by the rule "{rule.effect}" '
+            f"that {parent.agent} has for {rule.action}. To let it, allow {name} by name "
             f"in the task permission of {parent.agent}"
         )
     return None

@@ -33,7 +33,7 @@ class Slots:
         self._has_claims = False  # in the store
 
     async def request(self, subagent: str, parent: str | None, model: str) -> asyncio.Event | None:
-        """None if the subagent may run now. Else it keeps its place until it is admitted or freed."""
+        """None if the subagent may run now. Else it is queued until admitted or freed."""
         if self._runs(subagent):
             return None
         waiter = self._waiting.setdefault(subagent, _Waiter(parent, model))

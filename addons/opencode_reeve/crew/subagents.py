@@ -136,7 +136,7 @@ class Subagents:
         return subagent
 
     def mark_running(self, subagent: Subagent) -> None:
-        """It has sent another request: opencode has retried, or its parent has given it more work."""
+        """It has sent another request: a retry, or more work from its parent."""
         task = subagent.task
         if subagent.work.is_reported:
             subagent.work, subagent.unconfirmed = Work(subagent.work.prompt_checksum), Work()

@@ -50,7 +50,7 @@ class Cooldowns:
         return longest if longest and longest.until > self._clock() else None
 
     def order(self, targets: list[Target], key: Hashable, policy: Policy) -> list[Target]:
-        """The order for the session's next request. Those in a cooldown come last, soonest first."""
+        """For the session's next request. Those in a cooldown come last, soonest first."""
         if len(targets) == 1:
             return targets
         affinity = self._affinity(key)

@@ -15,10 +15,10 @@ _QUOTED_CHARACTERS = 500
 
 
 def describe_failures(attempts: list[Attempt]) -> str:
+    failed = ((attempt, attempt.failure) for attempt in attempts if attempt.failure)
     return "; ".join(
-        f"{attempt.target.ref}: {f'{attempt.code} ' if attempt.code else ''}{attempt.failure.reason}"
-        for attempt in attempts
-        if attempt.failure
+        f"{attempt.target.ref}: {f'{attempt.code} ' if attempt.code else ''}{failure.reason}"
+        for attempt, failure in failed
     )
 
 

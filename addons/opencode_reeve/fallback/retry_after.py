@@ -20,7 +20,7 @@ _EPOCH_SECONDS = 1e9  # a number this large is a time, not a wait
 def parse_retry_after(
     error: ApiError, headers: Mapping[str, str], *, limited: bool
 ) -> float | None:
-    """Headers that say when a budget fills come with any response, so they count only if `limited`."""
+    """Rate limit headers come with any response, so they count only if `limited`."""
     known = {name.lower(): value for name, value in headers.items()} | error.headers
     in_text = _IN_TEXT.search(error.message.lower())
     return (

@@ -34,7 +34,7 @@ _PROVIDER = re.compile(r"- Provider ID: (\S+)|The exact model ID is ([^/\s]+)/")
 
 
 class Caller:
-    """Who made a request. For a client other than opencode, `session` is None and little is known."""
+    """Who made a request. For a client other than opencode, `session` is None."""
 
     def __init__(
         self, headers: Mapping[str, str], request: Request | None, origin: Origin | None = None

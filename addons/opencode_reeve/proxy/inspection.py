@@ -82,6 +82,8 @@ class Inspector:
 
 
 class ConversationView(contentviews.Contentview):
+    name = "Conversation"
+
     def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
         flow = metadata.flow
         dialect, request = _read(flow) if isinstance(flow, http.HTTPFlow) else (None, None)

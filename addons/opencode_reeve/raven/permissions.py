@@ -33,7 +33,7 @@ def subagent_for(call: Call, origin: Origin, subagent_tool: SubagentTool) -> str
 
 
 def subagent_for_questions(origin: Origin, subagent_tool: SubagentTool) -> str:
-    """The agent that can search on its own, with no more permissions than the caller. Raises if none."""
+    """An agent that can search, with no more than the caller's permissions. Raises if none."""
     callers = _callers_rules(origin)
 
     def is_fit(rules: Rules) -> bool:

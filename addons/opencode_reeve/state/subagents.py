@@ -47,7 +47,7 @@ class ShellCommand(Struct, array_like=True):
 
 
 class Work(Struct):
-    """What a subagent did since it was last dispatched. It holds prompt text, so no view shows it."""
+    """What a subagent did since its last prompt. It holds command text, so no view shows it."""
 
     prompt_checksum: int = field(default=0, name="prompt_digest")
     files: list[str] = []
