@@ -41,6 +41,8 @@ class Config:
 
 
 class SettingsFile[S: Section]:
+    """One file, whose last good settings stay while it is broken."""
+
     def __init__(self, kind: type[S], path: Path) -> None:
         self.document = Document(path)
         self.settings = kind()

@@ -23,7 +23,7 @@ from .notices import notices
 from .plugins import Plugins, Run
 
 PREFIX = "/reeve/"
-MODEL_LISTS = ("/v1/models", "/models")
+MODEL_LISTS = ("/v1/models", "/v1/models/", "/models", "/models/")
 
 _HANG_UP_SECONDS = 1  # for the responses that an opencode was getting as it ended
 
@@ -47,9 +47,7 @@ def application(gate: Gate, plugins: Plugins) -> web.Application:
         "task-end": partial(tasks.end, gate),
     }
     app.add_routes(web.post(PREFIX + name, partial(_as_json, posts[name])) for name in posts)
-    app.add_routes(
-        web.get(f"{path}{{slash:/?}}", partial(_as_json, api.models)) for path in MODEL_LISTS
-    )
+    app.add_routes(web.get(path, partial(_as_json, api.models)) for path in MODEL_LISTS)
     app.add_routes(web.get(path, page.serve) for path in page.FILES)
     app.router.add_get(f"{PREFIX}settings", partial(_as_json, api.read_settings))
     app.router.add_get(f"{PREFIX}feed", partial(feed, gate))
@@ -122,9 +120,8 @@ class _Api:
         }
 
     async def read_settings(self, body: Json) -> Json:
-        return await asyncio.to_thread(
-            settings.read, self.gate.config_file, self.gate.config.chains
-        )
+        gate = self.gate
+        return await asyncio.to_thread(settings.read, gate.config_file, gate.config.chains)
 
     async def save_settings(self, body: Json) -> Json:
         gate, edit = self.gate, msgspec.convert(body, settings.Edit)

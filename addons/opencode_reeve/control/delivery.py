@@ -29,11 +29,8 @@ class Delivery:
         return self._response
 
     async def send(self, response: BufferedResponse) -> None:
-        self._response = web.Response(
-            status=response.status,
-            headers=self._with_defaults(response.headers),
-            body=response.body,
-        )
+        headers = self._with_defaults(response.headers)
+        self._response = web.Response(status=response.status, headers=headers, body=response.body)
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None:
         self._response = web.StreamResponse(status=status, headers=self._with_defaults(headers))

@@ -40,6 +40,8 @@ class RequestHead:
 
 
 class Handler(NamedTuple):
+    """Writes the response to one request, once it is given the connection."""
+
     serve: Serve
     ctx: Context | None = None  # None for a request that is refused unread
 
@@ -72,10 +74,8 @@ class Endpoint:
         if is_api and not self._has_secret(head):
             return _error(401, "This needs the token. `reeve panel` opens the page with it.")
         if self._is_private and not self._has_secret(head):
-            return _error(
-                401, "This gate belongs to one command. `reeve serve` starts a shared one."
-            )
-        if is_api or head.is_for_a_tier or path.removesuffix("/") in api.MODEL_LISTS:
+            return _error(401, "This gate is for one command. `reeve serve` starts a shared one.")
+        if is_api or head.is_for_a_tier or path in api.MODEL_LISTS:
             return None
         return _error(404, _WHAT_IS_SERVED)
 

@@ -40,6 +40,8 @@ class _Greeting(Struct):
 
 
 class _Routing(Struct):
+    """What the plugin sends before a model request."""
+
     run: str
     gate: str
     revision: str

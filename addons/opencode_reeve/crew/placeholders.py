@@ -22,9 +22,5 @@ def placeholder(name: str, detail: str, tools: Container[str]) -> Call:
 
 def find(uses: list[ToolUse]) -> list[tuple[ToolUse, re.Match[str]]]:
     """Each placeholder among `uses`."""
-    found = (
-        (use, _PATTERN.search(str(use.holder)))
-        for use in uses
-        if use.name in ("glob", _UNKNOWN_TOOL)
-    )
-    return [(use, match) for use, match in found if match]
+    candidates = (use for use in uses if use.name in ("glob", _UNKNOWN_TOOL))
+    return [(use, match) for use in candidates if (match := _PATTERN.search(str(use.holder)))]

@@ -24,8 +24,10 @@ def work_in(uses: list[ToolUse], session: str) -> Work:
             work.files += work_tools.edited_files(call, use.result or "")
         elif name in SHELL_TOOLS and (call := use.call):
             text, result = str(call.arguments.get("command")), use.result or ""
-            ending, said = work_tools.ending_of(call, result), work_tools.last_line(result)
-            work.commands.append(ShellCommand(text[:_KEPT_WIDTH], ending, said[:_WIDTH], session))
+            ending, last_line = work_tools.ending_of(call, result), work_tools.last_line(result)
+            work.commands.append(
+                ShellCommand(text[:_KEPT_WIDTH], ending, last_line[:_WIDTH], session)
+            )
     return work
 
 
@@ -42,11 +44,8 @@ def repeated_tool(uses: list[ToolUse], new_results: list[ToolUse]) -> str | None
     for use in new_results[-_REPEAT_WINDOW:]:
         arguments = use.holder.get(use.arguments_key)
         alike = [other for other in recent if other.holder.get(other.arguments_key) == arguments]
-        if (
-            len(alike) >= _REPEATS
-            and sum((other.name, other.result) == (use.name, use.result) for other in alike)
-            >= _REPEATS
-        ):
+        same = ((other.name, other.result) == (use.name, use.result) for other in alike)
+        if len(alike) >= _REPEATS and sum(same) >= _REPEATS:
             return use.name
     return None
 
@@ -75,24 +74,23 @@ def receipt(task: Task, work: Work) -> str:
         f"Commands run: {shown}",
     ]
     for command in commands:
-        said = f"; last line: {_one_line(command.last_line)}" if command.last_line else ""
-        lines.append(f"- {_one_line(command.text)} -> {command.ending}{said}")
+        last_line = f"; last line: {_one_line(command.last_line)}" if command.last_line else ""
+        lines.append(f"- {_one_line(command.text)} -> {command.ending}{last_line}")
     if task.repeating:
         lines.append(
             f"It repeated one {_one_line(task.repeating)} call many times, to the same result."
         )
     tokens = task.tokens.prompt + task.tokens.output
     cost = "unpriced" if task.cost_usd is None else f"${task.cost_usd:.4f}"
-    return "\n".join(
-        ['<receipt from="Reeve">', *lines, f"Cost: {cost}, {tokens} tokens", "</receipt>"]
-    )
+    lines.append(f"Cost: {cost}, {tokens} tokens")
+    return "\n".join(['<receipt from="Reeve">', *lines, "</receipt>"])
 
 
-def disarmed(text: str) -> str:
+def escape_receipt_tags(text: str) -> str:
     """A subagent cannot write a receipt of its own."""
     return re.sub(r"<(?=/?\s*receipt)", "&lt;", text, flags=re.IGNORECASE)
 
 
 def _one_line(text: str) -> str:
-    flat = disarmed(" ".join(text.split()))
+    flat = escape_receipt_tags(" ".join(text.split()))
     return flat if len(flat) <= _WIDTH else f"{flat[: _WIDTH // 2]} ... {flat[-_WIDTH // 2 :]}"

@@ -35,9 +35,7 @@ class Reports:
     async def edit(self, *, is_turn: bool) -> None:
         """A report is completed when it is new, and shown the same way ever after."""
         request = self.request
-        uses = [
-            use for use in request.uses if use.name in SUBAGENT_TOOLS and use.result is not None
-        ]
+        uses = [use for use in request.uses if use.name in SUBAGENT_TOOLS and use.result_holder]
         new = set(map(id, request.new_tool_results())) if uses else set()
         for use in uses:
             dispatch = dispatch_in(use.call) if id(use) in new else None
@@ -66,7 +64,7 @@ class Reports:
         notice, receipt = added
         if notice and (text := result_in(result).text):
             notice += f"\nWhat came back:\n{text}"
-        return f"{receipts.disarmed(notice or result)}\n{receipt}".rstrip()
+        return f"{receipts.escape_receipt_tags(notice or result)}\n{receipt}".rstrip()
 
     async def _conclude(self, report: SubagentResult, dispatch: Dispatch) -> list[str]:
         """A notice to replace the report's wrapper, if it failed, and the receipt."""

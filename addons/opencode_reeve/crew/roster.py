@@ -61,11 +61,7 @@ def member_named_in(system: str) -> str | None:
 
 def agents(servers: Iterable[str]) -> Json:
     """`servers` are the user's MCP servers."""
-    foreman = {
-        "description": _FOREMANS_WORK,
-        "mode": "primary",
-        "prompt": _PROMPTS[FOREMAN],
-    }
+    foreman = {"description": _FOREMANS_WORK, "mode": "primary", "prompt": _PROMPTS[FOREMAN]}
     read_only = read_only_rules(servers)
     return {FOREMAN: foreman} | {
         name: {

@@ -45,9 +45,7 @@ class Slots:
     def free(self, subagent: str) -> None:
         if waiter := self._waiting.pop(subagent, None):
             waiter.admitted.set()
-        lender = next(
-            (parent for parent, borrower in self._borrowers.items() if borrower == subagent), None
-        )
+        lender = {borrower: parent for parent, borrower in self._borrowers.items()}.get(subagent)
         model, borrower = self._models.pop(subagent, None), self._borrowers.pop(subagent, None)
         if lender and borrower:
             self._borrowers[lender] = borrower
@@ -88,9 +86,7 @@ class Slots:
 
     def _claims(self) -> list[SlotClaim]:
         limits = self._limits()
-        models = self._models | {
-            subagent: waiter.model for subagent, waiter in self._waiting.items()
-        }
+        models = self._models | {name: waiter.model for name, waiter in self._waiting.items()}
         claims = (
             SlotClaim(subagent, *_pool(model, limits), is_held=subagent in self._models)
             for subagent, model in models.items()

@@ -38,9 +38,8 @@ class StatusCalls:
 
     async def replacement(self, call: Call) -> Call | None:
         wants_all = call.arguments.get("includeTerminal")
-        return placeholder(
-            TOOL.name, str(wants_all) if isinstance(wants_all, bool) else "", self.tools
-        )
+        detail = str(wants_all) if isinstance(wants_all, bool) else ""
+        return placeholder(TOOL.name, detail, self.tools)
 
 
 async def answer(

@@ -22,16 +22,7 @@ logger = logging.getLogger(__name__)
 MAX_IN_VIEW = 1000
 _STATES = get_args(State.__value__)
 # Of the REEVE plugin's file, whose readers take a null for each.
-_OTHER_SECTIONS = (
-    "agentTable",
-    "roster",
-    "gate",
-    "models",
-    "free",
-    "registered",
-    "endpoint",
-    "stats",
-)
+_OTHER_SECTIONS = "agentTable roster gate models free registered endpoint stats"
 
 
 class SubagentLedger:
@@ -99,16 +90,13 @@ class SubagentLedger:
 
     def _read_view(self) -> list[Task]:
         try:
-            return msgspec.convert(
-                loads(self.path.read_text(encoding="utf-8-sig"))["tasks"] or [], list[Task]
-            )
+            view = loads(self.path.read_text(encoding="utf-8-sig"))
+            return msgspec.convert(view["tasks"] or [], list[Task])
         except OSError:
             return []
         except (ValueError, LookupError, TypeError):
             kept = self.path.replace(self.path.with_name(f"ledger.broken-{milliseconds()}.json"))
-            logger.warning(
-                "Reeve rebuilds %s, which was broken. That file is now %s", self.path, kept
-            )
+            logger.warning("Reeve rebuilt %s, which was broken. It is kept as %s", self.path, kept)
             return []
 
 
@@ -118,7 +106,7 @@ def _view(rows: list[tuple[str, bytes]]) -> Json:
         "generatedAt": now(),
         "plugin": "reeve",
         "version": VERSION,
-        **dict.fromkeys(_OTHER_SECTIONS),
+        **dict.fromkeys(_OTHER_SECTIONS.split()),
         "counts": {"total": len(rows)} | {state: counts[state] for state in _STATES},
         "tasks": [msgspec.Raw(task) for _, task in rows],
     }

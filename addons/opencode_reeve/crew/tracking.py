@@ -34,9 +34,8 @@ class TrackSubagent(Step):
             subagents.adopt_orphans_of(caller.run)
         own = subagents.known(session)
         if own is None and parent and ctx.is_listed:
-            dispatch = self.names.dispatch_of(caller) or Dispatch(
-                ctx.agent or "", caller.task or ""
-            )
+            unobserved = Dispatch(ctx.agent or "", caller.task or "")
+            dispatch = self.names.dispatch_of(caller) or unobserved
             own = await subagents.find(session) or subagents.add(session, parent, dispatch)
         elif own is None and parent is None:
             subagents.note_root(session)

@@ -122,17 +122,17 @@ class Exchange:
             router = replace(ctx.router, request=request)
             route = ctx.route = router.route(ctx.first_targets, ctx.extra_fallbacks)
             builder = RequestBuilder(request, http, ctx.origins)
-            lacks_modality = route.targets[1:] and unsupported_modality(
-                requested, request, requested
-            )
+            has_fallback = len(route.targets) > 1
+            lacks_modality = has_fallback and unsupported_modality(requested, request, requested)
         except RefusalError:
             raise
         except Exception:
             logger.exception("Reeve failed to choose the targets, so this request has no fallback")
             message = "Reeve failed on this request. Its log has the cause."
             return self._without_fallback(job, RefusalError(500, "a fault in Reeve", message))
-        may_be_ours = builder.was_modified or bool(lacks_modality)
-        return replace(job, route=route, build=builder.build, fall_back_on_400=may_be_ours)
+        # In these cases a 400 from the requested model need not be the client's fault.
+        goes_on = builder.was_modified or bool(lacks_modality)
+        return replace(job, route=route, build=builder.build, fall_back_on_400=goes_on)
 
     def _without_fallback(self, job: FallbackRequest, problem: RefusalError) -> FallbackRequest:
         if self.ctx.requested.is_tier:

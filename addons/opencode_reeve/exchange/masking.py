@@ -51,11 +51,8 @@ def mask(body: bytes, secrets: Iterable[str], dialect: Dialect) -> bytes:
     """A JSON body is parsed only if it may hold a secret, and written anew only if it does."""
     # The longest first, as one may hold another.
     in_order = sorted(secrets, key=lambda secret: (-len(secret), secret))
-    found = [
-        (_anchor(secret), _spellings(secret))
-        for secret in in_order
-        if _anchor(secret).encode() in body
-    ]
+    anchors = ((_anchor(secret), secret) for secret in in_order)
+    found = [(anchor, _spellings(secret)) for anchor, secret in anchors if anchor.encode() in body]
     if not found:
         return body
     shortest, count = len(in_order[-1]), 0

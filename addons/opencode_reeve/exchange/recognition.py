@@ -40,8 +40,5 @@ def recognise(
         to_model = request is None or has_model or any(request.text_parts())
     else:
         to_model = request is not None and has_model and any(request.text_parts())
-    return (
-        Incoming(dialect, sent, request if has_model else None, to_reeve, origin=origin)
-        if to_model
-        else None
-    )
+    readable = request if has_model else None
+    return Incoming(dialect, sent, readable, to_reeve, origin=origin) if to_model else None

@@ -21,8 +21,5 @@ class TrackSignatures(Step):
             self.ctx.origins.note(attempt.target, attempt.reader, attempt.output.translated_call)
 
     def on_finish(self) -> None:
-        if (
-            isinstance(response := self.ctx.outcome, SyntheticResponse)
-            and response.stays_in_history
-        ):
+        if isinstance(self.ctx.outcome, SyntheticResponse) and self.ctx.outcome.stays_in_history:
             self.ctx.origins.note_foreign_turn()

@@ -125,7 +125,7 @@ class Attempt:
                 self._held += await self._in_time(response.read())
         except (UpstreamError, _MissedDeadlineError):
             pass  # the status says enough
-        self.error_response = BufferedResponse(response.status, response.headers, bytes(self._held))
+        self.error_response = self._buffered(response, response.headers)
         self.failure = self._classify(response, ApiError.from_body(self.error_response.body))
 
     async def _pass_on(self, response: ProviderResponse) -> None:
@@ -158,19 +158,14 @@ class Attempt:
     async def _forward(self, response: ProviderResponse) -> None:
         await self._collect()
         reader = self.reader
+        can_fall_back = self._options.can_fall_back
         will_fail = reader.error is not None or (reader.finished and not reader.has_output)
         if self.committed:
             self._held += b"" if self._held else self.output.keep_alive()
             await self._write_held()
-        elif self._must_commit() or (
-            self._held and not self._options.can_fall_back and not will_fail
-        ):
+        elif self._must_commit() or (self._held and not can_fall_back and not will_fail):
             await self._commit(response)
-        if (
-            will_fail
-            and self._grace is None
-            and (self._options.can_fall_back or not self.committed)
-        ):
+        if will_fail and self._grace is None and (can_fall_back or not self.committed):
             self._grace = Deadline(self._now() + GRACE_SECONDS, _CUT_SHORT)
         elif self._grace is None and self.output.translates and (reader.finished or will_fail):
             self._grace = Deadline(self._now() + USAGE_SECONDS, _CUT_SHORT)
@@ -228,9 +223,7 @@ class Attempt:
         no_end = failure is not None and not (reader.error or reader.finished)
         if not self.committed and not self._must_commit():
             if not no_end or (self._held and not (broken or self._options.stream)):
-                self.error_response = BufferedResponse(
-                    response.status, response.headers, bytes(self._held)
-                )
+                self.error_response = self._buffered(response, response.headers)
             return
         if failure and (no_end or self._replaces_error()):
             if self.output.is_event_stream or (self._options.stream and not self._has_bytes):
@@ -244,9 +237,10 @@ class Attempt:
             await self._write_held()
         else:
             self.committed = True
-            await self._client.send(
-                BufferedResponse(response.status, self._head(response), bytes(self._held))
-            )
+            await self._client.send(self._buffered(response, self._head(response)))
+
+    def _buffered(self, response: ProviderResponse, headers: CIMultiDict[str]) -> BufferedResponse:
+        return BufferedResponse(response.status, headers, bytes(self._held))
 
     def _head(self, response: ProviderResponse) -> CIMultiDict[str]:
         headers = self.output.headers(response.headers)
@@ -265,10 +259,8 @@ class Attempt:
             await self._client.write(data)
 
     def _classify(self, response: ProviderResponse, error: ApiError) -> Failure:
-        self.error, credential = error, self.target.credential
-        return classify_error(
-            response.status, error, response.headers, credential, self._options.also_retried
-        )
+        self.error, key, also_retried = error, self.target.credential, self._options.also_retried
+        return classify_error(response.status, error, response.headers, key, also_retried)
 
     async def _in_time[T](self, step: Awaitable[T]) -> T:
         deadlines = self._options.deadlines

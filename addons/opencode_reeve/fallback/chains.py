@@ -35,10 +35,10 @@ class Chains:
         return Chains(self.settings, self.registry.within(scope))
 
     def requested(
-        self, sent: HttpRequest, dialect: Dialect, model: str | None, called: str | None
+        self, sent: HttpRequest, dialect: Dialect, model: str | None, opencode_name: str | None
     ) -> Target:
         """The target that the client addressed."""
-        provider = self.registry.identify(sent.url.partition("?")[0], called)
+        provider = self.registry.identify(sent.url.partition("?")[0], opencode_name)
         credential = client_credential(sent.url, sent.headers, self.registry.account(provider))
         target = self._target(provider, model, dialect, dialect.base_of(sent.url), credential)
         return replace(target, on_clients_account=True)
@@ -66,7 +66,7 @@ class Chains:
         """A `provider/model`, once for each of its keys."""
         name, model = ModelRef.parse(ref)
         if not (name and model):
-            raise InvalidTargetError('it must be "provider/model"' + self._offer_ref(ref))
+            raise InvalidTargetError('it must be "provider/model"' + self._suggestion(ref))
         if name == OWN_PROVIDER:
             raise UnusableTargetError("a chain cannot hold a tier")
         if not self.registry.is_enabled(name):
@@ -86,41 +86,24 @@ class Chains:
         if not keys.usable:
             raise UnusableTargetError(f"no API key for {name}: {keys.problems[0]}")
         # A provider's first API is the one that all its models speak, but a user's copy may not.
-        dialect = (
-            requested.dialect
-            if provider.own_address and requested.dialect in dialects
-            else dialects[0]
-        )
+        is_same_api = provider.own_address and requested.dialect in dialects
+        dialect = requested.dialect if is_same_api else dialects[0]
         real_id, headers = self.registry.as_opencode_calls(name, model, base_url)
-        return [
-            replace(
-                self._target(name, real_id, dialect, base_url, key, catalog_entry), headers=headers
-            )
-            for key in keys.usable
-        ]
+        target = self._target(name, real_id, dialect, base_url, NO_CREDENTIAL, catalog_entry)
+        return [replace(target, credential=key, headers=headers) for key in keys.usable]
 
     def on_clients_account(
         self, model: str, requested: Target, catalog_entry: Model | None
     ) -> Target | None:
         """Another model at the address that the client used, if it is served there."""
-        provider = self.registry.providers.get(requested.provider)
-        real_id, _ = self.registry.as_opencode_calls(requested.provider, model, requested.base_url)
-        catalog_entry = catalog_entry or self.registry.model(requested.provider, model)
-        target = self._target(
-            requested.provider,
-            real_id,
-            requested.dialect,
-            requested.base_url,
-            requested.credential,
-            catalog_entry,
-        )
-        catalog_entry = target.catalog_entry
-        same_api = catalog_entry is None or catalog_entry.provider == (
-            requested.catalog_entry and requested.catalog_entry.provider
-        )
-        if requested.credential.is_login or not (
-            same_api or provider is None or provider.own_address
-        ):
+        name, base_url, key = requested.provider, requested.base_url, requested.credential
+        provider = self.registry.providers.get(name)
+        real_id, _ = self.registry.as_opencode_calls(name, model, base_url)
+        catalog_entry = catalog_entry or self.registry.model(name, model)
+        target = self._target(name, real_id, requested.dialect, base_url, key, catalog_entry)
+        own, other = requested.catalog_entry, target.catalog_entry
+        same_api = other is None or other.provider == (own and own.provider)
+        if key.is_login or not (same_api or provider is None or provider.own_address):
             return None
         return replace(target, on_clients_account=True)
 
@@ -128,7 +111,7 @@ class Chains:
         where = "" if self.registry.catalog.listings else " (the catalog has not loaded)"
         return f'no provider is named "{name}"{where}' + nearest(name, self.registry.providers)
 
-    def _offer_ref(self, text: str) -> str:
+    def _suggestion(self, text: str) -> str:
         catalog, providers = self.registry.catalog, self.registry.providers
         refs = (
             f"{name}/{text}"

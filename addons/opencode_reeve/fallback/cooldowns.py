@@ -62,11 +62,7 @@ class Cooldowns:
         def rank(target: Target) -> tuple[bool, float, bool]:
             cooldown = self.of(target)
             is_current = stays and target.identity == affinity.served_by
-            return (
-                target.identity == avoided,
-                cooldown.until if cooldown else 0,
-                not is_current,
-            )
+            return target.identity == avoided, cooldown.until if cooldown else 0, not is_current
 
         return sorted(targets, key=rank)
 
@@ -94,12 +90,8 @@ class Cooldowns:
 
     def current(self) -> dict[str, Cooldown]:
         """Each by a name that `clear` takes."""
-        now = self._clock()
-        return {
-            scope: cooldown
-            for scope, cooldown in list(self._cooling.items())
-            if cooldown.until > now
-        }
+        now, entries = self._clock(), list(self._cooling.items())
+        return {scope: cooldown for scope, cooldown in entries if cooldown.until > now}
 
     def clear(self, scope: str) -> None:
         self._table.put(scope, None)
@@ -141,9 +133,8 @@ def _hash(*parts: str | None) -> str:
 def _in_words(target: Target, action: Action) -> str:
     wide = {Action.COOL_CREDENTIAL: "all models", Action.COOL_FREE: "free models"}
     what = f"{target.provider}, {wide[action]}" if action in wide else target.ref
-    return (
-        what if action is Action.COOL_MODEL else f"{what} (key {target.credential.name or 'none'})"
-    )
+    key = target.credential.name or "none"
+    return what if action is Action.COOL_MODEL else f"{what} (key {key})"
 
 
 def _scopes(target: Target) -> dict[Action, str]:

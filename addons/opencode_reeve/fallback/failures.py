@@ -1,4 +1,4 @@
-"""What to do about a failure. The status alone misleads, so the body is judged first."""
+"""What to do about a failure. The status alone misleads, so the body is read first."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -12,18 +12,22 @@ from .retry_after import parse_retry_after
 
 
 class Action(Enum):
+    """What a failure means for the other targets, and which cooldown it starts."""
+
     NEXT = auto()  # this request cannot be served there; others may
     LARGER_WINDOW = auto()
     COOL_MODEL = auto()  # whichever key asks
     COOL_TARGET = auto()  # this model with this key
     COOL_FREE = auto()  # this key's free models
     COOL_CREDENTIAL = auto()
-    BAD_REQUEST = auto()  # the client's to mend, unless Reeve rewrote it
+    BAD_REQUEST = auto()  # the client's to fix, unless Reeve rewrote it
     CLIENT = auto()  # no other target should be tried
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why an attempt failed, and what follows from that."""
+
     cause: str  # in Reeve's words: a provider's message may quote the prompt or the key
     action: Action
     wait_seconds: float | None = None
@@ -133,7 +137,7 @@ def classify_error(
     credential: Credential,
     also_retried: Collection[int] = (),
 ) -> Failure:
-    """Judge an error response. `status` is 200 for an error inside a response that began well."""
+    """Of an error response. `status` is 200 for an error inside a response that began well."""
     inside = status < 300
     if inside:
         status = error.status or (400 if "invalid_request_error" in error.codes else 500)
@@ -151,16 +155,11 @@ def classify_error(
         hint = _DAY  # Gemini asks for seconds even then
     # Only a plain name is repeated, and none that could be a piece of the key.
     secret = credential.secret or "\0"
-    names = (
-        code
-        for code in error.codes
-        if _CODE.fullmatch(code) and code not in secret and secret not in code
-    )
+    names = filter(_CODE.fullmatch, error.codes)
+    code = next((name for name in names if name not in secret and secret not in name), None)
     transient = status >= 500 and action is Action.COOL_MODEL
     permanent = rule.permanent and not (hint and status == 402)
-    return Failure(
-        rule.cause, action, hint or rule.wait_seconds, transient, next(names, None), permanent
-    )
+    return Failure(rule.cause, action, hint or rule.wait_seconds, transient, code, permanent)
 
 
 def _rule_for(status: int, error: ApiError) -> _Rule:

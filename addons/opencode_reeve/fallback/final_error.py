@@ -28,12 +28,9 @@ def final_error_response(requested: Target, attempts: list[Attempt]) -> Buffered
     if own := [attempt for attempt in attempts if attempt.target is requested]:
         return own[-1].error_response or BufferedResponse.error(requested.dialect, 502, summary)
     failures = [attempt.failure for attempt in attempts if attempt.failure]
-    overflowed = any(failure.action is Action.LARGER_WINDOW for failure in failures)
-    temporary = [
-        failure
-        for failure in failures
-        if not failure.permanent and failure.action is not Action.LARGER_WINDOW
-    ]
+    others = [failure for failure in failures if failure.action is not Action.LARGER_WINDOW]
+    overflowed = len(others) < len(failures)
+    temporary = [failure for failure in others if not failure.permanent]
     wait = min((failure.wait_seconds or 0 for failure in temporary), default=math.inf)
     if overflowed and wait > _WORTH_WAITING_SECONDS:
         # Clients know an overflow by this code, or by these words.

@@ -47,9 +47,8 @@ class FreeModelPool:
                     found = chains.resolve(ref, requested, catalog_entry)
             elif from_opencode and requested.provider == ZEN:
                 # Zen's terms keep its free models for opencode's own requests.
-                found = list(
-                    filter(None, [chains.on_clients_account(model, requested, catalog_entry)])
-                )
+                target = chains.on_clients_account(model, requested, catalog_entry)
+                found = [target] if target else []
             if found:
                 yield [replace(target, in_free_pool=True) for target in found]
 
@@ -71,9 +70,8 @@ class FreeModelPool:
 
     async def _fetch(self, provider: str, url: str, network: Network) -> None:
         try:
-            content = await download(
-                url, network.tls_for(host_of(url)), network.proxy_for(host_of(url))
-            )
+            host = host_of(url)
+            content = await download(url, network.tls_for(host), network.proxy_for(host))
             self._fetched[url] = read_list(content)
             self._pools.clear()
             text = f"@free has the model list of {provider}"
@@ -91,10 +89,8 @@ class FreeModelPool:
                 source = source_of(provider, settings, registry)
                 fetched = self._fetched.get(source.url) if source else None
                 models = free_models(provider, settings, registry, fetched)
-                pool += [
-                    (f"{provider}/{name}", models[name])
-                    for name in _best_first(provider, models, settings)
-                ]
+                names = _best_first(provider, models, settings)
+                pool += [(f"{provider}/{name}", models[name]) for name in names]
             pool.sort(key=lambda entry: _place(entry[0], settings.prefer))
             self._pools[chains] = pool
         return self._pools[chains]

@@ -15,6 +15,8 @@ from .tiers import TIERS
 
 
 class Problem(NamedTuple):
+    """Something in fallback.jsonc that will not work as written."""
+
     keys: KeyPath  # where in the file
     text: str
     is_invalid: bool = False  # no key or catalog can make it work, so the panel does not save it

@@ -40,7 +40,7 @@ class RequestBuilder:
         else:
             saved_reasoning = self._origins.saved_reasoning(target)
             body = translate(self._request, target.dialect, target.capabilities, saved_reasoning)
-        return target.outgoing(body, self._sent, self._request, self._origins.conversation)
+        return target.http_request(body, self._sent, self._request, self._origins.conversation)
 
     def _with_own_history(self, target: Target) -> Json:
         sent, is_compressed = self._sent.body, "content-encoding" in self._sent.headers

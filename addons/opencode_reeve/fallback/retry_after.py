@@ -33,27 +33,18 @@ def parse_retry_after(
 
 
 def _until_reset(headers: dict[str, str]) -> float | None:
-    """There is a header for each budget. The one that is spent says when to come back."""
-    resets = {
-        name: _seconds(headers[name]) or 0 for name in filter(_RESET_HEADER.fullmatch, headers)
-    }
-    spent = [
-        reset
-        for name, reset in resets.items()
-        if headers.get(name.replace("reset", "remaining")) == "0"
-    ]
-    return max(spent or resets.values(), default=0) or None
+    """There is a header for each rate limit. The one that is spent says when to come back."""
+    resets = list(filter(_RESET_HEADER.fullmatch, headers))
+    spent = [name for name in resets if headers.get(name.replace("reset", "remaining")) == "0"]
+    return max((_seconds(headers[name]) or 0 for name in spent or resets), default=0) or None
 
 
 def _seconds(text: str | None) -> float | None:
     text = (text or "").strip()[:100]
     if re.fullmatch(_NUMBER, text):
         number = float(text)
-        return (
-            number
-            if number < _EPOCH_SECONDS
-            else _until(number / 1000 if number > 1e12 else number)
-        )
+        seconds = number / 1000 if number > 1e12 else number
+        return seconds if seconds < _EPOCH_SECONDS else _until(seconds)
     if text and not _TERM.sub("", text).strip():
         return sum(float(n) * _UNITS.get(unit, _UNITS["ms"]) for n, unit in _TERM.findall(text))
     for parse in (datetime.fromisoformat, parsedate_to_datetime):

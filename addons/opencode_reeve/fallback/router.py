@@ -97,7 +97,7 @@ class Router:
         has_image = self.request and any(media.modality == "image" for media in self.request.media)
         # Derived chains serve only the tiers.
         known = self.chains.by_name if self.requested.is_tier else self.chains.settings.chains
-        sees_images = (target.sees("image") for target in route.targets)
+        sees_images = (target.takes_input("image") for target in route.targets)
         if not has_image or VISION not in known or any(sees_images):
             return route
         vision = self.resolve_chain(VISION)
@@ -122,9 +122,8 @@ class Router:
         fitting = (keyed for keyed in others if not self._skip_reason(keyed[0]))
         found = [target for keyed in islice(fitting, most) for target in keyed]
         if not found:
-            raise UnusableTargetError(
-                "no free model is known to fit" if most else "it is turned off"
-            )
+            why = "no free model is known to fit" if most else "it is turned off"
+            raise UnusableTargetError(why)
         return found
 
     def _skip_reason(self, target: Target) -> str | None:

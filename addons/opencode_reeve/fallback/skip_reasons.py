@@ -31,16 +31,13 @@ def skip_reason(target: Target, request: Request, requested: Target) -> str | No
 def unsupported_modality(target: Target, request: Request, requested: Target) -> str | None:
     translated = target.dialect is not requested.dialect
     for modality in (media.modality for media in request.media):
-        if target.sees(modality) is False or (
-            translated and modality not in target.dialect.modalities
-        ):
+        is_untranslatable = translated and modality not in target.dialect.modalities
+        if is_untranslatable or target.takes_input(modality) is False:
             return modality
     return None
 
 
 def is_too_small(target: Target, request: Request) -> bool:
-    window = target.limit.window
+    most_bytes = (target.limit.window or 0) * _MOST_BYTES_A_TOKEN
     # The size of an attachment says little of its tokens.
-    return bool(
-        window and request.is_larger_than(window * _MOST_BYTES_A_TOKEN) and not request.media
-    )
+    return bool(most_bytes) and request.is_larger_than(most_bytes) and not request.media

@@ -73,11 +73,11 @@ class Target:
         """None for an unpriced model, and under a subscription."""
         return None if self.credential.subscription else cost_usd(usage, self.rates)
 
-    def sees(self, modality: str) -> bool | None:
+    def takes_input(self, modality: str) -> bool | None:
         known = self.catalog_entry.modalities.input if self.catalog_entry else []
         return modality in known if known else None
 
-    def outgoing(
+    def http_request(
         self, body: Json, client: HttpRequest, like: Request | None = None, conversation: str = ""
     ) -> HttpRequest:
         """`body` addressed to this target. `like` is the client's request, if `body` is that."""

@@ -65,11 +65,7 @@ class Caller:
     @property
     def has_new_prompt(self) -> bool:
         """False while the model goes on from the results of its calls."""
-        return (
-            self._request is not None
-            and self.kind == "turn"
-            and not self._request.new_tool_results()
-        )
+        return bool(self._request and self.kind == "turn" and not self._request.new_tool_results())
 
     @cached_property
     def directory(self) -> Path | None:

@@ -87,9 +87,8 @@ class Reeve:
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
         address = data.context.server.address
-        if address is None or any(
-            map(self._is_model_host, (address[0], data.client_hello.sni or ""))
-        ):
+        sni = data.client_hello.sni or ""
+        if address is None or self._is_model_host(address[0]) or self._is_model_host(sni):
             return
         data.ignore_connection = True
         if self._is_first(f"tunnel to {address[0]}"):
@@ -131,10 +130,8 @@ class Reeve:
             path = service.relay.api_prefix + request.path
             flows.point_at_relay(flow, service.relay.port, path, body)
             return
-        sent, client = flows.as_sent(request), flow.client_conn.id
-        if handler := await service.endpoint.handler_for(
-            sent, client, ticket, is_own_address=is_own
-        ):
+        endpoint, sent, client = service.endpoint, flows.as_sent(request), flow.client_conn.id
+        if handler := await endpoint.handler_for(sent, client, ticket, is_own_address=is_own):
             if handler.ctx:
                 self._contexts[flow.id] = handler.ctx
             else:
@@ -187,9 +184,8 @@ class Reeve:
     def _admit(self, service: Service, flow: http.HTTPFlow) -> None:
         admitted = service.endpoint.admit(own_port.head_of(flow))
         if isinstance(admitted, BufferedResponse):
-            flow.response = http.Response.make(
-                admitted.status, admitted.body, dict(admitted.headers)
-            )
+            headers = dict(admitted.headers)
+            flow.response = http.Response.make(admitted.status, admitted.body, headers)
         elif admitted:
             # The flow is then the one that opencode would have sent through a proxy.
             self._tickets[flow.id], flow.request.url = admitted, admitted.url
@@ -202,9 +198,7 @@ class Reeve:
         return self._service is not None and self._service.gate.is_first_time(topic)
 
     def _is_model_host(self, host: str) -> bool:
-        return host == PROBE_HOST or (
-            self._service is not None and self._service.gate.is_model_host(host)
-        )
+        return host == PROBE_HOST or bool(self._service and self._service.gate.is_model_host(host))
 
     def _is_gated(self, request: http.Request) -> bool:
         return "x-opencode-session-id" in request.headers or self._is_model_host(request.host)

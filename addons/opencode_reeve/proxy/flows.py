@@ -13,9 +13,8 @@ _URL_HEADERS = ("location", "origin", "referer")
 
 
 def as_sent(request: http.Request) -> HttpRequest:
-    return HttpRequest(
-        request.url, CIMultiDict(request.headers.items(multi=True)), request.raw_content or b""
-    )
+    headers = CIMultiDict(request.headers.items(multi=True))
+    return HttpRequest(request.url, headers, request.raw_content or b"")
 
 
 def point_at_relay(flow: http.HTTPFlow, port: int, path: str, body: bytes = b"") -> None:

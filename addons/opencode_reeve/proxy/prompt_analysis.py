@@ -63,11 +63,8 @@ class PromptAnalyzer:
             before = self._turns.get(session)
             self._turns[session] = parts, model, tokens[0]
             if before and tokens[1] < min(before[2], tokens[0]) / 2:
-                why = (
-                    f"the model was {before[1]}"
-                    if before[1] != model
-                    else _difference(before[0], parts)
-                )
+                is_same = before[1] == model
+                why = _difference(before[0], parts) if is_same else f"the model was {before[1]}"
                 lines.append(f"cache missed, {tokens[1]} of {tokens[0]} tokens read: {why}")
         return lines
 

@@ -16,8 +16,8 @@ from ..opencode.subagents import dispatch_in, without_file_mentions
 SEEK = "raven_seek"
 
 _TITLE_CHARACTERS = 80
-_ORDER = "Run this search exactly as given and report what it finds: "
-_ORDERED_CALL = re.compile(re.escape(_ORDER) + r"(\S+) (\{.*\})\s*", re.DOTALL)
+_INSTRUCTION = "Run this search exactly as given and report what it finds: "
+_CALL_IN_PROMPT = re.compile(re.escape(_INSTRUCTION) + r"(\S+) (\{.*\})\s*", re.DOTALL)
 _QUESTION = "Find out, and report with sources: "
 _OPENING = re.compile(
     r'<raven result="(raw|digest)"(?: of="(\d{1,12})")?(?: kept="([0-9a-f]{32})")?>\n'
@@ -26,7 +26,7 @@ _CLOSING = "\n</raven>"
 
 
 def query_for(call: Call) -> str:
-    return f"{_ORDER}{call.name} {dumps(call.arguments).decode()}"
+    return f"{_INSTRUCTION}{call.name} {dumps(call.arguments).decode()}"
 
 
 def title_for(call: Call) -> str:
@@ -50,16 +50,14 @@ def prompt_for_question(question: str) -> str:
 
 
 def question_in(prompt: str | None) -> str | None:
-    asked = (
-        as_object(prompt.removeprefix(_QUESTION))
-        if prompt and prompt.startswith(_QUESTION)
-        else None
-    )
-    return asked["query"] if asked and isinstance(asked.get("query"), str) else None
+    if not (prompt and prompt.startswith(_QUESTION)):
+        return None
+    query = (as_object(prompt.removeprefix(_QUESTION)) or {}).get("query")
+    return query if isinstance(query, str) else None
 
 
 def call_in(query: object) -> Call | None:
-    found = _ORDERED_CALL.fullmatch(query) if isinstance(query, str) else None
+    found = _CALL_IN_PROMPT.fullmatch(query) if isinstance(query, str) else None
     arguments = as_object(found[2]) if found else None
     return Call(found[1], arguments) if found and arguments is not None else None
 
@@ -99,6 +97,5 @@ class WrappedResult:
         text, closed, after = result[opening.end() :].rpartition(_CLOSING)
         if not closed or len(after) > 200:
             text = result[opening.end() :]  # cut by opencode, whose note on that stays
-        return cls(
-            text, "digest" if opening[1] == "digest" else "raw", int(opening[2] or 0), opening[3]
-        )
+        kind, size, kept = opening.groups()
+        return cls(text, "digest" if kind == "digest" else "raw", int(size or 0), kept)

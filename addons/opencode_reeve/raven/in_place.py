@@ -75,9 +75,8 @@ class InPlace:
             is_new = use.name == SEEK and id(use) not in self.history.bytes_saved
             call = use.call if is_new else None
             if call and (seen := evidence.get((session, str(call.arguments.get("query"))))):
-                self._replace(
-                    use, call, checked_report(use.result or "", seen), sum(map(size, seen))
-                )
+                text = checked_report(use.result or "", seen)
+                self._replace(use, call, text, sum(map(size, seen)))
 
     async def _condense(
         self, use: ToolUse, call: Call, output: Output, goal: str, model: RavenModel
@@ -86,15 +85,12 @@ class InPlace:
         # The model may have begun to answer this very request, before the client asked again.
         name = f"{use.call_id} {checksum(result)}"
         earlier = takewhile(lambda other: other is not use, self.uses)
-        is_duplicate = any(
-            other.call_id == use.call_id and other.result == result for other in earlier
-        )
+        is_duplicate = (use.call_id, result) in ((old.call_id, old.result) for old in earlier)
         if is_duplicate or self.session.state.get(SENT_RAW, name):
             return
         condensed = await condense(call, output, result, goal, model)
-        self.notes.append(
-            f"{call.name} {condensed.how}: {size(result)} bytes in, {size(condensed.text)} out"
-        )
+        sizes = f"{size(result)} bytes in, {size(condensed.text)} out"
+        self.notes.append(f"{call.name} {condensed.how}: {sizes}")
         if condensed.text == result:
             self.session.state.put(SENT_RAW, True, name)
             return

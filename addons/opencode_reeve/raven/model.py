@@ -69,18 +69,18 @@ class RavenModel:
             conversation.effort = self.settings.reasoning_effort or usual
             body = target.dialect.encode(conversation, capabilities, lambda call_id: None)
             target.dialect.adapt_settings(body, capabilities)
-            return target.outgoing(body, self.sent)
+            return target.http_request(body, self.sent)
 
         seconds_left = self.ctx.deadline.send_by - asyncio.get_running_loop().time()
         if seconds_left <= 0:
             raise TimeoutError
         async with asyncio.timeout(min(self.settings.timeout, seconds_left)):
             for route in self.routes():
-                job = FallbackRequest(
-                    replace(route, requested=route.targets[0]), build, _NoClient()
-                )
+                own = replace(route, requested=route.targets[0])
                 try:
-                    attempt = await send(self.ctx, job, "raven")
+                    attempt = await send(
+                        self.ctx, FallbackRequest(own, build, _NoClient()), "raven"
+                    )
                 except RefusalError as refusal:
                     raise TimeoutError from refusal  # the result passes raw, as with no answer
                 if attempt.failure is None:

@@ -55,18 +55,16 @@ def _subagent(origin: Origin, tool: SubagentTool, is_fit: Callable[[Rules], bool
         raise NotRedirectedError("a subagent of this session would be nested too deeply")
     why_not = ""
     for name in ("raven", "explore"):
-        subagent = report.agents.get(name)
-        if not (
-            subagent and subagent.is_subagent and (subagent.steps or _STEPS_NEEDED) >= _STEPS_NEEDED
-        ):
+        agent = report.agents.get(name)
+        if not (agent and agent.is_subagent and (agent.steps or _STEPS_NEEDED) >= _STEPS_NEEDED):
             why_not = f"the agent {name} cannot run as a subagent"
         elif not allows(callers, tool.name, name):
             why_not = f"a permission rule asks about or denies starting {name}"
         # A session's rules bind its subagents, all of them in v2 and some in v1.
-        elif not (is_fit(subagent.rules) and is_fit(subagent.rules + _restrictions(own.rules))):
+        elif not (is_fit(agent.rules) and is_fit(agent.rules + _restrictions(own.rules))):
             why_not = f"the agent {name} has other permissions than its caller"
-        elif subagent.model and not (
-            subagent.model in report.models and _is_callers(subagent.model, origin)
+        elif agent.model and not (
+            agent.model in report.models and _is_callers(agent.model, origin)
         ):
             why_not = f"the agent {name} has a model of its own, which may bypass Reeve"
         else:
@@ -105,7 +103,6 @@ def _check_runs_unasked(call: Call, origin: Origin) -> None:
         return
     search = parse_search(subject_of(call)) if tool in SHELL_TOOLS else None
     words = (*search.words, str(call.arguments.get("workdir", "."))) if search else ()
-    if any(may_lead_outside(word, directory) for word in words) or not (
-        search or stays_inside(call, directory)
-    ):
+    is_inside = search or stays_inside(call, directory)
+    if not is_inside or any(may_lead_outside(word, directory) for word in words):
         raise NotRedirectedError("it may look outside the project")

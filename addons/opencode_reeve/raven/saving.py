@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from ..dialects import ToolUse, Usage
 from ..fallback.attempt import Attempt
 from ..ledger.row import Saved
-from ..providers.prices import cost_usd
 from .digest import size
 from .searches import Searches
 from .sessions import RavenSession, call_hash
@@ -15,6 +14,8 @@ _BYTES_A_TOKEN = 4
 
 @dataclass
 class Saving:
+    """The bytes that Raven kept out of one request."""
+
     session: RavenSession
     searches: Searches
     new_bytes: int = 0  # from results that are in a request for the first time
@@ -46,10 +47,8 @@ class Saving:
             return None
         new, old = self.new_bytes // _BYTES_A_TOKEN, self.old_bytes // _BYTES_A_TOKEN
         saved = Usage(input=new, cache_read=old) if usage.cache_read else Usage(input=new + old)
-        tokens, usd = new + old, cost_usd(saved, target.rates)
+        tokens, usd = new + old, target.cost_usd(saved)
         if repeats == len(reader.calls) > 0:  # the turn served only to ask again
             tokens -= usage.prompt + usage.output
-            usd = usd if usd is None else round(usd - (cost_usd(usage, target.rates) or 0), 10)
-        return Saved(
-            self.new_bytes, tokens, None if target.credential.subscription else usd, repeats
-        )
+            usd = usd if usd is None else round(usd - (target.cost_usd(usage) or 0), 10)
+        return Saved(self.new_bytes, tokens, usd, repeats)

@@ -14,6 +14,8 @@ DAY_SECONDS = 86_400
 # A session that is resumed after this long shows its model the raw results again.
 KEEP_DAYS = 90
 
+type Owner = Literal["this gate", "another gate", "nobody"]
+
 
 class OpenRequest(Struct):
     """A request in flight, for the panel."""
@@ -42,6 +44,8 @@ class Cooldown(NamedTuple):
 
 
 class Balance(NamedTuple):
+    """Of one budget, in dollars."""
+
     spent: float
     reserved: float  # for requests that are under way
 
@@ -58,7 +62,7 @@ class SlotClaim(NamedTuple):
 class StoredSubagent(NamedTuple):
     record: SubagentRecord
     # The gate that saved it last. A running subagent whose gate has died belongs to nobody.
-    owner: Literal["this gate", "another gate", "nobody"]
+    owner: Owner
 
 
 class Changes(NamedTuple):

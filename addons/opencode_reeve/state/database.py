@@ -30,6 +30,8 @@ _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Database:
+    """Runs steps on state.db, or on a copy in memory while the file fails."""
+
     def __init__(self, path: Path, gate: GateInfo, clock: Callable[[], float]) -> None:
         self._path = path
         self._gate = gate

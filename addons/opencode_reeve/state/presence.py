@@ -12,6 +12,8 @@ from ..config.files import make_private_dir
 
 
 class Presence:
+    """A file lock, by which other gates know that this one is alive."""
+
     def __init__(self, folder: Path, gate: str) -> None:
         self._folder = folder
         self._gate = gate

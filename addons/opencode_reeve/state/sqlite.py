@@ -16,6 +16,7 @@ from .backend import (
     Cooldown,
     GateInfo,
     OpenRequest,
+    Owner,
     SlotClaim,
     StoredSubagent,
 )
@@ -56,13 +57,10 @@ class SqliteBackend:
         with self.db:
             query = "SELECT session, key, value FROM notes WHERE revision > ? AND gate IS NOT ?"
             notes = self._rows(query, self._notes_seen, self._gate.id)
-            subagents = (
-                self._subagents("state = 'running' AND gate IS NULL")
-                if self._subagents_seen is None
-                else self._subagents(
-                    "revision > ? AND gate IS NOT ?", self._subagents_seen, self._gate.id
-                )
-            )
+            if (seen := self._subagents_seen) is None:
+                subagents = self._subagents("state = 'running' AND gate IS NULL")
+            else:
+                subagents = self._subagents("revision > ? AND gate IS NOT ?", seen, self._gate.id)
             cooldowns = self._rows("SELECT scope, until, words FROM cooldowns")
             changes = Changes(
                 [(session, key, loads(value)) for session, key, value in notes],
@@ -238,18 +236,12 @@ class SqliteBackend:
 
     def _subagents(self, condition: str, *values: object) -> list[StoredSubagent]:
         query = f"SELECT gate, task, work, last_seen, origin FROM subagents WHERE {condition}"
-        return [
-            StoredSubagent(
-                SubagentRecord(
-                    msgspec.convert(loads(task), Task),
-                    msgspec.convert(loads(work), Work),
-                    last_seen,
-                    *loads(origin),
-                ),
-                "this gate" if gate == self._gate.id else "another gate" if gate else "nobody",
-            )
-            for gate, task, work, last_seen, origin in self._rows(query, *values)
-        ]
+        found, own = [], self._gate.id
+        for gate, task, work, last_seen, origin in self._rows(query, *values):
+            fields = msgspec.convert((loads(task), loads(work)), tuple[Task, Work])
+            owner: Owner = "this gate" if gate == own else "another gate" if gate else "nobody"
+            found.append(StoredSubagent(SubagentRecord(*fields, last_seen, *loads(origin)), owner))
+        return found
 
     def _revision(self, table: str) -> int:
         return self._value(f"SELECT max(revision) FROM {table}") or 0

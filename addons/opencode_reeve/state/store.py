@@ -69,14 +69,8 @@ class Store:
         self.clock = clock
         self.gate = GateInfo(secrets.token_hex(6), command, os.getpid(), clock(), _directory())
         self.created = 0.0  # when the backend began to count spend; known after `catch_up`
-        self.cooldowns = SharedTable[Cooldown](
-            lambda scope, cooldown: self.change(
-                lambda backend: backend.put_cooldown(scope, cooldown)
-            )
-        )
-        self.on_subagent: Callable[[StoredSubagent], None] = lambda subagent: (
-            None
-        )  # changed by others
+        self.cooldowns = SharedTable[Cooldown](self._put_cooldown)
+        self.on_subagent: Callable[[StoredSubagent], None] = lambda changed_elsewhere: None
         self._database = Database(self.path, self.gate, clock)
         self._worker = ThreadPoolExecutor(1, "reeve store")
         self._sessions: LRUCache[str, SessionState] = LRUCache(_MAX_SESSIONS)
@@ -144,6 +138,9 @@ class Store:
         with suppress(RuntimeError):  # closed already
             self._worker.submit(self._database.close)
         self._worker.shutdown()
+
+    def _put_cooldown(self, scope: str, cooldown: Cooldown | None) -> None:
+        self.change(lambda backend: backend.put_cooldown(scope, cooldown))
 
     async def _take_changes(self) -> None:
         cooldown_edits, now = self.cooldowns.edits, self.clock()

@@ -82,11 +82,10 @@ class ProviderResponse:
         return self._inflate(chunk) if self._encoding in _ZLIB_ENCODINGS and chunk else chunk
 
     async def coalesce_under_load(self) -> None:
-        """In a crowd, let events gather, so that their cost leaves time to start new requests."""
-        if (
-            crowd := len(self._open_responses)
-        ) > _MANY_STREAMS and not self._response.content.is_eof():
-            await asyncio.sleep(min(crowd * _SECONDS_A_WRITE, _LONGEST_PAUSE_SECONDS))
+        """With many streams open, let events gather, so that new requests can still start."""
+        streams = len(self._open_responses)
+        if streams > _MANY_STREAMS and not self._response.content.is_eof():
+            await asyncio.sleep(min(streams * _SECONDS_A_WRITE, _LONGEST_PAUSE_SECONDS))
 
     def close(self) -> None:
         self._open_responses.discard(self)
@@ -111,6 +110,8 @@ class ProviderResponse:
 
 
 class Upstream:
+    """The gate's one HTTP client for providers."""
+
     def __init__(self, network: Network) -> None:
         self.network = network
         self._open_responses: set[ProviderResponse] = set()
@@ -124,16 +125,16 @@ class Upstream:
             max_field_size=1 << 16,
         )
 
-    async def send(self, outgoing: HttpRequest) -> ProviderResponse:
-        headers = _end_to_end(outgoing.headers.copy())
+    async def send(self, request: HttpRequest) -> ProviderResponse:
+        headers = _end_to_end(request.headers.copy())
         headers["accept-encoding"] = "identity"
         try:
-            url = URL(outgoing.url, encoded=True)
+            url = URL(request.url, encoded=True)
             response = await self._session.post(
                 url,
                 headers=headers,
                 # In pieces: a TLS connection keeps a buffer as large as its largest write.
-                data=io.BytesIO(outgoing.body),
+                data=io.BytesIO(request.body),
                 allow_redirects=False,  # a redirect must not carry a key to another host
                 ssl=self.network.tls_for(url.host or ""),
                 proxy=self.network.proxy_for(url.host or "", url.scheme),
