@@ -1,4 +1,4 @@
-"""The fallback loop's paths that take minutes, or a fault in Reeve itself, to reach through mitmdump."""
+"""The fallback loop at the client's timeout, and with a fault in Reeve itself."""
 
 import asyncio
 import json

@@ -24,10 +24,9 @@ def work_in(uses: list[ToolUse], session: str) -> Work:
             work.files += work_tools.edited_files(call, use.result or "")
         elif name in SHELL_TOOLS and (call := use.call):
             text, result = str(call.arguments.get("command")), use.result or ""
-            ending, last_line = work_tools.ending_of(call, result), work_tools.last_line(result)
-            work.commands.append(
-                ShellCommand(text[:_KEPT_WIDTH], ending, last_line[:_WIDTH], session)
-            )
+            ending = work_tools.ending_of(call, result)
+            last_line = work_tools.last_line(result)[:_WIDTH]
+            work.commands.append(ShellCommand(text[:_KEPT_WIDTH], ending, last_line, session))
     return work
 
 

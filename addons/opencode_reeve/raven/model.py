@@ -77,6 +77,7 @@ class RavenModel:
         async with asyncio.timeout(min(self.settings.timeout, seconds_left)):
             for route in self.routes():
                 own = replace(route, requested=route.targets[0])
+                job = FallbackRequest(own, build, _NoClient())
                 try:
                     attempt = await send(
                         self.ctx, FallbackRequest(own, build, _NoClient()), "raven"
