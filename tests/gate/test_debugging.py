@@ -15,12 +15,12 @@ from mitmproxy.io import read_flows_from_paths
 from tests.support.mitmdump import MITMDUMP, SCRIPT, bare_environment, closed_port, wait_for
 from tests.support.provider import Reply, error, says
 from tests.support.tmux import Tmux
-from tests.support.wire import CHAT
+from tests.support.wire import APIS, CHAT, HISTORY_KEYS, session_headers
 
 KEY = "sk-client-secret"
 
 
-def test_saved_flows_are_whole_marked_and_explained(new_gate, home, confdir, provider, api):
+def test_saved_flows_are_whole_marked_and_explained(new_gate, home, confdir, provider):
     gate = new_gate("-w", home / "flows")
     gate.configure(
         {
@@ -30,19 +30,21 @@ def test_saved_flows_are_whole_marked_and_explained(new_gate, home, confdir, pro
         }
     )
     provider.script("a", error(429, f"Slow down, {KEY}"))
-    provider.script("b", says("From b", [("read", {"path": "x"})]), says("Again"), error(500))
-    url, body = "https://api.anthropic.com" + api.path("a"), api.request("a", tools=["read"])
-    body[next(it for it in ("messages", "input", "contents") if it in body)] += api.tool_use(
-        "read", {}, "x" * 9000
-    )
-    with gate.start().client(headers={"x-api-key": KEY, "x-opencode-session-id": "ses_1"}) as http:
-        for _ in range(3):
-            http.post(url, json=body)
-    gate.wait_for_output("<< 429")
+    gate.start()
+    sent = []
+    for api in APIS:
+        provider.script("b", says("From b", [("read", {"path": "x"})]), says("Again"), error(500))
+        url, body = "https://api.anthropic.com" + api.path("a"), api.request("a", tools=["read"])
+        body[HISTORY_KEYS[api]] += api.tool_use("read", {}, "x" * 9000)
+        sent.append((url, body))
+        with gate.client(headers={"x-api-key": KEY} | session_headers(f"ses_{api.name}")) as http:
+            for _ in range(3):
+                http.post(url, json=body)
+    wait_for(lambda: gate.output.count("<< 429") == len(APIS), lambda: gate.output)
     gate.stop()
     ledger = gate.ledger.read_bytes()
 
-    first, *_ = read_flows_from_paths([home / "flows"])
+    firsts = read_flows_from_paths([home / "flows"])[::3]
     read = [
         *MITMDUMP,
         "-nr",
@@ -58,12 +60,13 @@ def test_saved_flows_are_whole_marked_and_explained(new_gate, home, confdir, pro
         read, env=bare_environment(home) | {"PYTHONUTF8": "1"}, encoding="utf-8"
     )
 
-    assert (first.request.url, first.request.json(), first.marked != "") == (url, body, True)
-    assert first.comment.startswith("anthropic/a error rate limit > anthropic/b ok")
+    for first, (url, body) in zip(firsts, sent, strict=True):
+        assert (first.request.url, first.request.json(), first.marked != "") == (url, body, True)
+        assert first.comment.startswith("anthropic/a error rate limit > anthropic/b ok")
     assert KEY.encode() not in (home / "flows").read_bytes()
-    assert "Reeve: turn of ses_1, for a" in shown
-    assert "context, in 1,000 characters: read results 9.0 (99%)" in shown
-    assert re.search(r"── text\s+From b\s+── a call of read", shown)
+    assert all(f"Reeve: turn of ses_{api.name}, for a" in shown for api in APIS)
+    assert shown.count("context, in 1,000 characters: read results 9.0 (99%)") == 3 * len(APIS)
+    assert len(re.findall(r"── text\s+From b\s+── a call of read", shown)) == len(APIS)
     assert gate.ledger.read_bytes() == ledger
 
 
@@ -101,10 +104,10 @@ def ask_through(home, provider, port):
     events = CHAT.stream("The answer is here").events
     provider.script(None, Reply(events, headers={"x-new-token": KEY}))
     with httpx.Client(proxy=f"http://127.0.0.1:{port}", trust_env=False) as http:
-        reply = http.post(
+        response = http.post(
             provider.url + CHAT.config_path, json=CHAT.request("a"), headers={"x-any": KEY}
         )
-    assert (reply.status_code, reply.headers["x-new-token"]) == (200, KEY)
+    assert (response.status_code, response.headers["x-new-token"]) == (200, KEY)
 
 
 def test_addon_works_in_mitmweb(home, confdir, provider):
@@ -124,9 +127,9 @@ def test_addon_works_in_mitmweb(home, confdir, provider):
             ) as http:
                 (flow,) = wait_for(
                     lambda: [
-                        it
-                        for it in http.get("/flows").json()
-                        if it.get("response", {}).get("contentLength")
+                        flow
+                        for flow in http.get("/flows").json()
+                        if flow.get("response", {}).get("contentLength")
                     ],
                     "the flow",
                 )

@@ -61,10 +61,10 @@ def faulty(seen):
 
 def settings(provider, turn):
     entries = {
-        it.name: {"base_url": provider.url, "path": it.config_path, "key": "sk-spare-secret"}
-        for it in APIS
+        api.name: {"base_url": provider.url, "path": api.config_path, "key": "sk-spare-secret"}
+        for api in APIS
     }
-    targets = random.Random(turn).sample([f"{it.name}/{it.name}" for it in APIS], 3)
+    targets = random.Random(turn).sample([f"{api.name}/{api.name}" for api in APIS], 3)
     policy = {"cooldown_seconds": 0.01 + turn / 1e6} | dict.fromkeys(
         ("stream_idle_ms", "first_output_ms"), 400
     )
@@ -93,14 +93,14 @@ def ask(http, provider, number):
     received, is_whole = b"", False
     with (
         suppress(httpx.RemoteProtocolError, httpx.ReadError),
-        http.stream("POST", url, json=body, headers=headers) as reply,
+        http.stream("POST", url, json=body, headers=headers) as response,
     ):
-        for chunk in reply.iter_raw(97 if habit == "slow" else None):
+        for chunk in response.iter_raw(97 if habit == "slow" else None):
             received += chunk
             if habit == "hangs up":
                 return habit
             time.sleep(0.002 * (habit == "slow"))
-        is_whole = reply.is_success
+        is_whole = response.is_success
     reader = DIALECTS[api.name].read_response(received)
     assert b"spare-secret" not in received
     assert len(dict(ANSWER.findall(reader.text))) <= 1, f"a splice in {number}: {received}"
@@ -109,7 +109,7 @@ def ask(http, provider, number):
     assert reader.finished, f"{number} ended with no word of why: {received}"
     (model, answered), *_ = ANSWER.findall(reader.text)
     assert (reader.text, int(answered)) == (f"<{model} {number}>" * 5, number)
-    assert [it.whole().arguments for it in reader.calls] == [{"path": "é"}] * (number % 3)
+    assert [call.whole().arguments for call in reader.calls] == [{"path": "é"}] * (number % 3)
     return "first" if model == "asked" else "fallback"
 
 
@@ -139,13 +139,13 @@ def test_seeded_run(new_gate, home, provider, tmp_path):
     gate.stop()
 
     assert (
-        min(Counter(outcomes)[it] for it in ("first", "fallback", "error", "hangs up"))
+        min(Counter(outcomes)[outcome] for outcome in ("first", "fallback", "error", "hangs up"))
         > REQUESTS / 50
     )
     assert gate.output.count("Loading script") > 1, "the script was never reloaded"
     assert "Traceback" not in gate.output
     rows = gate.rows()
-    seen = Counter((it.history.texts[0], it.model) for it in provider.seen)
+    seen = Counter((request.history.texts[0], request.model) for request in provider.seen)
     written = Counter((row["session"], row["model"]) for row in rows)
     assert (seen - written, max(written.values())) == (Counter(), 1)
     assert len({(row["req"], row["n"]) for row in rows}) == len(rows)
@@ -153,8 +153,11 @@ def test_seeded_run(new_gate, home, provider, tmp_path):
     assert {last[n] for n, outcome in enumerate(outcomes) if outcome in ("first", "fallback")} == {
         "ok"
     }
-    files = [*(it for it in (home / ".reeve").rglob("*") if it.is_file()), home / "mitmdump.log"]
-    assert [it.name for it in files if b"-secret" in it.read_bytes()] == []
+    files = [
+        *(file for file in (home / ".reeve").rglob("*") if file.is_file()),
+        home / "mitmdump.log",
+    ]
+    assert [file.name for file in files if b"-secret" in file.read_bytes()] == []
 
 
 def post(http, provider, session):
@@ -240,12 +243,13 @@ def test_input_past_each_limit_passes_within_a_cap_on_memory(new_gate, provider)
     )
 
     with gate.client(timeout=60) as http:
-        replies = [
-            http.post(url, content=it) for it in (deep, b" " * (129 << 20) + b'{"model": "m"}')
+        responses = [
+            http.post(url, content=content)
+            for content in (deep, b" " * (129 << 20) + b'{"model": "m"}')
         ]
-        replies += [http.post(url, json=CHAT.request("m")) for _ in range(2)]
+        responses += [http.post(url, json=CHAT.request("m")) for _ in range(2)]
 
-    assert all(it.content.endswith(good) for it in replies)
+    assert all(response.content.endswith(good) for response in responses)
     assert [row["detail"].split(",")[0] for row in gate.rows(4)] == ["unparsed request"] * 2 + [
         "unparsed response"
     ] * 2

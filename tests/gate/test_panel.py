@@ -26,7 +26,7 @@ FILE = """{
 }"""
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if path is None:
@@ -48,12 +48,15 @@ def page(browser, gate):
     page, faults = browser.new_page(), []
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
-    page.on("request", lambda it: it.url.startswith(gate.url) or faults.append(it.url))
+    page.on(
+        "request", lambda request: request.url.startswith(gate.url) or faults.append(request.url)
+    )
     page.goto(f"{gate.url}/#token={gate.token}")
     yield page
     assert (faults, page.locator("img").count()) == ([], 0)
     assert "secret" not in page.content()
     assert gate.token not in gate.output + page.url
+    page.close()
 
 
 def post(gate, model, session="ses_root", parent=None):
@@ -76,11 +79,12 @@ def test_data_needs_the_token(browser, gate):
     expect(page.locator("#exchanges")).to_contain_text("Start opencode with `reeve run`")
     with gate.client(proxy=None) as http:
         names = ("feed", "settings", "receipt")
-        assert [http.get(f"{gate.url}/reeve/{it}").status_code for it in names] == [401] * 3
+        assert [http.get(f"{gate.url}/reeve/{name}").status_code for name in names] == [401] * 3
     assert "/reeve/feed" not in gate.output
+    page.close()
 
 
-def test_exchanges_children_and_cooldowns_are_shown_live(page, gate, provider):
+def test_exchanges_subagents_and_cooldowns_are_shown_live(page, gate, provider):
     go_on = threading.Event()
     provider.script(MARKUP, error(429))
     provider.script("one", Reply([go_on, CHAT.stream("Hi").body]), says("Done."))
@@ -92,7 +96,7 @@ def test_exchanges_children_and_cooldowns_are_shown_live(page, gate, provider):
     )
     go_on.set()
     asking.join()
-    post(gate, "one", "ses_child", "ses_root")
+    post(gate, "one", "ses_nested", "ses_root")
     expect(page.locator("#totals")).to_contain_text(
         "$0.0008spent3attempts1errors60%", timeout=10_000
     )
@@ -112,9 +116,7 @@ def test_exchanges_children_and_cooldowns_are_shown_live(page, gate, provider):
 
 
 def test_all_gates_of_the_home_are_shown(page, gate, new_gate, provider, home):
-    other = new_gate("--set", f"reeve_catalog={catalog.write(home)}")
-    other._log = home / "other.log"
-    other.start()
+    other = new_gate("--set", f"reeve_catalog={catalog.write(home)}", log="other.log").start()
     provider.script("limited", error(429))
     provider.script("one", Reply([HANG]))
     gates, exchanges = page.locator("#gates tbody tr"), page.locator("#exchanges")
@@ -140,7 +142,7 @@ def test_edit_is_checked_keeps_comments_and_yields_to_a_changed_file(page, gate)
         page.locator("#notice"),
     )
 
-    for field, typed, message, mended in (
+    for field, typed, message, fixed in (
         (cooldown, "soon", "policy.cooldown_seconds: must be a valid number", "5"),
         (targets, "antropic/x", 'did you mean "anthropic"?', "acme/two\nacme/one\n@free"),
     ):
@@ -148,7 +150,7 @@ def test_edit_is_checked_keeps_comments_and_yields_to_a_changed_file(page, gate)
         cooldown.press("Enter")
         expect(notice).to_contain_text(message)
         assert gate.config_file.read_text() == FILE
-        field.fill(mended)
+        field.fill(fixed)
     cooldown.press("Enter")
 
     expect(notice).to_contain_text("Saved")

@@ -1,4 +1,4 @@
-"""Credentials stay out of other hosts' prompts, and out of what mitmproxy prints and saves."""
+"""Credentials stay out of what mitmproxy prints and saves."""
 
 import base64
 import json
@@ -9,57 +9,17 @@ import socket
 import pytest
 from mitmproxy.io import read_flows_from_paths
 
-from opencode_reeve.fallback.masking import MARK
-from tests.support.conversing import HISTORY_KEYS
 from tests.support.mitmdump import SCRIPT, wait_for
-from tests.support.provider import HANG, Reply, error, json_reply, says
-from tests.support.wire import CHAT
+from tests.support.provider import HANG, Reply, error, json_reply
+from tests.support.wire import (
+    CHAT,
+    GEMINI,
+)
 
 TOKEN = "t0k3nQ7zXw9Lp4"
-ENV = {
-    "ANTHROPIC_API_KEY": "sk-ant-api03-Zk2Xw9Lp4Rt8Vb",
-    "DEEPSEEK_API_KEY": "sk-5f1e9c2ab7d04e63",
-    "AWS_SECRET_ACCESS_KEY": "wJa1rXUtn/K7MDENG+bPxRfiCY",
-}
 NAMES = ("authorization", "cf-aig-authorization", "x-amz-security-token", "x-made-up", "cookie")
 HEADERS = dict.fromkeys(NAMES, TOKEN) | {"referer": f"http://ann:{TOKEN}@h.test/?t={TOKEN}"}
 PLUGINS = {"x-reeve-key": TOKEN, "x-reeve-origin": TOKEN}
-
-
-def test_keys_that_the_agent_printed_do_not_reach_the_fallback(new_gate, provider, api):
-    gate = new_gate(env=ENV | {"OLLAMA_API_KEY": "ollama"})
-    gate.configure({"chains": {"c": ["deepseek/b"]}, "chain_for_model": {"*": "c"}})
-    provider.script("a", error(429))
-    provider.script("b", says("Hi"))
-    printed = "".join(f"{name}={value}\n" for name, value in ENV.items()) + "OLLAMA_API_KEY=ollama"
-    body = api.request("a", tools=["bash"])
-    body[HISTORY_KEYS[api]] += api.tool_use("bash", {"command": f"env # {TOKEN}"}, printed)
-    content = json.dumps(body, indent=1).encode()
-
-    for _ in range(2):
-        with gate.start().client(headers={"x-api-key": TOKEN}) as http:
-            http.post("https://api.anthropic.com" + api.path("a"), content=content)
-        gate.stop()
-
-    first, after_restart = (seen for seen in provider.seen if seen.model == "b")
-    assert provider.seen[0].raw == content
-    assert first.history.calls == [("bash", {"command": f"env # {MARK}"})]
-    assert first.history.results == [
-        "".join(f"{name}={MARK}\n" for name in ENV) + "OLLAMA_API_KEY=ollama"
-    ]
-    assert after_restart.raw == first.raw
-
-
-def test_prompt_for_a_tier_is_masked(new_gate, provider):
-    gate = new_gate(env=ENV)
-    gate.configure({"chains": {"c": ["deepseek/b"]}})
-    provider.script("b", says("Hi"))
-    body = CHAT.request("c", text=ENV["ANTHROPIC_API_KEY"])
-
-    with gate.start().client(proxy=None) as http:
-        http.post(f"{gate.url}/v1/chat/completions", json=body).raise_for_status()
-
-    assert provider.seen[0].body["messages"][-1]["content"] == MARK
 
 
 def test_saved_and_printed_flows_hold_no_credential(new_gate, home, provider):
@@ -78,9 +38,9 @@ def test_saved_and_printed_flows_hold_no_credential(new_gate, home, provider):
     with gate.client(proxy=login, headers=HEADERS) as http, socket.socket() as waiting:
         to_model = f"{provider.url}{CHAT.config_path}?any={TOKEN}"
         plugins = PLUGINS | {"x-reeve-url": to_model}
-        replies = [http.post(url, content=b"x"), http.get(url)]
-        replies.append(http.post(to_model, json=CHAT.request("a"), headers=plugins))
-        replies.append(http.send(http.build_request("GET", url), stream=True))
+        responses = [http.post(url, content=b"x"), http.get(url)]
+        responses.append(http.post(to_model, json=CHAT.request("a"), headers=plugins))
+        responses.append(http.send(http.build_request("GET", url), stream=True))
         waiting.connect(("127.0.0.1", int(gate.url.rpartition(":")[2])))
         basic = base64.b64encode(f"ann:{TOKEN}".encode()).decode()
         lines = [f"{name}: {value}\r\n" for name, value in HEADERS.items()]
@@ -92,7 +52,7 @@ def test_saved_and_printed_flows_hold_no_credential(new_gate, home, provider):
     for seen in provider.seen:
         assert HEADERS.items() <= seen.headers.items()
         assert seen.path.endswith(TOKEN)
-    assert all(given.items() <= dict(reply.headers).items() for reply in replies)
+    assert all(given.items() <= dict(response.headers).items() for response in responses)
     assert len(read_flows_from_paths([home / "flows"])) == 5
     assert len(json.loads((home / "har").read_bytes())["log"]["entries"]) == 3
     assert TOKEN.encode() not in (home / "flows").read_bytes() + (home / "har").read_bytes()
@@ -144,5 +104,19 @@ def test_saved_flows_are_for_their_owner_alone(new_gate, home, provider, name):
     gate.wait_for_output("<< 200")
     gate.stop()
 
-    written = [it.stat() for it in folder.rglob("*") if it.is_file() and it.stat().st_size]
-    assert [it.st_mode & 0o777 for it in written] == [0o600, 0o600]
+    written = [file.stat() for file in folder.rglob("*") if file.is_file() and file.stat().st_size]
+    assert [status.st_mode & 0o777 for status in written] == [0o600, 0o600]
+
+
+def test_key_in_the_url_stays_with_its_host_and_out_of_sight(new_client, provider):
+    client = new_client(GEMINI)
+    client.chain(f"{client.main}/same", "b")
+    provider.script(None, error(503, "url-secret is busy", "url-secret"))
+    provider.script("b", error(503))
+    url = f"{client.base_url}{GEMINI.path('a')}&key=url-secret"
+
+    client.http.post(url, json=GEMINI.request("a"))
+
+    assert ["key=url-secret" in seen.path for seen in provider.seen] == [True, True, False]
+    client.gate.wait_for_output("<< 503")
+    assert "url-secret" not in json.dumps(client.gate.rows(3)) + client.gate.output

@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.support.mitmdump import REEVE
+from tests.support import catalog
+from tests.support.client import KEYS, NO_COOLDOWN
+from tests.support.mitmdump import REEVE, bare_environment
 from tests.support.provider import error, says
 from tests.support.wire import CHAT
 
@@ -17,13 +19,15 @@ def finding(code, path="maths.py", line=1, severity="high"):
     return place | {"severity": severity, "category": "bug", "problem": "Fails \x1b[2J for 0."}
 
 
-def replies(findings, refuted=()):
-    def reply(seen):
+def responses(findings, refuted=()):
+    def respond(seen):
         if "Claims:" not in seen.history.texts[0]:
             return says(f"Here:\n```json\n{json.dumps({'findings': findings})}\n```")(seen)
-        return says(json.dumps({"verdicts": [{"id": it, "real": False} for it in refuted]}))(seen)
+        return says(
+            json.dumps({"verdicts": [{"id": number, "real": False} for number in refuted]})
+        )(seen)
 
-    return reply
+    return respond
 
 
 @pytest.fixture
@@ -39,14 +43,26 @@ def repo(tmp_path):
 
 
 @pytest.fixture
-def review(world, repo):
-    world.settings(chains={"reasoning": ["acme/big", "deepseek/deepseek-flash"]})
+def review(upstream_gate, repo, provider, provider_certificates):
+    """Runs the command, which starts a gate of its own, beside a running one on the same home."""
+    upstream_gate.configure(
+        NO_COOLDOWN | {"chains": {"reasoning": ["acme/big", "deepseek/deepseek-flash"]}}
+    )
+    shell = (
+        bare_environment(upstream_gate.home)
+        | KEYS
+        | {
+            "HTTPS_PROXY": f"http://127.0.0.1:{provider.proxy_port}",
+            "SSL_CERT_FILE": str(provider_certificates[0]),
+            "REEVE_CATALOG": str(catalog.write(upstream_gate.home)),
+            "GIT_CEILING_DIRECTORIES": str(repo.folder.parent),
+        }
+    )
 
     def review(*arguments, folder=repo.folder / "sub", **env):
-        env = world.shell | env | {"GIT_CEILING_DIRECTORIES": str(repo.folder.parent)}
         command = [*REEVE, "review", *arguments]
         return subprocess.run(
-            command, cwd=folder, env=env, capture_output=True, text=True, check=False
+            command, cwd=folder, env=shell | env, capture_output=True, text=True, check=False
         )
 
     return review
@@ -63,17 +79,17 @@ def test_findings_are_checked_against_the_code(review, repo, provider):
         finding("x = eval(text)", "wrong.py", severity="Critical"),
         finding("import os", "absent.py"),
     ]
-    provider.script(None, replies(found, refuted=[2]))
+    provider.script(None, responses(found, refuted=[2]))
 
     done = review("--json", "--fail-on", "critical")
 
     report = json.loads(done.stdout)
     assert (done.returncode, report["status"]) == (1, "complete")
-    assert [(it["path"], it["start_line"]) for it in report["findings"]] == [
+    assert [(kept["path"], kept["start_line"]) for kept in report["findings"]] == [
         ("é b.py", 1),
         ("maths.py", 6),
     ]
-    assert [it["reason"][:12] for it in report["dropped"]] == [
+    assert [dropped["reason"][:12] for dropped in report["dropped"]] == [
         "its quoted c",
         "its file is ",
         "refuted: ",
@@ -87,7 +103,7 @@ def test_findings_are_checked_against_the_code(review, repo, provider):
 
 def test_the_shells_key_pays_before_the_gates(review, repo, provider):
     (repo.folder / "maths.py").write_text(CODE)
-    provider.script(None, replies([]))
+    provider.script(None, responses([]))
 
     review(ACME_API_KEY="sk-shell-secret")
     review()
@@ -99,7 +115,7 @@ def test_the_shells_key_pays_before_the_gates(review, repo, provider):
 def test_provider_that_the_project_disables_gets_no_diff(review, repo, provider):
     (repo.folder / "maths.py").write_text(CODE)
     (repo.folder / "opencode.json").write_text('{"disabled_providers": ["acme"]}')
-    provider.script(None, replies([]))
+    provider.script(None, responses([]))
 
     done = review()
 
@@ -107,15 +123,17 @@ def test_provider_that_the_project_disables_gets_no_diff(review, repo, provider)
     assert {seen.host for seen in provider.seen} == {"api.deepseek.com"}
 
 
-def test_reviewer_is_not_the_author_and_a_large_range_is_split(review, repo, world, provider):
+def test_reviewer_is_not_the_author_and_a_large_range_is_split(
+    review, repo, upstream_gate, provider
+):
     repo("commit", "-q", "--allow-empty", "-m", "Start")
     (repo.folder / "long.py").write_text("".join(f"value_{n} = {'1' * 40}\n" for n in range(3000)))
     repo("add", ".")
     repo("commit", "-q", "-m", "Add")
-    provider.script(None, says("", [("edit", {})]), replies([]))
-    with world.client() as http:
+    provider.script(None, says("", [("edit", {})]), responses([]))
+    with upstream_gate.client() as http:
         http.post("https://acme.example.test/v1/chat/completions", json=CHAT.request("big"))
-    world.rows(1)
+    upstream_gate.rows(1)
 
     done = review("HEAD~1..HEAD")
 
@@ -124,10 +142,10 @@ def test_reviewer_is_not_the_author_and_a_large_range_is_split(review, repo, wor
     assert sum(seen.history.texts[0].count("value_") for seen in provider.seen[1:]) == 3000
 
 
-@pytest.mark.parametrize("reply", [says("Looks fine to me."), says('{"ok": true}'), error(402)])
-def test_review_that_failed_never_reads_as_no_findings(review, repo, provider, reply):
+@pytest.mark.parametrize("response", [says("Looks fine to me."), says('{"ok": true}'), error(402)])
+def test_review_that_failed_never_reads_as_no_findings(review, repo, provider, response):
     (repo.folder / "maths.py").write_text(CODE)
-    provider.script(None, reply)
+    provider.script(None, response)
 
     done = review()
 
@@ -143,7 +161,7 @@ def test_nothing_to_review(review, repo, provider, tmp_path):
         review("--", "--output=x"),
     ]
 
-    assert [it.returncode for it in outcomes] == [0, 2, 2, 2]
+    assert [done.returncode for done in outcomes] == [0, 2, 2, 2]
     assert outcomes[0].stdout == "Nothing to review: the diff is empty.\n"
     assert "not a git repository" in outcomes[1].stderr
     assert "nowhere..HEAD" in outcomes[2].stderr

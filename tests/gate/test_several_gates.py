@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.gate.test_children import READ, post
 from tests.support import catalog
+from tests.support.client import KEYS, post_turn
 from tests.support.mitmdump import wait_for
 from tests.support.provider import HANG, Reply, says
 
@@ -15,8 +15,9 @@ from tests.support.provider import HANG, Reply, says
 @pytest.fixture
 def start(new_gate, home):
     def start(name, **settings):
-        gate = new_gate("--set", f"reeve_catalog={catalog.write(home)}", env={"ACME_API_KEY": "k"})
-        gate._log = home / f"{name}.log"
+        gate = new_gate(
+            "--set", f"reeve_catalog={catalog.write(home)}", env=KEYS, log=f"{name}.log"
+        )
         gate.configure(settings)
         return gate.start()
 
@@ -26,17 +27,20 @@ def start(new_gate, home):
 def test_killed_gate_frees_its_slot_and_its_reservation(start, provider):
     limits = {"default": 1, "daily_usd": 0.05}
     killed, other = start("killed", limits=limits), start("other", limits=limits)
-    provider.script(None, Reply([HANG]), says("", [READ]))
+    provider.script(None, Reply([HANG]), says("", [("read", {"path": "a"})]))
 
     with ThreadPoolExecutor() as pool:
-        holding = pool.submit(post, killed, "first", "root")
+        holding = pool.submit(post_turn, killed, "first", "root")
         wait_for(lambda: provider.seen, "the first request")
-        waiting = [pool.submit(post, other, *it) for it in (("second", "root"), ("another",))]
+        waiting = [
+            pool.submit(post_turn, other, *sessions)
+            for sessions in (("second", "root"), ("another",))
+        ]
         other.tasks(lambda tasks: tasks[-1]["queued"])
         assert len(provider.seen) == 1
         killed.process.kill()
 
-        assert [it.result().status_code for it in waiting] == [200, 200]
+        assert [future.result().status_code for future in waiting] == [200, 200]
         assert isinstance(holding.exception(), httpx.HTTPError)
 
     first, second = other.tasks(lambda tasks: tasks[1]["costUsd"])
@@ -50,9 +54,9 @@ def test_stopped_gate_does_not_blame_opencode(start, provider):
     provider.script(None, Reply([HANG]))
 
     with ThreadPoolExecutor() as pool:
-        pool.submit(post, gate, "child", "root")
+        pool.submit(post_turn, gate, "subagent", "root")
         wait_for(lambda: provider.seen, "the request")
         gate.stop()
 
-    assert [it["reason"] for it in gate.tasks()] == ["Reeve's gate was stopped"]
+    assert [task["reason"] for task in gate.tasks()] == ["Reeve's gate was stopped"]
     assert "Traceback" not in gate.output

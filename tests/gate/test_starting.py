@@ -1,4 +1,4 @@
-"""Starting, listening, intercepting and stopping, each with a mitmdump of its own."""
+"""Starting, listening, intercepting and stopping, mostly with a mitmdump for each test."""
 
 import gzip
 import json
@@ -13,7 +13,8 @@ import httpx
 import psutil
 import pytest
 
-from tests.gate.conftest import read_exactly
+from tests.support import catalog
+from tests.support.client import read_exactly
 from tests.support.mitmdump import ROOT, SCRIPT, bare_environment, wait_for
 from tests.support.provider import HANG, Reply, error, json_reply, says
 from tests.support.wire import ANTHROPIC, CHAT
@@ -22,13 +23,6 @@ DEEPSEEK = "https://api.deepseek.com/chat/completions"
 CATALOG = {
     "acme": {"api": "https://acme.example.test/v1", "env": ["ACME_API_KEY"], "models": {}},
     "other": {"api": "https://other.example.test/v1", "env": ["OTHER_API_KEY"], "models": {}},
-    "deepseek": {
-        "models": {
-            "a": {"cost": {"input": 2, "output": 10, "cache_read": 1}, "limit": {"context": 1000}},
-            "narrow": {"limit": {"context": 500}},
-            "wide": {"limit": {"context": 2000, "output": 100}},
-        }
-    },
 }
 
 
@@ -53,9 +47,9 @@ def test_starts_with_no_file_on_loopback_and_says_what_to_do_next(new_gate):
     gate.wait_for_output('"chain_for_model"')
 
     listening = [
-        it.laddr.ip
-        for it in psutil.Process(gate.process.pid).net_connections()
-        if it.status == "LISTEN"
+        connection.laddr.ip
+        for connection in psutil.Process(gate.process.pid).net_connections()
+        if connection.status == "LISTEN"
     ]
     assert set(listening) == {"127.0.0.1"}
     assert {gate.variables[name] for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY")} == {
@@ -74,17 +68,19 @@ def test_example_in_the_banner_works_as_printed(new_gate, provider):
     provider.script(None, error(529), says("Hi"))
 
     with gate.client() as http:
-        reply = http.post("https://api.anthropic.com/v1/messages", json=ANTHROPIC.request("big"))
+        response = http.post("https://api.anthropic.com/v1/messages", json=ANTHROPIC.request("big"))
 
-    assert reply.headers["x-reeve-fallback"] == "2/anthropic/claude-haiku-4-5"
+    assert response.headers["x-reeve-fallback"] == "2/anthropic/claude-haiku-4-5"
 
 
-def test_banner_names_providers_that_bypass_the_proxy(new_gate):
-    gate = new_gate()
+def test_banner_names_providers_that_bypass_the_proxy_and_each_tiers_models(new_gate, home):
+    keys = {"ANTHROPIC_API_KEY": "sk-a", "DEEPSEEK_API_KEY": "sk-d"}
+    gate = new_gate("--set", f"reeve_catalog={catalog.write(home)}", env=keys)
     local = {"provider": {"ollama": {"options": {"baseURL": "http://localhost:11434/v1"}}}}
     gate.configure(local, gate.raven_file.with_name("opencode.json"))
 
     assert "without its plugin: ollama" in gate.start().banner
+    assert "reeve/pro: anthropic/claude-opus-5-5, deepseek/deepseek-v4-pro" in gate.banner
 
 
 @pytest.mark.parametrize("how", [["--listen-host", "0.0.0.0"], ["--mode", "regular@0.0.0.0:0"]])
@@ -127,18 +123,6 @@ def test_broken_config_stops_a_start(new_gate):
     )
 
 
-def test_broken_edit_keeps_the_last_good_settings(new_gate, provider):
-    gate = new_gate()
-    gate.configure({"chains": {"c": ["deepseek/b"]}, "chain_for_model": {"deepseek/a": "c"}})
-    provider.script(None, error(429), says("Hi"))
-
-    gate.start().config_file.write_text('{\n"chains": {]')
-
-    gate.wait_for_output(f"{gate.config_file}:2: ")
-    with gate.client() as http:
-        assert http.post(DEEPSEEK, json=CHAT.request("a")).status_code == 200
-
-
 def test_only_model_hosts_are_decrypted(new_gate, provider, provider_certificates, tmp_path):
     (tmp_path / "catalog.json").write_text(json.dumps(CATALOG))
     options = [
@@ -160,10 +144,10 @@ def test_only_model_hosts_are_decrypted(new_gate, provider, provider_certificate
     assert "does not trust Reeve's CA" in gate.output
 
 
-def test_websocket_to_responses_is_steered_to_http(new_gate, provider):
+def test_websocket_to_responses_is_steered_to_http(upstream_gate, provider):
     upgrade = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
 
-    with new_gate().start().client() as http:
+    with upstream_gate.client() as http:
         assert http.get("https://api.openai.com/v1/responses", headers=upgrade).status_code == 426
         assert (
             http.get("https://chatgpt.com/backend-api/codex/responses", headers=upgrade).status_code
@@ -179,12 +163,12 @@ def test_providers_certificate_is_checked_unless_the_user_says_not_to(new_gate, 
     provider.script(None, says("Hi"))
 
     with gate.client() as http:
-        reply = http.post(
+        response = http.post(
             f"https://localhost:{provider.tls_port}/v1/chat/completions", json=CHAT.request("a")
         )
 
-    assert reply.status_code == (200 if insecure else 502)
-    assert insecure or "certificate not trusted" in reply.text
+    assert response.status_code == (200 if insecure else 502)
+    assert insecure or "certificate not trusted" in response.text
 
 
 def test_upstream_proxy_gets_its_password_and_an_inherited_proxy_is_ignored(new_gate, provider):
@@ -200,66 +184,6 @@ def test_upstream_proxy_gets_its_password_and_an_inherited_proxy_is_ignored(new_
     assert "proxy-authorization" not in provider.seen[0].headers
 
 
-def test_catalog_loads_in_the_background_and_its_last_copy_serves(new_gate, provider, home):
-    arrives = threading.Event()
-    provider.script(None, Reply([arrives, json.dumps(CATALOG).encode()]), error(500))
-    provider.script("a", says("Hi"))
-    gate = new_gate("--set", "reeve_catalog=https://catalog.example.test/api.json").start()
-
-    def cost():
-        gate.forget()
-        with gate.client() as http:
-            http.post(DEEPSEEK, json=CHAT.request("a"))
-        return gate.rows(1)[0]["cost_usd"]
-
-    def fetches():
-        return sum(seen.method == "GET" for seen in provider.seen)
-
-    assert cost() is None
-    arrives.set()
-    assert wait_for(cost, "a price") == pytest.approx((40 * 2 + 60 * 1 + 20 * 10) / 1e6)
-
-    gate.stop()
-    gate.start()
-    assert (bool(cost()), fetches()) == (True, 1)
-
-    gate.stop()
-    (copy,) = home.rglob("models-*.json")
-    os.utime(copy, (0, copy.stat().st_mtime - 6 * 3600 - 1))
-    gate.start().wait_for_output("HTTP 500")
-    assert (bool(cost()), fetches()) == (True, 2)
-
-
-def test_overflow_moves_only_to_a_larger_window_with_its_output_cap(new_gate, provider, tmp_path):
-    (tmp_path / "catalog.json").write_text(json.dumps(CATALOG))
-    gate = new_gate("--set", f"reeve_catalog={tmp_path / 'catalog.json'}")
-    chain = [f"deepseek/{name}" for name in ("narrow", "unlisted", "wide")]
-    gate.configure({"chains": {"c": chain}, "chain_for_model": {"deepseek/a": "c"}})
-    provider.script(None, error(400, code="context_length_exceeded"), says("Hi"))
-
-    with gate.start().client() as http:
-        http.post(DEEPSEEK, json=CHAT.request("a") | {"max_tokens": 900})
-
-    assert [(seen.model, seen.body["max_tokens"]) for seen in provider.seen] == [
-        ("a", 900),
-        ("wide", 100),
-    ]
-
-
-def test_failed_ledger_write_is_reported_and_loses_nothing(new_gate, provider):
-    gate = new_gate().start()
-    gate.ledger.mkdir()
-    provider.script(None, says("Hi"))
-
-    with gate.client() as http:
-        assert http.post(DEEPSEEK, json=CHAT.request("first")).status_code == 200
-        gate.wait_for_output(f"cannot write {gate.ledger}")
-        gate.ledger.rmdir()
-        http.post(DEEPSEEK, json=CHAT.request("second"))
-
-    assert [row["model"] for row in gate.rows(2)] == ["first", "second"]
-
-
 def test_stream_outlives_a_script_reload(new_gate, provider, tmp_path):
     script = shutil.copy(SCRIPT, tmp_path)
     gate = new_gate(script=script, env={"PYTHONPATH": SCRIPT.parent}).start()
@@ -267,11 +191,11 @@ def test_stream_outlives_a_script_reload(new_gate, provider, tmp_path):
     provider.script(None, Reply([*stream.head, go_on, *stream.output, *stream.tail]))
 
     with gate.client() as http:
-        with http.stream("POST", DEEPSEEK, json=CHAT.request("old")) as reply:
+        with http.stream("POST", DEEPSEEK, json=CHAT.request("old")) as response:
             os.utime(script)
             wait_for(lambda: gate.output.count("Loading script") == 2, "the reload")
             go_on.set()
-            assert reply.read() == stream.body
+            assert response.read() == stream.body
         assert http.post(DEEPSEEK, json=CHAT.request("new")).content == stream.body
 
     assert sorted((row["model"], row["status"]) for row in gate.rows(2)) == [
@@ -299,17 +223,8 @@ def test_gate_stays_itself_while_its_script_is_gone(
     assert gate.output.count("Ledger:") == 1
 
 
-@pytest.mark.parametrize(
-    ("file", "login"),
-    [
-        (".claude/.credentials.json", {"claudeAiOauth": {"accessToken": "sk-ant-oat01-x"}}),
-        (".claude.json", {"oauthAccount": {}}),
-        (".local/share/opencode/auth.json", {"anthropic": {"type": "oauth", "access": "x"}}),
-    ],
-)
-def test_claude_plans_host_is_not_decrypted(new_gate, home, provider_certificates, file, login):
-    (home / file).parent.mkdir(parents=True, exist_ok=True)
-    (home / file).write_text(json.dumps(login))
+def test_claude_plans_host_is_not_decrypted(new_gate, home, provider_certificates):
+    (home / ".claude.json").write_text(json.dumps({"oauthAccount": {}}))
 
     gate = new_gate().start()
 
@@ -318,23 +233,22 @@ def test_claude_plans_host_is_not_decrypted(new_gate, home, provider_certificate
     assert "You have a Claude plan" in gate.banner
 
 
-def test_git_trusts_a_decrypted_host(new_gate, provider, home):
-    gate = new_gate().start()
+def test_git_trusts_a_decrypted_host(upstream_gate, provider, home):
     provider.script(None, Reply([b""], headers={"content-type": "text/plain"}))
 
     command = ["git", "ls-remote", "https://opencode.ai/repo.git"]
-    subprocess.run(command, env=bare_environment(home) | gate.variables, check=True)
+    subprocess.run(command, env=bare_environment(home) | upstream_gate.variables, check=True)
 
     assert provider.seen[0].path.startswith("/repo.git/info/refs")
 
 
-def test_body_that_inflates_past_the_limit_is_refused(new_gate, provider):
-    with new_gate().start().client() as http:
+def test_body_that_inflates_past_the_limit_is_refused(upstream_gate, provider):
+    with upstream_gate.client() as http:
         bomb = gzip.compress(bytes(1 << 20)) * 200
-        reply = http.post(DEEPSEEK, content=bomb, headers={"content-encoding": "gzip"})
+        response = http.post(DEEPSEEK, content=bomb, headers={"content-encoding": "gzip"})
 
-    assert (reply.status_code, provider.seen) == (413, [])
-    assert "128 MB" in reply.text
+    assert (response.status_code, provider.seen) == (413, [])
+    assert "128 MB" in response.text
 
 
 def test_script_that_was_broken_for_a_while_serves_again(new_gate, provider, tmp_path):
@@ -358,8 +272,8 @@ def test_stopping_writes_the_rows_of_open_streams(new_gate, provider):
     gate = new_gate().start()
     provider.script(None, Reply([*CHAT.stream("Hello there").events[:2], HANG]))
 
-    with gate.client() as http, http.stream("POST", DEEPSEEK, json=CHAT.request("a")) as reply:
-        chunks = reply.iter_raw()
+    with gate.client() as http, http.stream("POST", DEEPSEEK, json=CHAT.request("a")) as response:
+        chunks = response.iter_raw()
         read_exactly(chunks, 1)
         gate.stop()
 

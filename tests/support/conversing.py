@@ -1,9 +1,7 @@
 """A client that keeps a conversation going through an official SDK, as an agent would."""
 
 from . import sdks
-from .wire import ANTHROPIC, CHAT, GEMINI, RESPONSES
-
-HISTORY_KEYS = {CHAT: "messages", RESPONSES: "input", ANTHROPIC: "messages", GEMINI: "contents"}
+from .wire import ANTHROPIC, CHAT, HISTORY_KEYS, RESPONSES
 
 
 class Conversation:
@@ -28,17 +26,23 @@ class Conversation:
             for call_id, (name, arguments) in zip(read.call_ids, read.calls, strict=True)
         ]
         if self.api is CHAT:
-            return [{"role": "tool", "tool_call_id": i, "content": it} for i, _, it in answers]
+            return [
+                {"role": "tool", "tool_call_id": call_id, "content": text}
+                for call_id, _, text in answers
+            ]
         if self.api is RESPONSES:
             return [
-                {"type": "function_call_output", "call_id": i, "output": it} for i, _, it in answers
+                {"type": "function_call_output", "call_id": call_id, "output": text}
+                for call_id, _, text in answers
             ]
         if self.api is ANTHROPIC:
             blocks = [
-                {"type": "tool_result", "tool_use_id": i, "content": it} for i, _, it in answers
+                {"type": "tool_result", "tool_use_id": call_id, "content": text}
+                for call_id, _, text in answers
             ]
             return [{"role": "user", "content": blocks}]
         parts = [
-            {"functionResponse": {"name": n, "response": {"output": it}}} for _, n, it in answers
+            {"functionResponse": {"name": name, "response": {"output": text}}}
+            for _, name, text in answers
         ]
         return [{"role": "user", "parts": parts}]

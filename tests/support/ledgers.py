@@ -24,7 +24,7 @@ def row(minutes_ago=0, **fields):
 def write(file, rows):
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("w", encoding="utf-8") as out:
-        out.writelines((it if isinstance(it, str) else json.dumps(it)) + "\n" for it in rows)
+        out.writelines((row if isinstance(row, str) else json.dumps(row)) + "\n" for row in rows)
 
 
 def busy(count, days):

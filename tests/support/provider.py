@@ -18,7 +18,10 @@ RESET, HANG = "reset", "hang"
 
 @dataclass
 class Reply:
-    """Steps are bytes to send, seconds to pause, an Event to wait for, a call, RESET or HANG."""
+    """A scripted response.
+
+    Steps are bytes to send, seconds to pause, an Event to wait for, a call, RESET or HANG.
+    """
 
     steps: list
     status: int = 200
@@ -40,14 +43,14 @@ def error(status, message="No.", code=None, **headers):
 
 
 def says(text="", calls=(), thought=None):
-    """A good reply in the request's own API and form."""
+    """A good response in the request's own API and form."""
 
-    def reply(seen):
+    def respond(seen):
         if seen.stream:
             return Reply(seen.api.stream(text, calls, thought).events)
         return json_reply(seen.api.document(text, calls, thought))
 
-    return reply
+    return respond
 
 
 @dataclass
@@ -119,7 +122,7 @@ class Provider:
             await asyncio.start_server(self._tunnel, "127.0.0.1", 0),
         ]
         self.port, self.tls_port, self.proxy_port = (
-            it.sockets[0].getsockname()[1] for it in servers
+            listening.sockets[0].getsockname()[1] for listening in servers
         )
         self.url = f"http://127.0.0.1:{self.port}"
 

@@ -1,6 +1,7 @@
-"""The providers' official SDKs, as independent readers of a reply."""
+"""The providers' official SDKs, as independent readers of a response."""
 
 import json
+import ssl
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from .wire import APIS
 
 ERRORS = (openai.APIError, anthropic.APIError, genai_errors.APIError)
+# Without it, each new client loads the system's certificates, which is slow.
+_NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _STOPS = {
     "end": ("stop", "completed", "end_turn", "STOP"),
     "calls": ("tool_calls", "completed", "tool_use", "STOP"),
@@ -28,7 +31,7 @@ class Read:
     text: str
     calls: list  # (name, arguments)
     call_ids: list
-    turn: list  # the reply as this SDK sends it back in a history
+    turn: list  # the response as this SDK sends it back in a history
     stop: str
     usage: tuple  # all the input tokens, and all the output tokens
 
@@ -38,7 +41,7 @@ def ask(
 ):
     """`history` replaces the messages, or other fields, in the API's own form.
 
-    The reply must end for the reason `stop`: by default, as the model's turn is over.
+    The response must end for the reason `stop`: by default, as the model's turn is over.
     """
     body = api.request(model, stream, tools)
     body.pop("stream", None)
@@ -56,11 +59,11 @@ def _parsed(arguments):
     return None
 
 
-def _way(proxy):
-    """`proxy` is a URL, None, or a gate whose CA is needed too."""
+def _http_client(library, proxy):
+    """`proxy` is a gate, a proxy's URL, or None."""
     if isinstance(proxy, str | None):
-        return {"proxy": proxy, "trust_env": False}
-    return {"proxy": proxy.url, "verify": proxy.tls, "trust_env": False}
+        return library.Client(proxy=proxy, trust_env=False, verify=_NO_ROOTS, timeout=20)
+    return library.Client(**proxy.client_options(library), timeout=20)
 
 
 def _dumped(item):
@@ -68,12 +71,11 @@ def _dumped(item):
 
 
 def _options(proxy, headers):
-    http = httpx2.Client(**_way(proxy))
     return {
         "api_key": "sk-client-secret",
         "max_retries": 0,
         "timeout": 20,
-        "http_client": http,
+        "http_client": _http_client(httpx2, proxy),
         "default_headers": headers,
     }
 
@@ -84,20 +86,20 @@ def _chat(base_url, proxy, model, body, stream, headers):
             state = ChatCompletionStreamState()
             for chunk in client.chat.completions.create(**body, stream=True):
                 state.handle_chunk(chunk)
-            reply = state.current_completion_snapshot
+            response = state.current_completion_snapshot
         else:
-            reply = client.chat.completions.create(**body)
-    (choice,) = reply.choices
+            response = client.chat.completions.create(**body)
+    (choice,) = response.choices
     calls = choice.message.tool_calls or []
-    usage = reply.usage and (reply.usage.prompt_tokens, reply.usage.completion_tokens)
-    named = [(it.function.name, _parsed(it.function.arguments)) for it in calls]
+    usage = response.usage and (response.usage.prompt_tokens, response.usage.completion_tokens)
+    named = [(call.function.name, _parsed(call.function.arguments)) for call in calls]
     turn = _dumped(choice.message)
     for call in turn.get("tool_calls", ()):
         call.pop("index", None)
     return Read(
         choice.message.content or "",
         named,
-        [it.id for it in calls],
+        [call.id for call in calls],
         [turn],
         choice.finish_reason,
         usage,
@@ -107,29 +109,29 @@ def _chat(base_url, proxy, model, body, stream, headers):
 def _responses(base_url, proxy, model, body, stream, headers):
     with openai.OpenAI(base_url=f"{base_url}/v1", **_options(proxy, headers)) as client:
         if not stream:
-            reply = client.responses.create(**body)
+            response = client.responses.create(**body)
         else:
             with client.responses.stream(**body) as events:
                 seen = list(events)
-            reply = seen[-1].response
-            _check_deltas_agree(seen, reply)
-    calls = [item for item in reply.output if item.type == "function_call"]
-    named = [(it.name, _parsed(it.arguments)) for it in calls]
-    stop = reply.incomplete_details.reason if reply.incomplete_details else reply.status
-    usage = reply.usage.input_tokens, reply.usage.output_tokens
+            response = seen[-1].response
+            _check_deltas_agree(seen, response)
+    calls = [item for item in response.output if item.type == "function_call"]
+    named = [(call.name, _parsed(call.arguments)) for call in calls]
+    stop = response.incomplete_details.reason if response.incomplete_details else response.status
+    usage = response.usage.input_tokens, response.usage.output_tokens
     return Read(
-        reply.output_text,
+        response.output_text,
         named,
-        [it.call_id for it in calls],
-        [*map(_dumped, reply.output)],
+        [call.call_id for call in calls],
+        [*map(_dumped, response.output)],
         stop,
         usage,
     )
 
 
-def _check_deltas_agree(events, reply):
+def _check_deltas_agree(events, response):
     assert [event.sequence_number for event in events] == list(range(len(events)))
-    for index, item in enumerate(reply.output):
+    for index, item in enumerate(response.output):
         own = [event for event in events if getattr(event, "output_index", None) == index]
         deltas = "".join(event.delta for event in own if event.type.endswith(".delta"))
         assert own[0].item.id == own[-1].item.id == item.id
@@ -144,28 +146,30 @@ def _anthropic(base_url, proxy, model, body, stream, headers):
     with anthropic.Anthropic(base_url=base_url, **_options(proxy, headers)) as client:
         if stream:
             with client.messages.stream(**body) as events:
-                reply = events.get_final_message()
+                response = events.get_final_message()
         else:
-            reply = client.messages.create(**body)
-    calls = [block for block in reply.content if block.type == "tool_use"]
-    counts = reply.usage
+            response = client.messages.create(**body)
+    calls = [block for block in response.content if block.type == "tool_use"]
+    counts = response.usage
     cached = (counts.cache_read_input_tokens or 0) + (counts.cache_creation_input_tokens or 0)
     usage = counts.input_tokens + cached, counts.output_tokens
-    text = "".join(block.text for block in reply.content if block.type == "text")
-    turn = {"role": "assistant", "content": list(map(_dumped, reply.content))}
+    text = "".join(block.text for block in response.content if block.type == "text")
+    turn = {"role": "assistant", "content": list(map(_dumped, response.content))}
     return Read(
         text,
-        [(it.name, it.input) for it in calls],
-        [it.id for it in calls],
+        [(call.name, call.input) for call in calls],
+        [call.id for call in calls],
         [turn],
-        reply.stop_reason,
+        response.stop_reason,
         usage,
     )
 
 
 def _gemini(base_url, proxy, model, body, stream, headers):
-    with httpx.Client(**_way(proxy), timeout=20) as http:
+    with _http_client(httpx, proxy) as http:
         options = {"base_url": base_url, "httpx_client": http, "headers": headers}
+        options["client_args"] = {"verify": _NO_ROOTS}
+        options["async_client_args"] = {"verify": _NO_ROOTS, "ssl": _NO_ROOTS}
         client = genai.Client(api_key="sk-client-secret", http_options=options)
         config = {"tools": body["tools"], "automatic_function_calling": {"disable": True}}
         config["system_instruction"] = body.get("systemInstruction")
@@ -181,8 +185,8 @@ def _gemini(base_url, proxy, model, body, stream, headers):
     )
     parts = [part for chunk in chunks for part in chunk.candidates[0].content.parts]
     calls = [part for part in parts if part.function_call]
-    named = [(it.function_call.name, it.function_call.args) for it in calls]
+    named = [(part.function_call.name, part.function_call.args) for part in calls]
     # Gemini's calls have no id; the signature is what must survive.
     text = "".join(part.text or "" for part in parts if not part.thought)
     turn = {"role": "model", "parts": [_dumped(part) for part in parts if part.text != ""]}
-    return Read(text, named, [it.thought_signature for it in calls], [turn], stop, usage)
+    return Read(text, named, [part.thought_signature for part in calls], [turn], stop, usage)

@@ -45,7 +45,7 @@ class Host:
         return catalog.PROVIDERS[self.name][self.model]
 
     def says(self, text="", calls=()):
-        def reply(seen):
+        def respond(seen):
             self.own_thoughts_seen = 0
             try:
                 assert seen.api is self.api, "wrong endpoint"
@@ -60,12 +60,12 @@ class Host:
                 return made
             ids = count()
             steps = [
-                re.sub(rb"call_(\d+)", lambda it: self.id_form(next(ids), it[1]), step)
+                re.sub(rb"call_(\d+)", lambda found: self.id_form(next(ids), found[1]), step)
                 for step in made.steps
             ]
             return Reply(steps, headers={"content-type": made.headers["content-type"]})
 
-        return reply
+        return respond
 
     def _thought(self, body):
         if not self.thinks(body):
@@ -107,7 +107,7 @@ class ChatHost(Host):
                 continue
             assert not waiting, "a call has no result"
             waiting = [call["id"] for call in message.get("tool_calls") or ()]
-            assert all(re.fullmatch(self.valid_id, it) for it in waiting), "a call id"
+            assert all(re.fullmatch(self.valid_id, call_id) for call_id in waiting), "a call id"
             self.check_message(message)
         assert not waiting, "a call has no result"
 
@@ -196,7 +196,10 @@ class AnthropicHost(Host):
             assert sorted(leading) == sorted(waiting), "results must follow their calls at once"
             turn = [*turn, blocks] if waiting or message["role"] == "assistant" else []
             waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
-            assert all(re.fullmatch(r"[a-zA-Z0-9_-]+", it) and it not in used for it in waiting)
+            assert all(
+                re.fullmatch(r"[a-zA-Z0-9_-]+", call_id) and call_id not in used
+                for call_id in waiting
+            )
             used.update(waiting)
             for block in blocks:
                 assert block["type"] != "text" or block["text"].strip(), "a blank text"
@@ -225,14 +228,20 @@ class GeminiHost(Host):
         config = body.get("generationConfig", {})
         self.check_cap(config.get("maxOutputTokens"))
         self.check_effort(config.get("thinkingConfig", {}).get("thinkingLevel"))
-        for tool in (it for group in body.get("tools", ()) for it in group["functionDeclarations"]):
+        for tool in (
+            declared
+            for group in body.get("tools", ())
+            for declared in group["functionDeclarations"]
+        ):
             refused = ("$schema", "additionalProperties", "const")
             assert set(keys_in(tool.get("parameters"))).isdisjoint(refused), "a schema keyword"
         waiting = []
         for content in body["contents"]:
             parts = content["parts"]
             assert parts, "an empty turn"
-            answered = [it["functionResponse"]["name"] for it in parts if "functionResponse" in it]
+            answered = [
+                part["functionResponse"]["name"] for part in parts if "functionResponse" in part
+            ]
             assert answered == waiting, "one turn must answer all the calls"
             calls = [part for part in parts if "functionCall" in part]
             waiting = [part["functionCall"]["name"] for part in calls]

@@ -1,4 +1,4 @@
-"""Requests and replies of the four APIs, written out as providers stream them."""
+"""Requests and responses of the four APIs, written out as providers stream them."""
 
 import json
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ def pieces(text, size=7):
 
 @dataclass
 class Stream:
-    """A reply's events: the preamble, the output, and the end."""
+    """A response's events: the preamble, the output, and the end."""
 
     head: list
     output: list
@@ -90,7 +90,7 @@ class Chat:
             return sse(base | {"choices": choices} | more)
 
         output = [
-            chunk({"reasoning_content": it}) for it in pieces(thought.text if thought else "")
+            chunk({"reasoning_content": piece}) for piece in pieces(thought.text if thought else "")
         ]
         output += [chunk({"content": piece}) for piece in pieces(text)]
         for index, (name, arguments) in enumerate(calls):
@@ -115,9 +115,9 @@ class Chat:
                 {
                     "id": f"call_{next(_ids)}",
                     "type": "function",
-                    "function": {"name": name, "arguments": as_text(it)},
+                    "function": {"name": name, "arguments": as_text(arguments)},
                 }
-                for name, it in calls
+                for name, arguments in calls
             ]
         choice = {
             "index": 0,
@@ -212,7 +212,8 @@ class Responses:
                     ]
                 )
                 output += [
-                    event("output_text.delta", **at, delta=it, logprobs=[]) for it in pieces(text)
+                    event("output_text.delta", **at, delta=piece, logprobs=[])
+                    for piece in pieces(text)
                 ]
                 output.append(event("output_text.done", **at, text=text, logprobs=[]))
                 output.append(event("content_part.done", **at, part=part))
@@ -220,8 +221,8 @@ class Responses:
                 empty = item | {"arguments": "", "status": "in_progress"}
                 output.append(event("output_item.added", output_index=index, item=empty))
                 output += [
-                    event("function_call_arguments.delta", **at, delta=it)
-                    for it in pieces(item["arguments"])
+                    event("function_call_arguments.delta", **at, delta=piece)
+                    for piece in pieces(item["arguments"])
                 ]
                 output.append(
                     event(
@@ -249,9 +250,9 @@ class Responses:
                 "id": f"fc_{next(_ids)}",
                 "call_id": f"call_{next(_ids)}",
                 "name": name,
-                "arguments": as_text(it),
+                "arguments": as_text(arguments),
             }
-            for name, it in calls
+            for name, arguments in calls
         ]
         usage = {
             "input_tokens": 100,
@@ -335,23 +336,25 @@ class Anthropic:
             "usage": whole["usage"] | {"output_tokens": 1},
         }
         head, output = [event("message_start", message=opened), event("ping")], []
-        arguments = (as_text(it) for _, it in calls)
+        arguments = (as_text(given) for _, given in calls)
         for index, block in enumerate(whole["content"]):
             if block["type"] == "thinking":
                 blank = block | {"thinking": "", "signature": ""}
                 output.append(event("content_block_start", index=index, content_block=blank))
-                deltas = [{"type": "thinking_delta", "thinking": it} for it in pieces(thought.text)]
+                deltas = [
+                    {"type": "thinking_delta", "thinking": piece} for piece in pieces(thought.text)
+                ]
                 deltas.append({"type": "signature_delta", "signature": thought.signature})
             elif block["type"] == "text":
                 (output if thought else head).append(
                     event("content_block_start", index=index, content_block=block | {"text": ""})
                 )
-                deltas = [{"type": "text_delta", "text": it} for it in pieces(text)]
+                deltas = [{"type": "text_delta", "text": piece} for piece in pieces(text)]
             else:
                 output.append(event("content_block_start", index=index, content_block=block))
                 deltas = [
-                    {"type": "input_json_delta", "partial_json": it}
-                    for it in ["", *pieces(next(arguments))]
+                    {"type": "input_json_delta", "partial_json": piece}
+                    for piece in ["", *pieces(next(arguments))]
                 ]
             output += [event("content_block_delta", index=index, delta=delta) for delta in deltas]
             output.append(event("content_block_stop", index=index))
@@ -368,8 +371,8 @@ class Anthropic:
                 0, {"type": "thinking", "thinking": thought.text, "signature": thought.signature}
             )
         content += [
-            {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": it}
-            for name, it in calls
+            {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": arguments}
+            for name, arguments in calls
         ]
         usage = {
             "input_tokens": 40,
@@ -461,8 +464,8 @@ class Gemini:
     def _call_parts(self, calls, thought=None):
         signature = thought.signature if thought else "c2lnbmVk"
         return [
-            {"functionCall": {"name": name, "args": it}, "thoughtSignature": signature}
-            for name, it in calls
+            {"functionCall": {"name": name, "args": arguments}, "thoughtSignature": signature}
+            for name, arguments in calls
         ]
 
     def error_event(self, message="Overloaded", kind="UNAVAILABLE"):
@@ -488,7 +491,9 @@ class Gemini:
 
     def history(self, body):
         tools = [
-            it["name"] for tool in body.get("tools", ()) for it in tool["functionDeclarations"]
+            declared["name"]
+            for tool in body.get("tools", ())
+            for declared in tool["functionDeclarations"]
         ]
         seen = History(text_of((body.get("systemInstruction") or {}).get("parts")), tools=tools)
         for part in (part for content in body["contents"] for part in content["parts"]):
@@ -509,7 +514,9 @@ def as_text(arguments):
 
 
 CHAT, RESPONSES, ANTHROPIC, GEMINI = APIS = Chat(), Responses(), Anthropic(), Gemini()
-# What every scripted reply reports, in the ledger's terms.
+API_PAIRS = [(one, other) for one in APIS for other in APIS if one is not other]
+HISTORY_KEYS = {CHAT: "messages", RESPONSES: "input", ANTHROPIC: "messages", GEMINI: "contents"}
+# What every scripted response reports, in the ledger's terms.
 TOKENS = {"input": 40, "cache_read": 60, "cache_write": 0, "output": 20, "reasoning": 5}
 
 

@@ -1,3 +1,5 @@
+"""`session_usd` and `daily_usd`, across requests, gates and days."""
+
 import asyncio
 import json
 import threading
@@ -5,10 +7,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from opencode_reeve.config.fallback import Limits
 from tests.support.in_process import Client, until
 from tests.support.provider import HANG, Reply, error, says
-from tests.support.wire import ANTHROPIC, CHAT, sse
+from tests.support.wire import (
+    ANTHROPIC,
+    CHAT,
+    sse,
+)
 
 pytestmark = pytest.mark.anyio
 
@@ -20,6 +25,11 @@ def costing(usd, *first_steps):
     return Reply([*first_steps, *stream.head, *stream.output, *end])
 
 
+async def summary_of_run(gates, gate):
+    """Of the requests that came with no plugin."""
+    return await gates.control(gate, "run-end", run="")
+
+
 @pytest.mark.parametrize("key", ["session_usd", "daily_usd"])
 @pytest.mark.parametrize("count", [1, 3])
 async def test_twenty_at_once_pass_the_limit_by_one_request_at_most(gates, provider, key, count):
@@ -27,11 +37,13 @@ async def test_twenty_at_once_pass_the_limit_by_one_request_at_most(gates, provi
     started = [await gates.start() for _ in range(count)]
     provider.script("one", costing(0.3, 0.02))
 
-    replies = await asyncio.gather(*(gates.post(started[n % count], "s") for n in range(20)))
+    responses = await asyncio.gather(*(gates.post(started[n % count], "s") for n in range(20)))
 
-    assert sorted(it.status for it in replies) == [200] * 4 + [424] * 16
+    assert sorted(response.status for response in responses) == [200] * 4 + [424] * 16
     assert all(
-        f"cost $1.20, and limits.{key}".encode() in it.body for it in replies if it.status > 200
+        f"cost $1.20, and limits.{key}".encode() in response.body
+        for response in responses
+        if response.status > 200
     )
 
 
@@ -40,11 +52,11 @@ async def test_far_from_the_limit_requests_run_side_by_side(gates, provider):
     started, go_on = [await gates.start(), await gates.start()], threading.Event()
     provider.script("one", costing(0.01, go_on))
 
-    replies = asyncio.gather(*(gates.post(started[n % 2], "s") for n in range(10)))
+    responses = asyncio.gather(*(gates.post(started[n % 2], "s") for n in range(10)))
     await until(lambda: len(provider.seen) == 10)
     go_on.set()
 
-    assert {it.status for it in await replies} == {200}
+    assert {response.status for response in await responses} == {200}
 
 
 async def test_request_waits_while_the_outcome_is_open(gates, provider):
@@ -58,20 +70,20 @@ async def test_request_waits_while_the_outcome_is_open(gates, provider):
     assert (await gates.post(second, "another session")).status == 200
     assert (len(provider.seen), waiting.done()) == (2, False)
     go_on.set()
-    assert [(await it).status for it in (failing, waiting)] == [400, 200]
+    assert [(await task).status for task in (failing, waiting)] == [400, 200]
 
 
-async def test_request_that_cannot_wait_longer_is_told_to_retry(gates, provider, monkeypatch):
+async def test_request_that_cannot_wait_longer_is_told_to_retry(gates, provider):
     gates.configure(limits={"daily_usd": 0.05})
     gate = await gates.start()
     provider.script("one", Reply([HANG]))
     holding = asyncio.create_task(gates.post(gate))
     await until(lambda: provider.seen)
-    monkeypatch.setattr(gate, "client_timeout_seconds", 0.1)
+    gate.client_timeout_seconds = 0.1
 
-    reply = await gates.post(gate, "s")
+    response = await gates.post(gate, "s")
 
-    assert (reply.status, b"reserved for requests under way" in reply.body) == (503, True)
+    assert (response.status, b"reserved for requests under way" in response.body) == (503, True)
     holding.cancel()
     await asyncio.wait([holding])
 
@@ -81,26 +93,26 @@ async def test_gates_that_take_turns_share_a_sessions_spend(gates, provider):
     started = [await gates.start(), await gates.start()]
     provider.script("one", costing(0.6))
 
-    assert [(await gates.post(it, "s")).status for it in started * 2] == [200, 200, 424, 424]
+    assert [(await gates.post(gate, "s")).status for gate in started * 2] == [200, 200, 424, 424]
 
 
 async def test_spend_from_before_the_store_counts_once_and_until_midnight(gates, provider):
     noon = datetime.fromtimestamp(gates.clock.now).astimezone().replace(hour=12)
     gates.clock.now = noon.timestamp()
-    times = (datetime.fromtimestamp(gates.clock.now - it, UTC) for it in (86_400, 60))
-    rows = [{"ts": f"{it:%Y-%m-%dT%H:%M:%S}.000Z", "cost_usd": 0.5} for it in times]
+    times = (datetime.fromtimestamp(gates.clock.now - ago, UTC) for ago in (86_400, 60))
+    rows = [{"ts": f"{moment:%Y-%m-%dT%H:%M:%S}.000Z", "cost_usd": 0.5} for moment in times]
     gates.home.mkdir()
-    (gates.home / "gate.jsonl").write_text("".join(json.dumps(it) + "\n" for it in rows))
+    (gates.home / "gate.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     gates.configure(limits={"daily_usd": 1})
     started = [await gates.start(), await gates.start()]
-    await started[0].budgets.check(Limits(daily_usd=1), None)
-    await started[1].budgets.check(Limits(daily_usd=1), None)
+    for gate in started:  # each reads the ledger now, before rows with the real time join it
+        assert (await gates.control(gate, "health"))["faults"] == []
     provider.script("one", costing(0.3))
 
-    replies = [await gates.post(it) for it in started * 2]
+    responses = [await gates.post(gate) for gate in started * 2]
 
-    assert [it.status for it in replies] == [200, 200, 424, 424]
-    assert b"cost $1.10" in replies[-1].body
+    assert [response.status for response in responses] == [200, 200, 424, 424]
+    assert b"cost $1.10" in responses[-1].body
     gates.clock.now += 86_400
     assert (await gates.post(started[0])).status == 200
 
@@ -114,18 +126,18 @@ async def abort(gates, gate, provider, api=CHAT, **options):
     await asyncio.wait([asking])
 
 
-async def test_aborted_reply_counts_in_the_row_the_budget_and_the_receipt(gates, provider):
+async def test_aborted_response_counts_in_the_row_the_budget_and_the_receipt(gates, provider):
     gates.configure(limits={"session_usd": 0.2})
     gate = await gates.start()
 
     await abort(gates, gate, provider, text="word " * 80_000)
 
     assert (await gates.post(gate, "s")).status == 424
-    await gates.stop(gate)
+    totals = (await summary_of_run(gates, gate))["totals"]
     row = gates.rows()[0]
     assert (row["status"], row["estimated"], row["tokens"]["output"]) == ("aborted", True, 100)
     assert row["cost_usd"] == pytest.approx(0.201, abs=0.001)
-    assert str(gate.totals_of("")).startswith("0 responses and 1 cancelled, about $0.201")
+    assert totals.startswith("0 responses and 1 cancelled, about $0.201")
 
 
 async def test_estimate_keeps_what_was_reported_and_follows_the_cache(gates, provider):
@@ -151,10 +163,10 @@ async def test_refused_request_costs_nothing(gates, provider):
 
     await gates.post(gate, "s")
 
-    assert str(gate.totals_of("")) == "no model answered through Reeve."
+    assert (await summary_of_run(gates, gate))["totals"] == "no model answered through Reeve."
 
 
-async def test_unpriced_reply_under_a_budget_is_told_of_once(gates, provider, caplog):
+async def test_unpriced_response_under_a_budget_is_told_of_once(gates, provider, caplog):
     gates.configure(limits={"daily_usd": 5})
     gate = await gates.start()
     provider.script(None, says("Hi"))
@@ -163,23 +175,59 @@ async def test_unpriced_reply_under_a_budget_is_told_of_once(gates, provider, ca
     for model in ("one", "unlisted", "unlisted"):
         await gates.post(gate, model=model)
 
-    warning = "limits.daily_usd cannot count acme/unlisted"
-    assert [text.count("cannot count") for text in (caplog.text, *gate.totals_of("").warnings)] == [
-        1,
-        1,
-    ]
-    assert warning in caplog.text
-    assert warning in gate.totals_of("").warnings[0]
+    (notice,) = (await summary_of_run(gates, gate))["notices"]
+    for text in (caplog.text, notice):
+        assert text.count("cannot count") == 1
+        assert "limits.daily_usd cannot count acme/unlisted" in text
 
 
 async def test_problems_name_a_spent_budget_and_an_unpriced_model(gates, provider):
     provider.script("one", costing(0.6))
     await gates.post(await gates.start())
-    budgets = (await gates.start()).budgets
 
-    spent, unpriced = await budgets.problems(Limits(daily_usd=0.5, session_usd=1), ["box/m"])
+    async def problems(limits, *models):
+        gates.configure(limits=limits)
+        return (await gates.control(await gates.start(), "health", models=models))["faults"]
+
+    spent, unpriced = await problems({"daily_usd": 0.5, "session_usd": 1}, "box/m")
 
     assert spent.startswith("Today's requests have cost $0.6000, and limits.daily_usd is 0.5.")
     assert unpriced.startswith("limits.session_usd and limits.daily_usd cannot count box/m")
-    assert await budgets.problems(Limits(daily_usd=1), []) == []
-    assert await budgets.problems(Limits(), ["box/m"]) == []
+    assert await problems({"daily_usd": 1}) == []
+    assert await problems({}, "box/m") == []
+
+
+async def test_daily_budget_starts_again_at_midnight_and_a_sessions_does_not(gates, provider):
+    evening = datetime.fromtimestamp(gates.clock.now).astimezone()
+    gates.clock.now = evening.replace(
+        hour=23, minute=59, second=58, microsecond=0, tzinfo=None
+    ).timestamp()
+    gates.configure(limits={"daily_usd": 1, "session_usd": 1})
+    gate = await gates.start()
+    provider.script("one", costing(1.2))
+    await gates.post(gate, "spender")
+
+    gates.clock.now += 1
+    before = await gates.post(gate, "other")
+    gates.clock.now += 2
+    after = [await gates.post(gate, session) for session in ("spender", "other", "third")]
+
+    assert [response.status for response in (before, *after)] == [424, 424, 200, 424]
+    assert b"limits.session_usd" in after[0].body
+    assert all(
+        b"cost $1.20, and limits.daily_usd" in refused.body for refused in (before, after[2])
+    )
+
+
+async def test_sessions_spend_is_forgotten_after_ninety_days_without_use(gates, provider):
+    gates.configure(limits={"session_usd": 1})
+    gate = await gates.start()
+    provider.script("one", costing(1.2))
+    await gates.post(gate, "s")
+
+    async def status_after(days):
+        gates.clock.now += days * 86_400
+        await gates.sync()
+        return (await gates.post(gate, "s")).status
+
+    assert [await status_after(days) for days in (89, 3)] == [424, 200]

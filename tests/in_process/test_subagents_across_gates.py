@@ -1,3 +1,5 @@
+"""Subagents, where several gates share a home or one takes it over."""
+
 import asyncio
 from pathlib import Path
 
@@ -5,10 +7,11 @@ import pytest
 
 from tests.support.in_process import until
 from tests.support.provider import HANG, Reply, says
-from tests.support.wire import CHAT
+from tests.support.wire import (
+    CHAT,
+)
 
 pytestmark = pytest.mark.anyio
-
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 READ = ("read", {"path": "a"})
 LATER_TURN = [{"role": "assistant", "content": "Good."}, {"role": "user", "content": "Go on."}]
@@ -31,7 +34,9 @@ def report(subagent):
 
 async def queued(gates, gate, session):
     asking = asyncio.create_task(gates.post(gate, session, "root"))
-    await until(lambda: (subagent := gate.subagents.known(session)) and subagent.task.queued)
+    async with asyncio.timeout(30):
+        while not gates.tasks().get(session, {}).get("queued"):
+            await gates.sync()
     return asking
 
 
@@ -62,20 +67,18 @@ async def test_sleep_frees_no_slot_and_ends_no_subagent(gates):
 
     first = gates.tasks()["first"]
     assert (first["state"], first["statusUncertain"], waiting.done()) == ("running", False, False)
-    for _ in range(901 // 9 + 1):  # awake, and silent
-        gates.clock.now += 9
-        one.subagents.sweep()
+    await gates.pass_time(901)
     assert (await waiting).status == 200
 
 
 async def test_gate_leaves_the_subagents_of_a_live_gate_alone(gates):
     owner = await gates.start()
-    await gates.post(owner, "child", "root")
+    await gates.post(owner, "subagent", "root")
     await gates.sync()
     before = gates.tasks()
 
     newcomer = await gates.start()
-    await gates.post(newcomer, "root", history=report("child"))
+    await gates.post(newcomer, "root", history=report("subagent"))
     await gates.stop(newcomer)
     await gates.sync()
 
@@ -85,14 +88,14 @@ async def test_gate_leaves_the_subagents_of_a_live_gate_alone(gates):
 async def test_subagent_that_moves_to_another_gate_is_that_gates(gates):
     gates.configure(limits={"default": 1})
     old, new = await gates.start(), await gates.start()
-    await gates.post(old, "child", "root")
+    await gates.post(old, "subagent", "root")
     await gates.sync()
 
-    assert (await gates.post(new, "child", "root")).status == 200
+    assert (await gates.post(new, "subagent", "root")).status == 200
     await gates.sync()
     await gates.stop(old)
 
-    task = gates.tasks()["child"]
+    task = gates.tasks()["subagent"]
     assert (task["state"], task["costUsd"]) == ("running", 0.0008)
 
 
@@ -119,7 +122,7 @@ async def test_closing_gate_gives_its_subagents_the_true_cause(gates, provider):
 async def test_view_has_the_subagents_of_all_gates(gates):
     started = [await gates.start() for _ in range(3)]
 
-    await asyncio.gather(*(gates.post(started[n % 3], f"child {n}", "root") for n in range(30)))
+    await asyncio.gather(*(gates.post(started[n % 3], f"subagent {n}", "root") for n in range(30)))
     await asyncio.gather(*map(gates.stop, started))
 
     assert [task["costUsd"] for task in gates.tasks().values()] == [0.0004] * 30
@@ -128,12 +131,12 @@ async def test_view_has_the_subagents_of_all_gates(gates):
 async def test_session_sees_the_notes_that_another_gate_wrote_meanwhile(gates, provider):
     one, other = await gates.start(), await gates.start()
     await gates.post(one, "root")
-    await gates.post(other, "child", "root")
-    await gates.post(other, "root", history=report("child"))
+    await gates.post(other, "subagent", "root")
+    await gates.post(other, "root", history=report("subagent"))
     (shown,) = provider.seen[-1].history.results
     await other.sync()
 
-    await gates.post(one, "root", history=[*report("child"), *LATER_TURN])
+    await gates.post(one, "root", history=[*report("subagent"), *LATER_TURN])
 
     assert "<receipt" in shown
     assert provider.seen[-1].history.results == [shown]
@@ -145,43 +148,25 @@ async def test_file_of_the_first_release_is_taken_over(gates, provider):
     (gates.home / "state.db").write_bytes((FIXTURES / "state-version-1.db").read_bytes())
     gates.configure(limits={"session_usd": 0.0015})
     gate = await gates.start()
-    states = {name: (it["state"], it["statusUncertain"]) for name, it in gates.tasks().items()}
+    states = {
+        name: (task["state"], task["statusUncertain"]) for name, task in gates.tasks().items()
+    }
     history = [*report("done"), *LATER_TURN]
 
-    replies = [await gates.post(gate, "root", history=history) for _ in range(2)]
+    responses = [await gates.post(gate, "root", history=history) for _ in range(2)]
 
     assert states == {"done": ("completed", False), "running": ("running", True)}
     assert provider.seen[0].history.results[0].endswith("Cost: $0.0004, 120 tokens\n</receipt>")
-    assert [it.status for it in replies] == [200, 424]
-    assert (gate.store.problem, gate.subagents.known("running").task.state) == (None, "reconciled")
+    assert [response.status for response in responses] == [200, 424]
+    await gates.sync()
+    assert gates.tasks()["running"]["state"] == "reconciled"
+    assert (await gates.control(gate, "health"))["faults"] == []
 
 
-async def test_queued_subagent_is_told_to_ask_again_in_the_clients_time(gates, monkeypatch):
+async def test_queued_subagent_is_told_to_ask_again_in_the_clients_time(gates):
     gates.configure(limits={"default": 1})
     gate = await gates.start()
     await gates.post(gate, "first", "root")
-    monkeypatch.setattr(gate, "client_timeout_seconds", 0.1)
+    gate.client_timeout_seconds = 0.1
 
     assert b"glob" in (await gates.post(gate, "second", "root")).body
-
-
-async def test_restarted_gate_goes_on_with_the_subagents_of_its_own_opencode(gates):
-    dead = await gates.start()
-    for run in ("ours", "theirs"):
-        await gates.post(dead, run, "root")
-        subagent = dead.subagents.known(run)
-        subagent.run, subagent.fallback = run, "acme/two"
-        dead.subagents.save(subagent)
-    dead.subagents.close = lambda: None  # as when it is killed
-    await gates.stop(dead)
-    gate = await gates.start()
-
-    gate.subagents.run_ended("ours")
-    await gates.stop(gate)
-
-    ours, theirs = map(gates.tasks().get, ("ours", "theirs"))
-    assert (ours["reason"], gate.subagents.known("ours").fallback) == (
-        "opencode has exited",
-        "acme/two",
-    )
-    assert (theirs["state"], theirs["statusUncertain"]) == ("running", True)

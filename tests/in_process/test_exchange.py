@@ -1,25 +1,23 @@
+"""A request's one deadline, and the gate's own work around requests."""
+
 import asyncio
-import json
 
 import pytest
 
-from tests.support.in_process import gates_on, until
+from tests.support.in_process import until
 from tests.support.provider import HANG, Reply, says
-from tests.support.wire import CHAT
+from tests.support.wire import (
+    CHAT,
+)
 
 pytestmark = pytest.mark.anyio
-
 LONG = "".join(f"src/m{n // 10}.py:{n + 1}:needle = {'x' * 200}\n" for n in range(100))
 
 
 @pytest.mark.parametrize("chain", [[], ["acme/two"]], ids=["alone", "chained"])
-async def test_one_deadline_covers_ravens_model_and_every_attempt(
-    gates, provider, home, monkeypatch, chain
-):
+async def test_one_deadline_covers_ravens_model_and_every_attempt(gates, provider, chain):
     """Raven alone would wait 200 s, and the attempts 280 s more."""
-    raven_file = home / ".config" / "opencode" / "raven-config.json"
-    raven_file.parent.mkdir(parents=True)
-    raven_file.write_text(json.dumps({"model": "acme/two", "timeout": 200}))
+    gates.files.configure({"model": "acme/cheap", "timeout": 200}, gates.files.raven_file)
     gates.configure(**{"chains": {"c": chain}, "chain_for_model": {"acme/*": "c"}} if chain else {})
     gate = await gates.start()
     provider.script(None, Reply([HANG]))
@@ -27,26 +25,27 @@ async def test_one_deadline_covers_ravens_model_and_every_attempt(
     gate.client_timeout_seconds = 0.5
     history = CHAT.tool_use("bash", {"command": "rg -n needle"}, LONG)
     async with asyncio.timeout(30):
-        reply = await gates.post(gate, "s", history=history)
+        response = await gates.post(gate, "s", history=history)
 
-    assert (reply.status, b"before the client would give up" in reply.body) == (502, True)
+    assert (response.status, b"before the client would give up" in response.body) == (502, True)
+    assert provider.models_asked[0] == "cheap"
     assert "two" not in provider.models_asked
 
 
-async def test_background_work_goes_on_after_a_fault(home, provider, monkeypatch, caplog):
-    async with gates_on(home, provider) as gates:
-        gate, calls = await gates.start(), []
+async def test_background_work_goes_on_after_a_fault(gates, monkeypatch, log):
+    gate, calls = await gates.start(poll_seconds=0.01), []
 
-        def fail(*arguments):
-            calls.append(len(arguments))
-            raise ValueError("injected")
+    def fail(*arguments):
+        calls.append(len(arguments))
+        raise ValueError("injected")
 
-        monkeypatch.setattr(gate.subagents, "sweep", fail)
-        monkeypatch.setattr(gate.free_pool, "refresh", fail)
-
+    with monkeypatch.context() as patch:
+        patch.setattr(gate.subagents, "sweep", fail)
+        patch.setattr(gate.free_pool, "refresh", fail)
         await until(lambda: calls.count(0) > 1 and calls.count(2) > 1)
 
-    assert caplog.text.count("and keeps trying") == 2
+    assert log.getvalue().count("and keeps trying") == 2
+    log.truncate(0)  # these tracebacks are expected
 
 
 async def test_lone_gate_does_not_wait_for_the_store_on_a_later_turn(gates, provider, monkeypatch):

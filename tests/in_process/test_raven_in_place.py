@@ -6,11 +6,10 @@ from itertools import count
 import pytest
 
 from opencode_reeve.raven.condenser import MAX_BYTES
-from tests.support import catalog
-from tests.support.conversing import HISTORY_KEYS
+from tests.support.client import ACME, NO_COOLDOWN
 from tests.support.plugin import Plugin
 from tests.support.provider import Reply, error, says
-from tests.support.wire import ANTHROPIC, CHAT, session_headers
+from tests.support.wire import ANTHROPIC, CHAT, HISTORY_KEYS, session_headers
 
 RG = ("bash", {"command": "rg -n needle"})
 LONG = "".join(f"src/m{n // 10}.py:{n + 1}:needle = {'x' * 200}\n" for n in range(100))
@@ -35,10 +34,10 @@ class Session:
     def send(self):
         """The results that the caller's model is shown."""
         with self.gate.client() as http:
-            url = "https://acme.example.test" + self.api.path("one")
+            url = ACME + self.api.path("one")
             request = http.build_request("POST", url, json=self.body, headers=self.headers)
-            self.reply = (self.plugin or http).send(request).raise_for_status()
-        seen = [it for it in self.provider.seen if it.model == "one"]
+            self.response = (self.plugin or http).send(request).raise_for_status()
+        seen = [request for request in self.provider.seen if request.model == "one"]
         return seen and seen[-1].history.results
 
     def ran(self, call, result):
@@ -49,40 +48,36 @@ class Session:
         self.history += self.api.request("", text=text)[HISTORY_KEYS[self.api]]
         self.provider.seen.clear()
         self.send()
-        return None if self.provider.seen else self.reply.text
+        return None if self.provider.seen else self.response.text
 
 
 @pytest.fixture
-def settings(world, provider):
+def settings(gate, provider):
     def settings(**more):
-        world.configure(
-            {"model": "deepseek/deepseek-flash", "timeout": 50 + next(_sessions)} | more,
-            world.raven_file,
-        )
+        gate.configure({"model": "deepseek/deepseek-flash"} | more, gate.raven_file)
 
     provider.script("one", says("Go on."))
     provider.script("deepseek-flash", says(NOTE))
-    world.settings()
+    gate.configure(NO_COOLDOWN)
     settings()
-    yield settings
-    world.configure({}, world.raven_file)
+    return settings
 
 
 @pytest.fixture
-def session(world, provider, settings, tmp_path):
-    return Session(world, provider, CHAT, tmp_path)
+def session(gate, provider, settings, tmp_path):
+    return Session(gate, provider, CHAT, tmp_path)
 
 
 def test_long_result_is_condensed_once_and_the_same_call_again_is_raw(
-    world, provider, settings, api, tmp_path
+    gate, provider, settings, api, tmp_path
 ):
-    session = Session(world, provider, api, tmp_path)
+    session = Session(gate, provider, api, tmp_path)
 
     (digest,) = session.ran(RG, LONG)
 
     assert digest.startswith("Finding: see src/m3.py:31.\n\n100 matches in 10 files under src/")
     assert "m9.py: 91,92,93,94,95,96,97,98,99,100\n" in digest
-    assert world.rows(2)[1]["redirects"] == [{"tool": "bash", "route": "in place"}]
+    assert gate.rows(2)[1]["redirects"] == [{"tool": "bash", "route": "in place"}]
     assert session.ran(("bash", {"command": "make"}), LONG) == [digest, LONG]
     assert session.ran((RG[0], RG[1] | {"description": "Again"}), LONG) == [digest, LONG, LONG]
     settings(enabled=False)
@@ -92,8 +87,8 @@ def test_long_result_is_condensed_once_and_the_same_call_again_is_raw(
     assert provider.models_asked.count("deepseek-flash") == 1
 
 
-def test_result_that_the_model_has_seen_raw_never_changes(world, provider, settings, api, tmp_path):
-    session = Session(world, provider, api, tmp_path)
+def test_result_that_the_model_has_seen_raw_never_changes(gate, provider, settings, api, tmp_path):
+    session = Session(gate, provider, api, tmp_path)
     provider.script("deepseek-flash", error(500), says(NOTE))
 
     assert session.ran(RG, LONG) == session.send() == [LONG]
@@ -117,12 +112,9 @@ def test_result_in_doubt_passes_raw_with_no_model_call(session, provider, call, 
     assert provider.models_asked == ["one"]
 
 
-def test_digests_outlast_a_restart_and_reach_a_flattened_compaction(
-    new_gate, home, provider, tmp_path
-):
-    gate = new_gate("--set", f"reeve_catalog={catalog.write(home)}", env={"ACME_API_KEY": "k"})
+def test_digests_outlast_a_restart_and_reach_a_flattened_compaction(gate, provider, tmp_path):
     provider.script(None, says("Go on."))
-    session = Session(gate.start(), provider, ANTHROPIC, tmp_path)
+    session = Session(gate, provider, ANTHROPIC, tmp_path)
     (digest,) = session.ran(RG, LONG)
 
     gate.stop()
@@ -164,22 +156,22 @@ def test_pages_and_file_lists_in_one_turn(session, provider, settings):
     )
 
 
-def test_retired_model_gives_way_to_the_default_and_says_so(world, provider, settings, tmp_path):
-    session = Session(world, provider, CHAT, tmp_path)
+def test_retired_model_gives_way_to_the_default_and_says_so(gate, provider, settings, tmp_path):
+    session = Session(gate, provider, CHAT, tmp_path)
     settings(model="deepseek/old")
 
     assert "The first match in" in session.ran(RG, LONG)[0]
-    assert "deepseek/old is retired, so the default one serves" in world.output
+    assert "deepseek/old is retired, so the default one serves" in gate.output
     assert provider.models_asked == ["one"]
 
 
-def test_savings_count_later_turns_and_set_losses_against_them(session, world, provider):
+def test_savings_count_later_turns_and_set_losses_against_them(session, gate, provider):
     (digest,) = session.ran(RG, LONG)
     provider.script("one", says("", [RG]), says("Go on."))
     session.ran(("grep", {"pattern": "x"}), "Short")
     session.ran(RG, LONG)
 
-    own, first, repeating, last = world.rows(4)
+    own, first, repeating, last = gate.rows(4)
     spared = len(LONG) - len(digest)
     assert first["saved"] == {
         "bytes": spared,
@@ -196,16 +188,16 @@ def test_savings_count_later_turns_and_set_losses_against_them(session, world, p
     assert f"${net:.4f} saved after Raven's own ${own['cost_usd']:.4f}; repeated calls" in stats
 
 
-def test_command_takes_effect_at_once_with_no_model_call(world, provider, settings, api, tmp_path):
-    session = Session(world, provider, api, tmp_path)
+def test_command_takes_effect_at_once_with_no_model_call(gate, provider, settings, api, tmp_path):
+    session = Session(gate, provider, api, tmp_path)
 
     assert "Raven is off." in session.types("/raven off")
     assert session.ran(RG, LONG) == [LONG]
     assert "did you mean" in session.types('"/raven onn"')
-    assert [row["provider"] for row in world.rows(3)] == ["reeve", "acme", "reeve"]
+    assert [row["provider"] for row in gate.rows(3)] == ["reeve", "acme", "reeve"]
 
 
-def test_only_what_the_user_typed_is_a_command(session, world, provider, tmp_path):
+def test_only_what_the_user_typed_is_a_command(session, gate, provider, tmp_path):
     assert session.ran(("bash", {"command": "cat a"}), "/raven off") == ["/raven off"]
     for text in (
         "Why does /raven off fail?",
@@ -214,18 +206,18 @@ def test_only_what_the_user_typed_is_a_command(session, world, provider, tmp_pat
         assert session.types(text) is None
     session.types("Called the Read tool with the following input: {}")
     assert session.types("/raven off") is None
-    assert Session(world, provider, CHAT, tmp_path, parent=session.name).types("/raven off") is None
-    assert "enabled" not in world.raven_file.read_text()
+    assert Session(gate, provider, CHAT, tmp_path, parent=session.name).types("/raven off") is None
+    assert "enabled" not in gate.raven_file.read_text()
 
 
-def test_tool_is_offered_only_where_a_subagent_can_take_it(session, world, provider, tmp_path):
+def test_tool_is_offered_only_where_a_subagent_can_take_it(session, gate, provider, tmp_path):
     def offered(*rules, depth=1, has_plugin=True, **report):
-        it = Session(world, provider, CHAT, tmp_path, parent=session.name if depth > 1 else None)
-        it.body["tools"] += [{"type": "function", "function": {"name": "task"}}]
+        caller = Session(gate, provider, CHAT, tmp_path, parent=session.name if depth > 1 else None)
+        caller.body["tools"] += [{"type": "function", "function": {"name": "task"}}]
         if has_plugin:
-            it.plugin = Plugin(world, tmp_path, depth, **report)
-            it.plugin.agents["build"] += rules
-        it.send()
+            caller.plugin = Plugin(gate, tmp_path, depth, **report)
+            caller.plugin.agents["build"] += rules
+        caller.send()
         return "raven_seek" in provider.seen[-1].history.tools
 
     assert offered()
@@ -259,4 +251,17 @@ def test_direct_route_takes_a_shell_search_that_would_run_unasked(
 
     session.send()
 
-    assert (session.reply.content != stream) == redirected
+    assert (session.response.content != stream) == redirected
+
+
+def test_digest_is_kept_while_its_session_is_in_use_and_expires_after(session, gate):
+    (digest,) = session.ran(RG, LONG)
+    session.ran(("bash", {"command": "make"}), "Done")
+
+    def shown_after(days):
+        gate.clock.now += days * 86_400
+        gate.sync()
+        return session.send()[0]
+
+    assert digest != LONG
+    assert [shown_after(days) for days in (89, 89, 92)] == [digest, digest, LONG]
