@@ -65,7 +65,8 @@ def test_saved_flows_are_whole_marked_and_explained(new_gate, home, confdir, pro
         assert first.comment.startswith("anthropic/a error rate limit > anthropic/b ok")
     assert KEY.encode() not in (home / "flows").read_bytes()
     assert all(f"Reeve: turn of ses_{api.name}, for a" in shown for api in APIS)
-    assert shown.count("context, in 1,000 characters: read results 9.0 (99%)") == 3 * len(APIS)
+    context = "context, in 1,000 characters: read results 9.0 (99%)"
+    assert shown.count(context) == 2 * 3 * len(APIS)  # in the log and in the view, for each flow
     assert len(re.findall(r"── text\s+From b\s+── a call of read", shown)) == len(APIS)
     assert gate.ledger.read_bytes() == ledger
 

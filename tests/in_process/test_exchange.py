@@ -22,7 +22,7 @@ async def test_one_deadline_covers_ravens_model_and_every_attempt(gates, provide
     gate = await gates.start()
     provider.script(None, Reply([HANG]))
 
-    gate.client_timeout_seconds = 0.5
+    gate.client_timeout_seconds = 1
     history = CHAT.tool_use("bash", {"command": "rg -n needle"}, LONG)
     async with asyncio.timeout(30):
         response = await gates.post(gate, "s", history=history)

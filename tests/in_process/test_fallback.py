@@ -1,7 +1,9 @@
 """A failing request moves along its chain."""
 
 import json
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -333,3 +335,16 @@ def test_session_that_is_not_restored_keeps_its_fallback_until_it_is_idle(chat, 
         chat.post(headers=SESSION)
 
     assert provider.models_asked == ["a", "b", "b", "b", "a"]
+
+
+def test_cooldown_that_has_ended_leaves_the_store_within_a_day(chat, gate, provider):
+    provider.script(None, error(429))
+    chat.chain("b").post()
+
+    def stored_after(seconds):
+        gate.clock.now += seconds
+        gate.sync()
+        with closing(sqlite3.connect(gate.ledger.with_name("state.db"))) as db:
+            return len(db.execute("SELECT * FROM cooldowns").fetchall())
+
+    assert [stored_after(0), stored_after(86_401)] == [2, 0]

@@ -125,16 +125,14 @@ def test_result_up_to_the_limit_is_verbatim_with_no_model_call(opencode, provide
 
 
 @pytest.mark.parametrize(
-    "response",
-    [error(500), Reply([HANG]), says(""), says("Wordy. " * 1000)],
+    ("response", "timeout"),
+    [(error(500), 20), (Reply([HANG]), 0.05), (says(""), 20), (says("Wordy. " * 1000), 20)],
     ids=["fails", "late", "empty", "too long"],
 )
 def test_raw_result_goes_through_when_the_model_does_not_help(
-    opencode, provider, raven_settings, response
+    opencode, provider, raven_settings, response, timeout
 ):
-    raven_settings(
-        model=f"{opencode.client.spare}/cheap", timeout=0.05 if response == Reply([HANG]) else 20
-    )
+    raven_settings(model=f"{opencode.client.spare}/cheap", timeout=timeout)
     provider.script("cheap", response)
 
     assert opencode.carry(GREP, matches(100)) == matches(100)

@@ -250,12 +250,12 @@ class InProcessGate(GateFiles):
         return {"transport": _Transport(self, library), "trust_env": False}
 
     def client(self, proxy=None, **options):
-        """It reaches providers through the gate, and the gate's own address directly."""
+        """`proxy` has no effect: the URL decides if a request is for the gate's own address."""
         return httpx.Client(**self.client_options(httpx) | {"timeout": 20} | options)
 
     def submit(self, url, headers, content, client):
-        serving = self._gates.serve(self._gate, url, headers, content, client)
-        return asyncio.run_coroutine_threadsafe(serving, self._loop)
+        request = self._gates.serve(self._gate, url, headers, content, client)
+        return asyncio.run_coroutine_threadsafe(request, self._loop)
 
     def _all_tasks(self):
         self.sync()
@@ -317,15 +317,15 @@ class _Transport(httpx.BaseTransport):
         """The status and headers, then the body's pieces. To close this is to hang up."""
         headers = {name: value for name, value in request.headers.items() if name != "host"}
         pipe = _Pipe()
-        serving = self._gate.submit(str(request.url), headers, request.read(), pipe)
-        serving.add_done_callback(lambda _: pipe.pieces.put(pipe.END))
+        served = self._gate.submit(str(request.url), headers, request.read(), pipe)
+        served.add_done_callback(lambda _: pipe.pieces.put(pipe.END))
         try:
             while (piece := pipe.pieces.get(timeout=20)) is not pipe.END:
                 if piece is pipe.ABORTED:
                     raise self._library.RemoteProtocolError("the gate broke off its response")
                 yield piece
-            serving.result()
+            served.result()
         except Empty:
             raise self._library.ReadTimeout("the gate is silent") from None
         finally:
-            serving.cancel()
+            served.cancel()
