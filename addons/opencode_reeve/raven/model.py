@@ -79,9 +79,7 @@ class RavenModel:
                 own = replace(route, requested=route.targets[0])
                 job = FallbackRequest(own, build, _NoClient())
                 try:
-                    attempt = await send(
-                        self.ctx, FallbackRequest(own, build, _NoClient()), "raven"
-                    )
+                    attempt = await send(self.ctx, job, "raven")
                 except RefusalError as refusal:
                     raise TimeoutError from refusal  # the result passes raw, as with no answer
                 if attempt.failure is None:

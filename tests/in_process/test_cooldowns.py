@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from opencode_reeve.config.fallback import FreeSettings, Policy
+from opencode_reeve.config.fallback import FallbackSettings
 from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.cooldowns import Cooldowns
 from opencode_reeve.fallback.failures import Action, Failure
@@ -41,8 +41,8 @@ async def test_shorter_cooldown_of_another_gate_does_not_end_one_early(gates):
     first, second = await gates.start(), await gates.start()
     target = Target("p", "m", CHAT, "u", KEY)
 
-    first.cooldowns.failed(target, Failure("long", Action.COOL_TARGET, 600), Policy())
-    second.cooldowns.failed(target, Failure("short", Action.COOL_TARGET, 5), Policy())
+    first.cooldowns.failed(target, Failure("long", Action.COOL_TARGET, 600), FallbackSettings())
+    second.cooldowns.failed(target, Failure("short", Action.COOL_TARGET, 5), FallbackSettings())
     await gates.sync()
 
     assert [it.cooldowns.of(target).reason for it in (first, second)] == ["long", "long"]
@@ -50,23 +50,24 @@ async def test_shorter_cooldown_of_another_gate_does_not_end_one_early(gates):
 
 async def test_free_models_failures_add_up_across_gates(gates):
     started = [await gates.start() for _ in range(3)]
-    target = Target("p", "m", CHAT, "u", KEY)
+    target = Target("p", "m", CHAT, "u", KEY, in_free_pool=True)
 
     for gate in started:
-        gate.free_pool.note(target, Failure("r", Action.NEXT), FreeSettings())
+        gate.cooldowns.failed(target, Failure("r", Action.NEXT), FallbackSettings())
         await gates.sync()
 
-    assert started[0].store.health.entries["p/m"] == (3, gates.clock.now + 600)
+    cooldown = started[0].cooldowns.of_free_model("p/m")
+    assert (cooldown.failures, cooldown.until) == (3, gates.clock.now + 600)
 
 
 def test_free_models_success_leaves_a_key_out_of_credit():
     cooldowns = Cooldowns()
     paid, free = (Target("p", name, CHAT, "u", KEY) for name in ("m", "m:free"))
-    cooldowns.failed(paid, Failure("out of credit", Action.COOL_CREDENTIAL), Policy())
+    cooldowns.failed(paid, Failure("out of credit", Action.COOL_CREDENTIAL), FallbackSettings())
 
-    cooldowns.recovered(free)
+    cooldowns.succeeded(free, was_cooling=True)
     assert cooldowns.of(paid).reason == "out of credit"
-    cooldowns.recovered(paid)
+    cooldowns.succeeded(paid, was_cooling=True)
     assert cooldowns.of(paid) is None
 
 

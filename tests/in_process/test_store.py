@@ -8,6 +8,7 @@ import pytest
 
 from opencode_reeve.state import database
 from opencode_reeve.state.backend import DAY_SECONDS
+from opencode_reeve.state.notes import Note
 from opencode_reeve.state.store import Store
 from tests.support.in_process import Clock
 from tests.support.provider import says
@@ -35,14 +36,14 @@ def new_store(home, clock):
         store.close()
 
 
-async def put(store, shelf, key, value, **options):
-    (await store.shelf(shelf)).put(key, value, **options)
+async def put(store, session, key, value, **options):
+    (await store.session(session)).put(Note(key, type(value), **options), value)
     await store.sync([])
 
 
-async def notes(store, shelf):
+async def notes(store, session):
     await store.sync([])
-    return (await store.shelf(shelf)).notes
+    return (await store.session(session)).notes
 
 
 async def test_notes_outlast_a_restart(new_store):
@@ -55,9 +56,9 @@ async def test_notes_outlast_a_restart(new_store):
 
 async def test_notes_expire_only_when_their_session_has_long_been_unused(new_store, clock):
     store = new_store()
-    for shelf in ("in use", "unused"):
-        await put(store, shelf, "digest", 1)
-        await put(store, shelf, "thought", 2, days=30)
+    for session in ("in use", "unused"):
+        await put(store, session, "digest", 1)
+        await put(store, session, "thought", 2, days=30)
 
     async def pass_days(days):
         for _ in range(days // 10):
