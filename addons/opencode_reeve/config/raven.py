@@ -1,12 +1,11 @@
 """The settings in raven-config.json."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from ..dialects.capabilities import Effort as Effort  # noqa: PLC0414
 from .loading import Section
-
-type Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 _BLANK_IS_UNSET = BeforeValidator(lambda value: None if value == "" else value)
 
@@ -25,7 +24,7 @@ class RavenSettings(Section):
 
 
 class RavenFile(RavenSettings):
-    """opencode-raven 1.x wrote its settings at the top, and 2.x in a section."""
+    """The file as written. opencode-raven 1.x put settings at the top level, 2.x in a section."""
 
     HARMLESS = ("stats",)
     WITHOUT_EFFECT = (
@@ -40,7 +39,7 @@ class RavenFile(RavenSettings):
 
 
 def merged(*files: RavenFile) -> RavenSettings:
-    """Later files win, and in each the top wins over the section."""
+    """Later files win. Within a file, the top level wins over the section."""
     values: dict[str, object] = {}
     for file in files:
         values |= {"instructions": file.raven_instructions} if file.raven_instructions else {}

@@ -1,10 +1,11 @@
 """A tool call as it arrives in a response, and how it is rewritten there.
 
-A dialect points out each place where an event spells the call's name or arguments. A rewrite
-changes those places and nothing else, so ids, signatures, sequence numbers and the count of
+A dialect's reader notes each field that holds the call's name or arguments. A rewrite
+changes those fields and nothing else, so ids, signatures, sequence numbers and the count of
 events all stay as the provider sent them.
 """
 
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -14,12 +15,16 @@ from .neutral import Call
 
 
 class CallField(Enum):
+    """Which part of a call a field holds."""
+
     NAME = auto()
     FRAGMENT = auto()  # a piece of the arguments' JSON text
     ARGUMENTS = auto()  # all the arguments, as text or as an object
 
 
 class FieldRef(NamedTuple):
+    """The field `holder[key]`, somewhere in `payload`, which is the parsed data of `frame`."""
+
     frame: Frame
     payload: Json
     holder: Json
@@ -27,17 +32,19 @@ class FieldRef(NamedTuple):
     part: CallField
 
 
+@dataclass(eq=False)
 class StreamingCall:
-    def __init__(self, name: str, call_id: str | None, held: bool) -> None:
-        self.id = call_id
-        self.name = name
-        self.held = held  # its events wait until it is settled
-        self.closed = False  # no more of its arguments will come
-        self.fragments: list[str] = []
-        self.arguments: Any = None
-        self._refs: list[FieldRef] = []
-        self.replacement: Call | None = None
-        self._fragment_written = False
+    """A tool call that is still arriving, and may be replaced before the client gets it."""
+
+    name: str
+    id: str | None
+    held: bool  # its events are held back until `settle`
+    closed: bool = False  # no more of its arguments will come
+    fragments: list[str] = field(default_factory=list)
+    arguments: Any = None
+    replacement: Call | None = None
+    _refs: list[FieldRef] = field(default_factory=list)
+    _fragment_written: bool = False
 
     def whole(self) -> Call | None:
         """The call that the model made. None while its arguments are cut off or malformed."""

@@ -1,4 +1,4 @@
-"""A request in no API's form. Each API decodes to it and encodes from it."""
+"""A request in a neutral form. Each API decodes to it and encodes from it."""
 
 import mimetypes
 from typing import Any, Literal
@@ -12,15 +12,17 @@ type Modality = Literal["image", "pdf", "audio", "video"]
 
 
 class UntranslatableError(Exception):
-    """Says what in a request exists only in its own API, or at its own provider."""
+    """Names the part of a request that only its own API or provider understands."""
 
 
 class Media(Struct):
+    """An attachment, given as data or by URL."""
+
     mime: str
     data: str | None = None  # base64
     url: str | None = None
     name: str | None = None
-    held: bool = False  # only the first provider can fetch it
+    held: bool = False  # stored at the requested provider, so no other can fetch it
 
     @classmethod
     def at(cls, url: str, default_mime: str, name: str | None = None) -> "Media":
@@ -66,13 +68,12 @@ class ToolResult(Struct):
     @classmethod
     def of(cls, call_id: Any, content: list[str | Media], is_error: bool = False) -> "ToolResult":
         text = "\n".join(part for part in content if isinstance(part, str))
-        return cls(
-            str(call_id), text, [part for part in content if isinstance(part, Media)], is_error
-        )
+        media = [part for part in content if isinstance(part, Media)]
+        return cls(str(call_id), text, media, is_error)
 
 
 class Message(Struct):
-    """Reasoning has no place here: only the provider that wrote it can read it."""
+    """One turn. It holds no reasoning, since only the provider that wrote that can read it."""
 
     role: Role
     content: list[str | Media] = []
@@ -87,14 +88,19 @@ class Tool(Struct):
 
     @classmethod
     def of(cls, declaration: Json, schema: Any) -> "Tool":
-        # Every API wants an object at the root, and none needs the dialect's URL.
+        # Every API wants an object at the root, and none needs `$schema`.
         given: Json = schema if isinstance(schema, dict) else {}
         root: Json = {"properties": {}, **given, "type": "object"}
         root.pop("$schema", None)
         return cls(declaration["name"], declaration.get("description") or "", root)
 
+    def declaration(self, schema_key: str) -> Json:
+        return {"name": self.name, "description": self.description, schema_key: self.schema}
+
 
 class Conversation(Struct, kw_only=True):
+    """The messages, tools and settings of a request."""
+
     system: list[str] = []
     messages: list[Message] = []
     tools: list[Tool] = []
@@ -110,7 +116,7 @@ class Conversation(Struct, kw_only=True):
     stream: bool = False
 
     def add(self, message: Message) -> None:
-        """Neighbours of one role become one message, as two of the APIs require."""
+        """Consecutive messages of one role become one message, as two of the APIs require."""
         if not (message.content or message.calls or message.results):
             return
         if self.messages and (last := self.messages[-1]).role == message.role:
@@ -121,15 +127,16 @@ class Conversation(Struct, kw_only=True):
             self.messages.append(message)
 
     def add_instructions(self, content: list[str | Media]) -> None:
-        """Only two APIs take instructions in mid-conversation; the others hear them as the user."""
+        """Only two APIs accept instructions in mid-conversation, so those become user messages."""
         if self.messages:
             self.add(Message("user", content))
         else:
             self.system += (part for part in content if isinstance(part, str))
 
     def media(self) -> list[Media]:
-        found = [part for said in self.messages for part in said.content if isinstance(part, Media)]
-        return found + [media for said in self.messages for r in said.results for media in r.media]
+        results = [result for message in self.messages for result in message.results]
+        contents = [turn.content for turn in self.messages] + [result.media for result in results]
+        return [part for content in contents for part in content if isinstance(part, Media)]
 
     def tidy(self) -> "Conversation":
         """Start and end with the user, and follow the calls with their results, in order."""
@@ -154,18 +161,14 @@ def _match_results(calls: list[ToolCall], message: Message) -> None:
         for call in calls
     ]
     for orphan in (result for results in waiting.values() for result in results):
-        message.content = [
-            f"Result of an earlier call:\n{orphan.text}",
-            *orphan.media,
-            *message.content,
-        ]
+        message.content[:0] = [f"Result of an earlier call:\n{orphan.text}", *orphan.media]
 
 
 def texts(value: Any) -> list[str | Media]:
-    """Some APIs refuse a blank text."""
+    """`value` as content, or none if it is blank, which some APIs refuse."""
     return [value] if isinstance(value, str) and value and not value.isspace() else []
 
 
 def present(**fields: Any) -> Json:
-    """The fields that have a value. APIs refuse a null or an empty list where they take neither."""
+    """The fields that have a value. APIs often refuse a null or an empty list."""
     return {key: value for key, value in fields.items() if value or value == 0}

@@ -1,4 +1,4 @@
-"""The one interface behind which each model API stands."""
+"""The interface that each model API implements."""
 
 import re
 from abc import ABC, abstractmethod
@@ -11,10 +11,13 @@ from .conversation import Conversation, Modality
 from .neutral import Answer
 from .reader import ResponseReader
 from .request import Request
+from .sse import event
 from .writer import ResponseWriter
 
 
 class Dialect(ABC):
+    """One model API: its URLs and headers, and the codecs of its requests and responses."""
+
     name: ClassVar[str]
     request: ClassVar[type[Request]]
     reader: ClassVar[type[ResponseReader]]
@@ -24,13 +27,13 @@ class Dialect(ABC):
     path_end: ClassVar[re.Pattern[str]]  # finds that endpoint in a path
     sure_path_end: ClassVar[re.Pattern[str]]  # the forms that no other kind of service uses
     key_header: ClassVar[str] = "authorization"
-    # Headers that say what a body means, and so go with it to any host.
+    # Headers that a provider needs to interpret the body, so every target gets them.
     protocol_headers: ClassVar[tuple[str, ...]] = ()
     modalities: ClassVar[tuple[Modality, ...]] = ("image", "pdf")  # those that `encode` writes
     signs_per_account: ClassVar[bool] = False  # else any key of the provider reads a signature
 
     def read_response(self, body: bytes) -> ResponseReader:
-        """Of a response that is all there."""
+        """Read a complete response at once."""
         reader = self.reader()
         reader.feed(body)
         reader.end()
@@ -41,7 +44,7 @@ class Dialect(ABC):
         return self.path_end.sub("", url.partition("?")[0])
 
     def url(self, base: str, model: str, like: Request | None = None) -> str:
-        """Where to send `like`, or else a streamed request, for `model`."""
+        """The URL for `model`, streamed or not as the request `like` is. Streamed by default."""
         return base + self.endpoint
 
     def key_headers(self, key: str) -> dict[str, str]:
@@ -67,12 +70,9 @@ class Dialect(ABC):
 
     @abstractmethod
     def encode(
-        self,
-        conversation: Conversation,
-        capabilities: Capabilities,
-        saved_reasoning: SavedReasoning,
+        self, conversation: Conversation, capabilities: Capabilities, saved: SavedReasoning
     ) -> Json:
-        """A new body, which the two `fit` methods then make acceptable to the target."""
+        """A new body, which the two `adapt` methods then make acceptable to the target."""
 
     @abstractmethod
     def adapt_history(self, body: Json, capabilities: Capabilities, is_own: IsOwn) -> None:
@@ -80,11 +80,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def adapt_settings(self, body: Json, capabilities: Capabilities) -> None:
-        """Name the model, and change, in place, the settings that it would refuse."""
+        """Set the model, and change, in place, the settings that it would refuse."""
 
     @abstractmethod
     def error_body(self, status: int, message: str, code: str | None = None) -> Json: ...
 
-    @abstractmethod
     def error_event(self, message: str) -> bytes:
-        """A failure on the server's side in mid-stream."""
+        """The event that reports a server error in mid-stream."""
+        return event(self.error_body(502, message))

@@ -1,22 +1,24 @@
-"""Providers' error bodies. Their shape follows the provider, not the API, so one reader serves."""
+"""Providers' error bodies, and the error for a request that cannot be translated."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..jsonio import Json, as_object, loads, objects
+from .conversation import UntranslatableError
 
-# Enough for any message that tells a cause; a body that echoes the prompt runs far longer.
+# Enough for any explanation. A body that echoes the prompt can be far longer.
 _TEXT_LIMIT = 8192
 
 
 @dataclass(frozen=True, slots=True)
 class ApiError:
+    """A provider's error. Its shape depends on the provider rather than on the API."""
+
     message: str = ""
     codes: tuple[str, ...] = ()  # the provider's own names for the cause, most specific first
     status: int | None = None  # the HTTP status that the body names
     wait: str | None = None  # how long the body says to wait, such as "48s"
-    quotas: tuple[str, ...] = ()  # the names of the limits that were passed
-    headers: dict[str, str] = field(default_factory=dict)  # those that a router quotes
+    quotas: tuple[str, ...] = ()  # the names of the exceeded quotas
+    headers: dict[str, str] = field(default_factory=dict)  # the upstream's, as a router quotes them
     is_blank: bool = False  # there was no body at all
 
     @classmethod
@@ -47,18 +49,16 @@ class ApiError:
         if isinstance(raw := metadata.get("raw"), str):  # what the provider behind a router said
             message += f" {raw}"
         quoted = as_object(metadata.get("headers")) or {}
-        violations = [
-            violation for detail in details for violation in objects(detail.get("violations"))
-        ]
+        exceeded = [quota for detail in details for quota in objects(detail.get("violations"))]
         return cls(
             message=message[:_TEXT_LIMIT],
             codes=tuple(name for name in names if isinstance(name, str) and name != "error"),
-            status=next((number for number in numbers if _is_error_status(number)), None),
+            status=next((n for n in numbers if isinstance(n, int) and 400 <= n < 600), None),
             wait=next((str(wait) for wait in waits if wait), None),
-            quotas=tuple(str(violation.get("quotaId")) for violation in violations),
+            quotas=tuple(str(quota.get("quotaId")) for quota in exceeded),
             headers={name.lower(): str(value) for name, value in quoted.items()},
         )
 
 
-def _is_error_status(value: Any) -> bool:
-    return isinstance(value, int) and 400 <= value < 600
+def no_equivalent(feature: str) -> UntranslatableError:
+    return UntranslatableError(f"{feature} exists only in its own API")

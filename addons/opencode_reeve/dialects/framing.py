@@ -1,22 +1,20 @@
-"""Cuts a response body into frames. Joined again, the frames are the body, byte for byte."""
+"""Splits a response body into frames. Joined again, the frames are the body, byte for byte."""
 
 import re
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
+from dataclasses import dataclass
 
 from ..jsonio import Json, dumps
 
-BOM = b"\xef\xbb\xbf"
 
-
+@dataclass(slots=True, eq=False)
 class Frame:
-    """A stretch of a body, and the JSON text in it if there is any."""
+    """A run of a body's bytes."""
 
-    __slots__ = ("data", "edited", "raw")
-
-    def __init__(self, raw: bytes, data: bytes | None = None) -> None:
-        self.raw = raw
-        self.data = data
-        self.edited: Json | None = None
+    raw: bytes
+    data: bytes | None = None  # the JSON text in it
+    edited: Json | None = None  # is written in place of `data`
 
     def render(self) -> bytes:
         return self.raw if self.edited is None else self._with_data(dumps(self.edited))
@@ -26,10 +24,9 @@ class Frame:
 
 
 class Framer(ABC):
-    """Takes a body in chunks that may end anywhere."""
+    """Turns chunks of a body, which may end anywhere, into frames."""
 
-    def __init__(self) -> None:
-        self.waiting = 0  # bytes taken in that are not yet part of a frame
+    waiting = 0  # bytes taken in that are not yet part of a frame
 
     @abstractmethod
     def feed(self, chunk: bytes) -> list[Frame]: ...
@@ -43,7 +40,6 @@ class DocumentFramer(Framer):
     """An unstreamed response: one JSON object, whole at the end of the body."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._chunks: list[bytes] = []
 
     def feed(self, chunk: bytes) -> list[Frame]:
@@ -53,7 +49,7 @@ class DocumentFramer(Framer):
 
     def rest(self) -> Frame:
         raw = b"".join(self._chunks)
-        return Frame(raw, raw.removeprefix(BOM).strip())
+        return Frame(raw, raw.removeprefix(BOM_UTF8).strip())
 
 
 class ArrayFramer(Framer):
@@ -63,7 +59,6 @@ class ArrayFramer(Framer):
     _INSIDE_STRING = re.compile(rb'["\\]')
 
     def __init__(self) -> None:
-        super().__init__()
         self._buffer = bytearray()
         self._scanned = 0
         self._depth = 0
@@ -95,4 +90,4 @@ class ArrayFramer(Framer):
         raw = bytes(self._buffer[:end])
         del self._buffer[:end]
         self._scanned = 0
-        return Frame(raw, raw.removeprefix(BOM).lstrip(b"[],\r\n\t ") or None)
+        return Frame(raw, raw.removeprefix(BOM_UTF8).lstrip(b"[],\r\n\t ") or None)

@@ -1,7 +1,7 @@
-"""Reads a response as it passes: bytes in, the same bytes out, and the facts about them.
+"""Reads a response as it passes through, and gives out the same bytes unless a call is replaced.
 
 reader.feed(chunk)                  # and reader.end() after the last one
-for call in reader.unsettled():     # watched calls whose arguments are in
+for call in reader.unsettled():     # held calls whose arguments are complete
     call.settle(replacement_or_none)
 client.write(reader.take())
 """
@@ -9,6 +9,7 @@ client.write(reader.take())
 import logging
 import re
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -16,19 +17,19 @@ from typing import Literal, NamedTuple
 from ..jsonio import Json, as_object
 from .calls import CallField, FieldRef, StreamingCall
 from .errors import ApiError
-from .framing import BOM, ArrayFramer, DocumentFramer, Frame, Framer
+from .framing import ArrayFramer, DocumentFramer, Frame, Framer
 from .neutral import Stop, Usage
 from .sse import EventFramer
 
 logger = logging.getLogger(__name__)
 
-# An event with a generated image runs to some megabytes. Past this the body passes unread.
+# An event with a generated image can be several megabytes. Past this the body passes unread.
 MAX_FRAME_BYTES = 64 << 20
-# A search call is some hundred bytes in a few dozen events. Past this it is let go as it is.
+# A search call is some hundred bytes in a few dozen events. Past this it is released unchanged.
 MAX_HELD_BYTES = 4 << 20
 
 _SSE_START = re.compile(rb"(data|event|id|retry)?:")
-_SHAPE_BYTES = len(b"event:")
+_SNIFF_BYTES = len(b"event:")
 
 type DeltaKind = Literal["text", "reasoning"]
 
@@ -39,20 +40,22 @@ class TextDelta(NamedTuple):
 
 
 class ResponseReader(ABC):
+    """Parses a response in one API's form. `watches` names the tools whose calls are held."""
+
     def __init__(self, watches: Callable[[str], bool] = lambda name: False) -> None:
         self.has_output = False  # text, reasoning, a call or a refusal came, before any error
         self.finished = False  # the provider said that the response is complete
-        self.unparsed = False  # some of it made no sense, and passed as it came
+        self.unparsed = False  # part of it could not be parsed, and passed unchanged
         self.error: ApiError | None = None
         self.stop: Stop = "stop"
         self.calls: list[StreamingCall] = []
         self.on_output: Callable[[TextDelta | StreamingCall], None] | None = None
         self._watches = watches
-        self._said: dict[DeltaKind, list[str]] = {"text": [], "reasoning": []}
-        self._signed: list[Json] = []  # the parts that a provider wants back as they came
+        self._texts: dict[DeltaKind, list[str]] = {"text": [], "reasoning": []}
+        self._signed: list[Json] = []  # reasoning that the provider wants back unchanged
         self._counts: Json = {}
         self._framer: Framer | None = None
-        self._opaque = False
+        self._gave_up = False
         self._has_faulted = False
         self._start = b""
         self._frames: deque[Frame] = deque()
@@ -61,32 +64,33 @@ class ResponseReader(ABC):
         self._error_frame: Frame | None = None
         self._frame = Frame(b"")
         self._payload: Json = {}
-        self._by_key: dict[object, StreamingCall] = {}  # how a dialect finds a call again
+        self._calls_by_key: dict[object, StreamingCall] = {}  # by index or id
         self._prepare()
 
     @property
     def text(self) -> str:
-        return "".join(self._said["text"])
+        return "".join(self._texts["text"])
 
     @property
     def reasoning(self) -> str:
-        return "".join(self._said["reasoning"])
+        return "".join(self._texts["reasoning"])
 
     @property
     def usage(self) -> Usage | None:
         try:
-            return self._usage(self._counts) if self._counts else None
+            usage = self._usage(self._counts)
         except Exception as fault:
             self._log_once(fault)
             return None
+        return usage if usage.prompt or usage.output else None
 
     @property
     def is_event_stream(self) -> bool:
         return isinstance(self._framer, EventFramer)
 
     def feed(self, chunk: bytes) -> None:
-        if self._framer is None and not self._opaque:
-            chunk = self._find_shape(chunk)
+        if self._framer is None and not self._gave_up:
+            chunk = self._choose_framer(chunk)
         if not chunk:
             return
         if self._framer is None:
@@ -117,14 +121,14 @@ class ResponseReader(ABC):
         """Let all that has come, and all that follows, pass unread."""
         self._frames.append(Frame(self._framer.rest().raw if self._framer else self._start))
         self._framer, self._start = None, b""
-        self._opaque = self.unparsed = True
+        self._gave_up = self.unparsed = True
         self._release()
 
     def unsettled(self) -> list[StreamingCall]:
         return [call for _, call in self._holds if call.held and call.closed]
 
     def take(self, *, with_error: bool = True) -> bytes:
-        """The bytes that may leave now; if so asked, only those before the provider's error."""
+        """The bytes that may be sent now. Without `with_error`, stop before a provider's error."""
         while self._holds and not self._holds[0][1].held:
             self._holds.popleft()
         stops = (self._holds[0][0] if self._holds else None, not with_error and self._error_frame)
@@ -133,10 +137,10 @@ class ResponseReader(ABC):
             ready.append(self._frames.popleft().render())
         return b"".join(ready)
 
-    def _find_shape(self, chunk: bytes) -> bytes:
+    def _choose_framer(self, chunk: bytes) -> bytes:
         """Choose the framer by the first bytes, since providers omit or misstate the type."""
         start = self._start + chunk
-        content = start.removeprefix(BOM).lstrip()
+        content = start.removeprefix(BOM_UTF8).lstrip()
         self._start = b""
         if content.startswith(b"{"):
             self._framer = DocumentFramer()
@@ -144,7 +148,7 @@ class ResponseReader(ABC):
             self._framer = ArrayFramer()
         elif _SSE_START.match(content):
             self._framer = EventFramer()
-        elif len(content) >= _SHAPE_BYTES:
+        elif len(content) >= _SNIFF_BYTES:
             self.stop_reading()
         elif content:
             self._start = start
@@ -160,7 +164,7 @@ class ResponseReader(ABC):
             return
         payload = as_object(frame.data)
         if payload is None:
-            self._misread()
+            self._note_unparsed()
             return
         self._frame, self._payload = frame, payload
         try:
@@ -171,18 +175,17 @@ class ResponseReader(ABC):
                 self._finish()
             else:
                 self._read_event(payload)
-        except (AttributeError, LookupError, TypeError):
-            self._misread()
         except Exception as fault:
-            self._log_once(fault)
-            self._misread()
+            if not isinstance(fault, AttributeError | LookupError | TypeError):  # a wrong shape
+                self._log_once(fault)
+            self._note_unparsed()
 
     def _log_once(self, fault: Exception) -> None:
         if not self._has_faulted:
-            logger.error("Reeve failed to read a response, which passes as it came", exc_info=fault)
+            logger.error("Reeve failed to read a response, and passed it on as is", exc_info=fault)
         self._has_faulted = True
 
-    def _misread(self) -> None:
+    def _note_unparsed(self) -> None:
         # What could not be read may have been part of a held call.
         self.unparsed = True
         self._release()
@@ -202,7 +205,7 @@ class ResponseReader(ABC):
     @property
     @abstractmethod
     def signatures(self) -> list[str]:
-        """The signatures and the like by which `adapt_history` knows this response in a history."""
+        """The signatures, ids and reasoning texts that identify this response in a history."""
 
     def _prepare(self) -> None: ...  # noqa: B027
 
@@ -213,54 +216,52 @@ class ResponseReader(ABC):
     def _read_document(self, payload: Json) -> None: ...
 
     @abstractmethod
-    def _usage(self, counts: Json) -> Usage | None: ...
+    def _usage(self, counts: Json) -> Usage: ...
 
-    # What a dialect reports with.
+    # What a dialect calls to report what it has read.
 
-    def _output(self) -> None:
+    def _note_output(self) -> None:
         if self.error is None:
             self.has_output = True
 
-    def _emit(self, voice: DeltaKind, text: object) -> None:
+    def _emit(self, kind: DeltaKind, text: object) -> None:
         if text and isinstance(text, str):
-            self._output()
-            self._said[voice].append(text)
+            self._note_output()
+            self._texts[kind].append(text)
             if self.on_output:
-                self.on_output(TextDelta(voice, text))
+                self.on_output(TextDelta(kind, text))
 
-    def _open_call(
-        self, name: object, call_id: object, *, rewritable: bool = True
-    ) -> StreamingCall:
+    def _open_call(self, name: object, call_id: object, *, holdable: bool = True) -> StreamingCall:
         name = name if isinstance(name, str) else ""
-        held = rewritable and self._watches(name)
+        held = holdable and self._watches(name)
         call = StreamingCall(name, call_id if isinstance(call_id, str) else None, held)
         self.calls.append(call)
         if held:
             self._holds.append((self._frame, call))
-        self._output()
+        self._note_output()
         if self.on_output:
             self.on_output(call)
         return call
 
-    def _mark(self, call: StreamingCall, holder: Json, key: str, part: CallField) -> None:
+    def _add_field(self, call: StreamingCall, holder: Json, key: str, part: CallField) -> None:
         value = holder.get(key)
         if value and (isinstance(value, str) or part is CallField.ARGUMENTS):
             call.add(FieldRef(self._frame, self._payload, holder, key, part))
 
-    def _mark_whole(self, call: StreamingCall, holder: Json, arguments_key: str) -> None:
-        self._mark(call, holder, "name", CallField.NAME)
-        self._mark(call, holder, arguments_key, CallField.ARGUMENTS)
+    def _add_whole(self, call: StreamingCall, holder: Json, arguments_key: str) -> None:
+        self._add_field(call, holder, "name", CallField.NAME)
+        self._add_field(call, holder, arguments_key, CallField.ARGUMENTS)
 
-    def _count(self, counts: object) -> None:
-        """Streamed counts are running totals: the last value of each field stands."""
+    def _note_usage(self, counts: object) -> None:
+        """Streamed counts are running totals: the last value of each field wins."""
         if isinstance(counts, dict):
             self._counts.update((key, value) for key, value in counts.items() if value is not None)
 
     def _finish(self, stop: Stop | None = None) -> None:
-        """With a `stop`, the model meant to end here, so even nothing is an answer."""
+        """With a `stop`, the model meant to end here, so an empty response is not a failure."""
         if stop:
             self.stop = stop
-            self._output()
+            self._note_output()
         self.finished = True
         for call in self.calls:
             call.closed = True

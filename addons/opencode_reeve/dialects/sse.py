@@ -1,12 +1,13 @@
 """Server-sent events: https://html.spec.whatwg.org/multipage/server-sent-events.html"""
 
 import re
+from codecs import BOM_UTF8
 
 from ..jsonio import Json, dumps
-from .framing import BOM, Frame, Framer
+from .framing import Frame, Framer
 
 _BLANK_LINES = frozenset((b"\n", b"\r\n", b"\r"))
-_DATA = (b"data:", BOM + b"data:")
+_DATA = (b"data:", BOM_UTF8 + b"data:")
 _VALUE = re.compile(rb"(data: ?)[^\r\n]*")
 
 
@@ -15,7 +16,7 @@ def event(payload: Json, name: str | None = None) -> bytes:
     return b"%sdata: %s\n\n" % (head, dumps(payload))
 
 
-class Event(Frame):
+class _EventFrame(Frame):
     __slots__ = ()
 
     def _with_data(self, data: bytes) -> bytes:
@@ -26,8 +27,9 @@ class Event(Frame):
 
 
 class EventFramer(Framer):
+    """Makes a frame of each event, and of each comment between events."""
+
     def __init__(self) -> None:
-        super().__init__()
         self._lines: list[bytes] = []
         self._data: list[bytes] = []
         self._open_line: list[bytes] = []
@@ -67,7 +69,7 @@ class EventFramer(Framer):
         return self._cut()
 
     def _cut(self) -> Frame:
-        frame = Event(b"".join(self._lines), b"\n".join(self._data).strip() or None)
+        frame = _EventFrame(b"".join(self._lines), b"\n".join(self._data).strip() or None)
         self.waiting -= len(frame.raw)
         self._lines.clear()
         self._data.clear()

@@ -1,4 +1,4 @@
-"""Moves a request, and its response, from one API to another."""
+"""Translates a request, and its response, from one API to another."""
 
 from collections import deque
 
@@ -13,18 +13,18 @@ from .writer import ResponseWriter
 
 
 def translate(
-    request: Request, dialect: Dialect, capabilities: Capabilities, saved_reasoning: SavedReasoning
+    request: Request, dialect: Dialect, capabilities: Capabilities, saved: SavedReasoning
 ) -> Json:
-    """Raises UntranslatableError."""
+    """The body of `request` in the form of `dialect`. Raises UntranslatableError."""
     with as_untranslatable():
-        body = dialect.encode(request.conversation, capabilities, saved_reasoning)
+        body = dialect.encode(request.conversation, capabilities, saved)
         dialect.adapt_history(body, capabilities, lambda signature: True)
         dialect.adapt_settings(body, capabilities)
     return body
 
 
 class ResponseTranslator:
-    """Hands a writer what a reader has read. Calls that arrive interleaved leave one by one."""
+    """Passes a reader's output to a writer. Interleaved calls are written one after another."""
 
     def __init__(self, reader: ResponseReader, writer: ResponseWriter) -> None:
         self._reader = reader
@@ -34,7 +34,7 @@ class ResponseTranslator:
         reader.on_output = self._queue.append
 
     def take(self) -> bytes:
-        # What follows an unreadable event has a hole, and a call with one may still run.
+        # Stop at an unreadable event: the client might run a call that lacks a fragment.
         while self._queue and not self._reader.unparsed:
             head = self._queue[0]
             if isinstance(head, TextDelta):
@@ -45,26 +45,26 @@ class ResponseTranslator:
         return self._writer.take()
 
     def finish(self) -> bytes:
-        """For a response that ended well."""
+        """The remaining bytes of a response that ended without an error."""
         reader, rest = self._reader, self.take()
         stop = "tool_calls" if reader.calls and reader.stop == "stop" else reader.stop
         self._writer.finish(stop, reader.usage)
         return rest + self._writer.take()
 
     def _write_call(self, call: StreamingCall) -> bool:
-        """Write what has come of a call, and tell whether that is all of it."""
+        """Write what has arrived of a call. True once the call is complete."""
         writer = self._writer
         if self._fragments_written is None:
             if not (call.name or call.closed):
                 return False
             writer.open_call(for_client(call.id), (call.replacement or call).name)
             self._fragments_written = 0
-        if call.replacement is None and (self._fragments_written or _says_something(call)):
+        if call.replacement is None and (self._fragments_written or _has_arguments(call)):
             for fragment in call.fragments[self._fragments_written :]:
                 writer.write("call", fragment)
             self._fragments_written = len(call.fragments)
-        overtaken = len(self._queue) > 1 and call.looks_complete()
-        if not (call.closed or overtaken):
+        next_has_begun = len(self._queue) > 1 and call.looks_complete()
+        if not (call.closed or next_has_begun):
             return False
         if not self._fragments_written:
             whole = call.replacement or call.whole()
@@ -74,6 +74,6 @@ class ResponseTranslator:
         return True
 
 
-def _says_something(call: StreamingCall) -> bool:
+def _has_arguments(call: StreamingCall) -> bool:
     """Groq spells a call with no arguments `null`, which only its own clients take."""
     return not "null".startswith("".join(call.fragments).strip())

@@ -1,8 +1,10 @@
 """Writes a response in one API's form, piece by piece."""
 
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
+from uuid import uuid4
 
 from ..jsonio import Json, dumps
 from .neutral import Stop, Usage
@@ -13,6 +15,8 @@ type BlockKind = Literal["text", "reasoning", "call"]
 
 @dataclass
 class Block:
+    """One run of text or of reasoning, or one tool call."""
+
     kind: BlockKind
     index: int
     call_id: str = ""
@@ -35,7 +39,8 @@ class ResponseWriter(ABC):
         self._request = request
         self._model = model
         self._out: list[bytes] = []
-        self._prepare()
+        self._id = uuid4().hex
+        self._created = int(time.time())
 
     @property
     def content_type(self) -> str:
@@ -49,7 +54,7 @@ class ResponseWriter(ABC):
             self._open(Block(kind, len(self.blocks)))
         self.blocks[-1].pieces.append(piece)
         if self.is_event_stream:
-            self._grew(self.blocks[-1], piece)
+            self._on_delta(self.blocks[-1], piece)
 
     def open_call(self, call_id: str, name: str) -> None:
         self._open(Block("call", len(self.blocks), call_id, name))
@@ -57,9 +62,9 @@ class ResponseWriter(ABC):
     def finish(self, stop: Stop, usage: Usage | None) -> None:
         if self.is_event_stream:
             self._close_last()
-            self._ended(stop, usage)
+            self._on_end(stop, usage)
         else:
-            self._out.append(dumps(self._whole(stop, usage)))
+            self._out.append(dumps(self._document(stop, usage)))
 
     def take(self) -> bytes:
         ready = b"".join(self._out)
@@ -72,33 +77,28 @@ class ResponseWriter(ABC):
     def _open(self, block: Block) -> None:
         if self.is_event_stream:
             self._close_last()
-            self._opened(block)
+            self._on_open(block)
         self.blocks.append(block)
 
     def _close_last(self) -> None:
         if self.blocks:
-            self._closed(self.blocks[-1])
+            self._on_close(self.blocks[-1])
         else:
-            self._began()
-
-    def _whole(self, stop: Stop, usage: Usage | None) -> Json | list[Json]:
-        return self._document(stop, usage)
+            self._on_start()
 
     # What a dialect implements. All but `_document` add to `_out`.
 
-    def _prepare(self) -> None: ...  # noqa: B027
+    def _on_start(self) -> None: ...  # noqa: B027
 
-    def _began(self) -> None: ...  # noqa: B027
+    def _on_open(self, block: Block) -> None: ...  # noqa: B027
 
-    def _opened(self, block: Block) -> None: ...  # noqa: B027
-
-    def _closed(self, block: Block) -> None: ...  # noqa: B027
+    def _on_close(self, block: Block) -> None: ...  # noqa: B027
 
     @abstractmethod
-    def _grew(self, block: Block, piece: str) -> None: ...
+    def _on_delta(self, block: Block, piece: str) -> None: ...
 
     @abstractmethod
-    def _ended(self, stop: Stop, usage: Usage | None) -> None: ...
+    def _on_end(self, stop: Stop, usage: Usage | None) -> None: ...
 
     @abstractmethod
-    def _document(self, stop: Stop, usage: Usage | None) -> Json: ...
+    def _document(self, stop: Stop, usage: Usage | None) -> Json | list[Json]: ...

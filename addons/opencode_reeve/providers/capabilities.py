@@ -33,7 +33,7 @@ _STRICT: dict[str, Any] = {
     "reasoning_content": "refused",
     "refused_keys": _VENDOR_KEYS | _OPENAI_KEYS | {"reasoning"},
 }
-_MISTRAL_IDS: dict[str, Any] = {"short_call_ids": True, "speaks_after_results": True}
+_MISTRAL_IDS: dict[str, Any] = {"short_call_ids": True, "refuses_user_after_result": True}
 _WANTS_REASONING_BACK: dict[str, Any] = {
     "reasoning_content": "required",
     "output_cap_key": "max_tokens",
@@ -84,13 +84,12 @@ def capabilities_of(
 @lru_cache(maxsize=1024)
 def _by_name(provider: str, host: str, name: str) -> Capabilities:
     capabilities = Capabilities(name)
-    for pattern, habit in _PROVIDER_QUIRKS:
+    for pattern, quirks in _PROVIDER_QUIRKS:
         if re.search(pattern, f"{provider} {host} {name}", re.IGNORECASE):
-            capabilities = replace(capabilities, **habit)
+            capabilities = replace(capabilities, **quirks)
     claude = _CLAUDE.search(name)
     version = (int(claude[1]), int(claude[2] or 0)) if claude else (0, 0)
-    if version >= (4, 7):  # from here on they take an effort, and refuse a budget
-        capabilities = replace(
-            capabilities, efforts=("low", "medium", "high"), binds_thinking=version >= (5, 1)
-        )
+    if version >= (4, 7):  # these take an effort, and refuse a budget
+        efforts = ("low", "medium", "high")
+        return replace(capabilities, efforts=efforts, binds_thinking=version >= (5, 1))
     return capabilities

@@ -1,9 +1,11 @@
+"""Adapts a Messages API request to what one target accepts."""
+
 import re
 
 from ...jsonio import Json, objects
 from ..call_ids import CallIds
 from ..capabilities import Capabilities, IsOwn
-from .thinking import THINKING_BLOCKS, adapt_thinking, stop_thinking_in_foreign_turn
+from .thinking import SAMPLING_KEYS, THINKING_BLOCKS, adapt_thinking, stop_thinking_in_foreign_turn
 
 _CALL_ID = re.compile(r"[\w-]+", re.ASCII)
 
@@ -32,15 +34,12 @@ def adapt_history(body: Json, capabilities: Capabilities, is_own: IsOwn) -> None
 
 def adapt_settings(body: Json, capabilities: Capabilities) -> None:
     body["model"] = capabilities.model
-    capabilities.drop_refused(body, ("temperature", "top_p", "top_k"))
+    capabilities.drop_refused(body, SAMPLING_KEYS)
     capabilities.cap(body, "max_tokens")
     adapt_thinking(body, capabilities)
     if capabilities.cache_markers != "timed":
-        blocks = [
-            block
-            for said in objects(body.get("messages"))
-            for block in objects(said.get("content"))
-        ]
+        messages = objects(body.get("messages"))
+        blocks = [block for message in messages for block in objects(message.get("content"))]
         for holder in (body, *objects(body.get("system")), *objects(body.get("tools")), *blocks):
             if isinstance(marker := holder.get("cache_control"), dict):
                 marker.pop("ttl", None)

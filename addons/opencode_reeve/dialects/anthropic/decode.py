@@ -1,26 +1,23 @@
-from typing import Any
+"""From a Messages API request to the neutral form."""
+
+from typing import Any, Literal
 
 from ...jsonio import Json, dumps, objects
-from ..conversation import (
-    Conversation,
-    Media,
-    Message,
-    Tool,
-    ToolCall,
-    ToolResult,
-    UntranslatableError,
-    texts,
-)
+from ..conversation import Conversation, Media, Message, Tool, ToolCall, ToolResult, texts
+from ..errors import no_equivalent
 from .thinking import THINKING_BLOCKS, effort_of
 
-_CHOICES = {"any": "required", "tool": "required", "none": "none"}
+_CHOICES: dict[str, Literal["none", "required"]] = {
+    "any": "required",
+    "tool": "required",
+    "none": "none",
+}
 
 
 def decode(body: Json) -> Conversation:
     choice = body.get("tool_choice") or {}
-    tool_choice: Any = _CHOICES.get(choice.get("type", ""))
     conversation = Conversation(
-        tool_choice=tool_choice,
+        tool_choice=_CHOICES.get(choice.get("type", "")),
         forced_tool=choice.get("name"),
         one_call_at_a_time=bool(choice.get("disable_parallel_tool_use")),
         max_output=body.get("max_tokens"),
@@ -31,11 +28,10 @@ def decode(body: Json) -> Conversation:
         json_schema=((body.get("output_config") or {}).get("format") or {}).get("schema"),
     )
     conversation.add_instructions(_content(body.get("system")))
-    for said in body["messages"]:
-        message = Message(
-            "assistant" if said["role"] == "assistant" else "user", texts(said["content"])
-        )
-        for block in objects(said["content"]):
+    for turn in body["messages"]:
+        message = Message("assistant" if turn["role"] == "assistant" else "user")
+        message.content = texts(turn["content"])
+        for block in objects(turn["content"]):
             if block["type"] == "tool_use":
                 message.calls.append(ToolCall(str(block["id"]), block["name"], block.get("input")))
             elif block["type"] == "tool_result":
@@ -51,7 +47,7 @@ def tools_of(body: Json) -> list[Tool]:
     tools = objects(body.get("tools"))
     for tool in [*tools, *objects(body.get("mcp_servers"))]:
         if tool.get("type") not in (None, "custom"):
-            raise UntranslatableError(f"a tool of type {tool['type']} exists only in its own API")
+            raise no_equivalent(f"a tool of type {tool['type']}")
     return [Tool.of(tool, tool.get("input_schema")) for tool in tools]
 
 

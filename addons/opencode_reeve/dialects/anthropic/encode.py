@@ -1,27 +1,26 @@
+"""From the neutral form to a Messages API request."""
+
 from ...jsonio import Json
 from ..capabilities import Capabilities, SavedReasoning
 from ..conversation import Conversation, Media, Message, Tool, ToolResult, present, texts
 from .thinking import set_effort
 
-# The API wants a cap. These stand in where the client gave none.
+# The API requires `max_tokens`. These apply if the client gave none.
 _USUAL_CAP = 32_000
-_CAP_FOR_ANY_MODEL = 8192
+_UNKNOWN_MODEL_CAP = 8192
 
 
-def encode(
-    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
-) -> Json:
+def encode(conversation: Conversation, capabilities: Capabilities, saved: SavedReasoning) -> Json:
     system = list(map(_block, conversation.system))
     messages: list[Json] = [
-        {"role": message.role, "content": _blocks(message, saved_reasoning)}
+        {"role": message.role, "content": _blocks(message, saved)}
         for message in conversation.messages
     ]
     # Unlike the other APIs, this one caches only where it is told to.
     for block in (*system[-1:], messages[-1]["content"][-1]):
         block["cache_control"] = {"type": "ephemeral"}
-    cap = conversation.max_output or (
-        _USUAL_CAP if capabilities.output_limit else _CAP_FOR_ANY_MODEL
-    )
+    default_cap = _USUAL_CAP if capabilities.output_limit else _UNKNOWN_MODEL_CAP
+    cap = conversation.max_output or default_cap
     schema = conversation.json_schema
     body = {"messages": messages, "max_tokens": cap, "stream": conversation.stream} | present(
         system=system,
@@ -48,27 +47,23 @@ def _tools(conversation: Conversation) -> Json:
 
 
 def declared(tool: Tool) -> Json:
-    return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+    return tool.declaration("input_schema")
 
 
-def _blocks(message: Message, saved_reasoning: SavedReasoning) -> list[Json]:
+def _blocks(message: Message, saved: SavedReasoning) -> list[Json]:
     if message.role == "user":
         return [*map(_result, message.results), *map(_block, message.content)]
-    thought = saved_reasoning(message.calls[0].id) if message.calls else None
-    return [
-        *(thought["blocks"] if thought else ()),
-        *(_block(part) for part in message.content if isinstance(part, str)),
-        *(
-            {"type": "tool_use", "id": call.id, "name": call.name, "input": call.as_object}
-            for call in message.calls
-        ),
+    reasoning = saved(message.calls[0].id) if message.calls else None
+    blocks = list(reasoning["blocks"]) if reasoning else []
+    blocks += [_block(part) for part in message.content if isinstance(part, str)]
+    return blocks + [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.as_object}
+        for call in message.calls
     ]
 
 
 def _result(result: ToolResult) -> Json:
-    content = (
-        list(map(_block, [*texts(result.text), *result.media])) if result.media else result.text
-    )
+    content = [*map(_block, [*texts(result.text), *result.media])] if result.media else result.text
     block = {"type": "tool_result", "tool_use_id": result.id, "content": content or "(empty)"}
     return block | {"is_error": True} if result.is_error else block
 

@@ -1,3 +1,5 @@
+"""Reads a Messages API response."""
+
 from ...jsonio import Json
 from ..calls import CallField, StreamingCall
 from ..conversation import present
@@ -20,9 +22,8 @@ class AnthropicReader(ResponseReader):
 
     @property
     def reasoning_blocks(self) -> Json:
-        return present(
-            blocks=[block for block in self._signed if block.get("signature") or block.get("data")]
-        )
+        signed = [block for block in self._signed if block.get("signature") or block.get("data")]
+        return present(blocks=signed)
 
     @property
     def signatures(self) -> list[str]:
@@ -31,33 +32,33 @@ class AnthropicReader(ResponseReader):
     def _read_event(self, payload: Json) -> None:
         kind, index = payload.get("type"), payload.get("index")
         if kind == "content_block_delta":
-            self._read_delta(self._by_key.get(index), payload["delta"])
+            self._read_delta(self._calls_by_key.get(index), payload["delta"])
         elif kind == "content_block_start":
             if call := self._read_block(payload["content_block"]):
-                self._by_key[index] = call
+                self._calls_by_key[index] = call
         elif kind == "content_block_stop":
-            if call := self._by_key.pop(index, None):
+            if call := self._calls_by_key.pop(index, None):
                 call.closed = True
             elif self._thinking:
                 self._signed[-1]["thinking"] += "".join(self._thinking)
                 self._thinking.clear()
         elif kind == "message_start":
-            self._count(payload["message"].get("usage"))
+            self._note_usage(payload["message"].get("usage"))
         elif kind == "message_delta":
-            self._count(payload.get("usage"))
+            self._note_usage(payload.get("usage"))
             self._read_end(payload["delta"])
         elif kind == "message_stop":
             self._finish()
 
     def _read_document(self, payload: Json) -> None:
-        self._count(payload.get("usage"))
+        self._note_usage(payload.get("usage"))
         for block in () if self.error else payload["content"]:
             self._read_block(block)
         self._read_end(payload)
 
     def _read_delta(self, call: StreamingCall | None, delta: Json) -> None:
         if call:
-            self._mark(call, delta, "partial_json", CallField.FRAGMENT)
+            self._add_field(call, delta, "partial_json", CallField.FRAGMENT)
         elif thinking := delta.get("thinking"):
             self._emit("reasoning", thinking)
             self._thinking.append(thinking)
@@ -70,22 +71,22 @@ class AnthropicReader(ResponseReader):
         kind = block.get("type")
         if kind == "tool_use":
             call = self._open_call(block.get("name"), block.get("id"))
-            self._mark_whole(call, block, "input")
+            self._add_whole(call, block, "input")
             return call
         if kind in THINKING_BLOCKS:
             self._signed.append(dict(block))
         if kind in ("text", "thinking"):
             self._emit("text" if kind == "text" else "reasoning", block.get(kind))
         else:
-            self._output()
+            self._note_output()
         return None
 
     def _read_end(self, message: Json) -> None:
         if reason := message.get("stop_reason"):
             self._finish(_STOPS.get(reason))
 
-    def _usage(self, counts: Json) -> Usage | None:
-        usage = Usage(
+    def _usage(self, counts: Json) -> Usage:
+        return Usage(
             input=count(counts, "input_tokens"),
             cache_read=count(counts, "cache_read_input_tokens"),
             cache_write=count(counts, "cache_creation_input_tokens"),
@@ -93,4 +94,3 @@ class AnthropicReader(ResponseReader):
             reasoning=count(counts.get("output_tokens_details"), "thinking_tokens"),
             cache_write_1h=count(counts.get("cache_creation"), "ephemeral_1h_input_tokens"),
         )
-        return usage if usage.prompt or usage.output else None

@@ -5,8 +5,9 @@ from ..capabilities import Capabilities, budget_for, effort_for
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
+SAMPLING_KEYS = ("temperature", "top_p", "top_k")
 
-_LEAST_BUDGET = 1024
+_MIN_BUDGET = 1024
 
 
 def effort_of(body: Json) -> str | None:
@@ -30,17 +31,17 @@ def set_effort(body: Json, effort: str | None, capabilities: Capabilities) -> No
         else:
             # Half of the output is left for the answer.
             budget = min(budget_for(effort), body["max_tokens"] // 2)
-            body["thinking"] = {"type": "enabled", "budget_tokens": max(budget, _LEAST_BUDGET)}
+            body["thinking"] = {"type": "enabled", "budget_tokens": max(budget, _MIN_BUDGET)}
     if config:
         body["output_config"] = config
 
 
 def adapt_thinking(body: Json, capabilities: Capabilities) -> None:
-    if capabilities.reasons is not None and not _is_taken(body, capabilities):
+    if capabilities.reasons is not None and not _is_accepted(body, capabilities):
         set_effort(body, effort_of(body), capabilities)
     thinking = body.get("thinking") or {}
     if thinking.get("type") == "enabled" and thinking["budget_tokens"] >= body["max_tokens"]:
-        thinking["budget_tokens"] = max(body["max_tokens"] // 2, _LEAST_BUDGET)
+        thinking["budget_tokens"] = max(body["max_tokens"] // 2, _MIN_BUDGET)
     forced = (body.get("tool_choice") or {}).get("type") in ("any", "tool")
     if thinking and (forced or body["max_tokens"] <= thinking.get("budget_tokens", 0)):
         del body["thinking"]
@@ -51,33 +52,33 @@ def adapt_thinking(body: Json, capabilities: Capabilities) -> None:
         body["thinking"] = (thinking or {"type": "adaptive"}) | binding
     stop_thinking_in_foreign_turn(body)
     if (body.get("thinking") or {}).get("type") in ("enabled", "adaptive"):
-        for key in ("temperature", "top_p", "top_k"):
+        for key in SAMPLING_KEYS:
             body.pop(key, None)
 
 
 def stop_thinking_in_foreign_turn(body: Json) -> None:
-    """With a budget, a turn that is under way must have opened with the model's own thinking."""
+    """With a budget, the API refuses to go on with a turn that lacks the model's own thinking."""
     if (body.get("thinking") or {}).get("type") != "enabled":
         return
-    opened_thinking = []
+    starts_with_thinking = []
     for message in reversed(objects(body.get("messages"))):
         kinds = [block.get("type") for block in objects(message.get("content"))]
         if message.get("role") == "assistant":
-            opened_thinking.append(bool(kinds) and kinds[0] in THINKING_BLOCKS)
+            starts_with_thinking.append(bool(kinds) and kinds[0] in THINKING_BLOCKS)
         elif "tool_result" not in kinds:
             break
-    if opened_thinking and not (opened_thinking[0] and opened_thinking[-1]):
+    if starts_with_thinking and not (starts_with_thinking[0] and starts_with_thinking[-1]):
         del body["thinking"]
 
 
-def _is_taken(body: Json, capabilities: Capabilities) -> bool:
+def _is_accepted(body: Json, capabilities: Capabilities) -> bool:
     kind = (body.get("thinking") or {}).get("type")
     effort = (body.get("output_config") or {}).get("effort")
-    takes = {
+    accepted = {
         None: True,
         "disabled": not capabilities.binds_thinking,
         "enabled": capabilities.thinking_budget
         or (capabilities.reasons and not capabilities.efforts),
         "adaptive": capabilities.efforts and not capabilities.thinking_budget,
     }
-    return bool(takes.get(kind)) and (effort is None or effort in capabilities.efforts)
+    return bool(accepted.get(kind)) and (effort is None or effort in capabilities.efforts)

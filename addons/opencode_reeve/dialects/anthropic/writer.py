@@ -1,4 +1,4 @@
-from uuid import uuid4
+"""Writes a Messages API response."""
 
 from ...jsonio import Json, as_object
 from ..neutral import Stop, Usage
@@ -19,30 +19,27 @@ _DELTAS = {
 
 
 class AnthropicWriter(ResponseWriter):
-    def _prepare(self) -> None:
-        self._id = f"msg_{uuid4().hex}"
-
-    def _began(self) -> None:
+    def _on_start(self) -> None:
         self._send("message_start", message=self._document("stop", None) | {"stop_reason": None})
 
-    def _opened(self, block: Block) -> None:
+    def _on_open(self, block: Block) -> None:
         self._send("content_block_start", index=block.index, content_block=_block(block))
 
-    def _grew(self, block: Block, piece: str) -> None:
+    def _on_delta(self, block: Block, piece: str) -> None:
         kind, key = _DELTAS[block.kind]
         self._send("content_block_delta", index=block.index, delta={"type": kind, key: piece})
 
-    def _closed(self, block: Block) -> None:
+    def _on_close(self, block: Block) -> None:
         self._send("content_block_stop", index=block.index)
 
-    def _ended(self, stop: Stop, usage: Usage | None) -> None:
+    def _on_end(self, stop: Stop, usage: Usage | None) -> None:
         end = {"stop_reason": _STOP_REASONS[stop], "stop_sequence": None}
         self._send("message_delta", delta=end, usage=_usage(usage or Usage()))
         self._send("message_stop")
 
     def _document(self, stop: Stop, usage: Usage | None) -> Json:
         return {
-            "id": self._id,
+            "id": f"msg_{self._id}",
             "type": "message",
             "role": "assistant",
             "model": self._model,
@@ -61,7 +58,7 @@ def _block(block: Block) -> Json:
         arguments = as_object(block.text) or {}
         return {"type": "tool_use", "id": block.call_id, "name": block.name, "input": arguments}
     if block.kind == "reasoning":
-        # Unsigned, so that it is shown to the user and never taken for Claude's own.
+        # Unsigned, so that it is shown to the user and never sent back as Claude's own.
         return {"type": "thinking", "thinking": block.text, "signature": ""}
     return {"type": "text", "text": block.text}
 

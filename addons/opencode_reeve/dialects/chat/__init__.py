@@ -1,11 +1,9 @@
-"""OpenAI's chat completions, which most other providers speak too."""
+"""OpenAI's chat completions, which most other providers implement too."""
 
 import re
 
 from ...jsonio import Json
-from ..dialect import Dialect
-from ..openai_common import error_body
-from ..sse import event
+from ..openai_common import OpenAIDialect
 from .adapt import adapt_history, adapt_settings
 from .encode import encode
 from .reader import ChatReader
@@ -13,7 +11,7 @@ from .request import ChatRequest
 from .writer import ChatWriter
 
 
-class Chat(Dialect):
+class Chat(OpenAIDialect):
     name = "chat"
     request = ChatRequest
     reader = ChatReader
@@ -24,11 +22,5 @@ class Chat(Dialect):
     adapt_history = staticmethod(adapt_history)
     adapt_settings = staticmethod(adapt_settings)
 
-    def error_body(self, status: int, message: str, code: str | None = None) -> Json:
-        return error_body(status, message, code)
-
     def is_signed_reasoning(self, part: Json) -> bool:
         return part.get("type") == "reasoning.text" and bool(part.get("signature"))
-
-    def error_event(self, message: str) -> bytes:
-        return event(self.error_body(502, message))

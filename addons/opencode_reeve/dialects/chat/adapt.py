@@ -1,3 +1,5 @@
+"""Adapts a chat completions request to what one target accepts."""
+
 import re
 from typing import Any
 
@@ -7,23 +9,15 @@ from ..capabilities import Capabilities, IsOwn
 from ..conversation import present
 
 _CALL_ID = re.compile(r".{1,40}")
-_REASONING_KEYS = (
-    "reasoning_content",
-    "reasoning",
-    "reasoning_text",
-    "reasoning_opaque",
-    "reasoning_details",
-)
+_REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_opaque")
 _CAP_KEYS = ("max_tokens", "max_completion_tokens")
 
 
 def signature_of(message: Json) -> str:
-    """What tells a message's reasoning from any other."""
-    details = (
-        detail.get("data") or detail.get("text")
-        for detail in objects(message.get("reasoning_details"))
-    )
-    found = (*map(message.get, _REASONING_KEYS[:-1]), *details)
+    """The text or signature that identifies a message's reasoning."""
+    details = objects(message.get("reasoning_details"))
+    found = [message.get(key) for key in _REASONING_TEXTS]
+    found += [detail.get("data") or detail.get("text") for detail in details]
     return next((text.strip() for text in found if text and isinstance(text, str)), "")
 
 
@@ -34,22 +28,22 @@ def adapt_history(body: Json, capabilities: Capabilities, is_own: IsOwn) -> None
     for message in body.get("messages") or ():
         role = message.get("role") if isinstance(message, dict) else None
         if role == "assistant":
-            _fit_reasoning(message, capabilities, is_own)
+            _adapt_reasoning(message, capabilities, is_own)
             for call in objects(message.get("tool_calls")):
                 call["id"] = ids.call(str(call.get("id")))
         elif role == "tool":
             message["tool_call_id"] = ids.result(str(message.get("tool_call_id")))
-        elif role == "user" and after_result and capabilities.speaks_after_results:
+        elif role == "user" and after_result and capabilities.refuses_user_after_result:
             messages.append({"role": "assistant", "content": "Noted."})
         messages.append(message)
         after_result = role == "tool"
     body["messages"] = messages
 
 
-def _fit_reasoning(message: Json, capabilities: Capabilities, is_own: IsOwn) -> None:
+def _adapt_reasoning(message: Json, capabilities: Capabilities, is_own: IsOwn) -> None:
     signature = signature_of(message)
     if signature and not is_own(signature):
-        for key in _REASONING_KEYS:
+        for key in (*_REASONING_TEXTS, "reasoning_details"):
             message.pop(key, None)
     if capabilities.reasoning_content == "refused":
         message.pop("reasoning_content", None)
@@ -70,9 +64,6 @@ def adapt_settings(body: Json, capabilities: Capabilities) -> None:
         if message.get("role") == "developer" and not capabilities.developer_role:
             message["role"] = "system"
         if capabilities.cache_markers == "none":
-            for holder in (
-                message,
-                *objects(message.get("content")),
-                *objects(message.get("tool_calls")),
-            ):
+            parts = objects(message.get("content")) + objects(message.get("tool_calls"))
+            for holder in (message, *parts):
                 holder.pop("cache_control", None)

@@ -1,44 +1,29 @@
+"""From a chat completions request to the neutral form."""
+
 from typing import Any
 
 from ...jsonio import Json
-from ..conversation import (
-    Conversation,
-    Media,
-    Message,
-    Tool,
-    ToolCall,
-    ToolResult,
-    UntranslatableError,
-    texts,
-)
-from ..openai_common import read_choice, read_format, read_tools
+from ..conversation import Conversation, Media, Message, Tool, ToolCall, ToolResult, texts
+from ..errors import no_equivalent
+from ..openai_common import read_settings, read_tools
+
+_THINKING_EFFORTS = {"enabled": "medium", "disabled": "none"}
 
 
 def decode(body: Json) -> Conversation:
     stop, thinking = body.get("stop"), body.get("thinking") or {}
     effort = body.get("reasoning_effort") or (body.get("reasoning") or {}).get("effort")
-    conversation = Conversation(
-        max_output=body.get("max_completion_tokens") or body.get("max_tokens"),
-        temperature=body.get("temperature"),
-        top_p=body.get("top_p"),
-        stop=[stop] if isinstance(stop, str) else stop or [],
-        effort=effort or {"enabled": "medium", "disabled": "none"}.get(thinking.get("type", "")),
-        json_schema=read_format(body.get("response_format")),
-    )
-    read_choice(conversation, body)
+    conversation = read_settings(body, body.get("response_format"))
+    conversation.max_output = body.get("max_completion_tokens") or body.get("max_tokens")
+    conversation.stop = [stop] if isinstance(stop, str) else stop or []
+    conversation.effort = effort or _THINKING_EFFORTS.get(thinking.get("type", ""))
     for message in body["messages"]:
         role, content = message["role"], _content(message.get("content"))
         if role == "tool":
-            conversation.add(
-                Message("user", results=[ToolResult.of(message["tool_call_id"], content)])
-            )
+            result = ToolResult.of(message["tool_call_id"], content)
+            conversation.add(Message("user", results=[result]))
         elif role == "assistant":
-            calls = [
-                ToolCall(
-                    str(call.get("id")), call["function"]["name"], call["function"].get("arguments")
-                )
-                for call in message.get("tool_calls") or ()
-            ]
+            calls = [_call(call) for call in message.get("tool_calls") or ()]
             conversation.add(Message("assistant", content + texts(message.get("refusal")), calls))
         elif role in ("system", "developer"):
             conversation.add_instructions(content)
@@ -49,8 +34,13 @@ def decode(body: Json) -> Conversation:
 
 def tools_of(body: Json) -> list[Tool]:
     if (body.get("n") or 1) != 1 or body.get("functions"):
-        raise UntranslatableError("`n` and `functions` exist only in its own API")
+        raise no_equivalent("`functions`" if body.get("functions") else "`n`")
     return read_tools(body.get("tools"))
+
+
+def _call(call: Json) -> ToolCall:
+    function = call["function"]
+    return ToolCall(str(call.get("id")), function["name"], function.get("arguments"))
 
 
 def _content(content: Any) -> list[str | Media]:
@@ -64,9 +54,8 @@ def _content(content: Any) -> list[str | Media]:
             url = inner if isinstance(inner, str) else inner["url"]
             parts.append(Media.at(url, "image/jpeg" if kind == "image_url" else "video/mp4"))
         elif kind == "file":
-            parts.append(
-                Media.at(inner.get("file_data") or "", "application/pdf", inner.get("filename"))
-            )
+            url = inner.get("file_data") or ""
+            parts.append(Media.at(url, "application/pdf", inner.get("filename")))
         elif kind == "document_url":
             parts.append(Media.at(inner, "application/pdf"))
         elif kind == "input_audio":

@@ -1,18 +1,17 @@
+"""From the neutral form to a chat completions request."""
+
 from ...jsonio import Json
 from ..capabilities import Capabilities, SavedReasoning
-from ..conversation import Conversation, Media, Message, Tool, present
+from ..conversation import Conversation, Media, Message, Tool, ToolCall, present
+from ..openai_common import write_tools
 
 
-def encode(
-    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
-) -> Json:
+def encode(conversation: Conversation, capabilities: Capabilities, saved: SavedReasoning) -> Json:
     messages: list[Json] = []
     if conversation.system:
         messages.append({"role": "system", "content": "\n\n".join(conversation.system)})
     for message in conversation.messages:
-        messages += (
-            _user(message) if message.role == "user" else [_assistant(message, saved_reasoning)]
-        )
+        messages += _user(message) if message.role == "user" else [_assistant(message, saved)]
     if capabilities.cache_markers != "none":
         for marked in (messages[0], messages[-1]):
             _mark_for_cache(marked)
@@ -24,24 +23,17 @@ def encode(
         stop=conversation.stop[:4],
         reasoning_effort=capabilities.effort_near(conversation.effort),
         response_format=_format(conversation.json_schema),
-        **_tools(conversation),
+        **write_tools(conversation, declared, {"function": {"name": conversation.forced_tool}}),
     )
 
 
 def declared(tool: Tool) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-    return {"type": "function", "function": function}
+    return {"type": "function", "function": tool.declaration("parameters")}
 
 
-def _tools(conversation: Conversation) -> Json:
-    if not conversation.tools:
-        return {}
-    forced = {"type": "function", "function": {"name": conversation.forced_tool}}
-    return {
-        "tools": list(map(declared, conversation.tools)),
-        "tool_choice": forced if conversation.forced_tool else conversation.tool_choice,
-        "parallel_tool_calls": False if conversation.one_call_at_a_time else None,
-    }
+def _call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": call.as_text}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def _format(schema: Json | None) -> Json | None:
@@ -50,27 +42,20 @@ def _format(schema: Json | None) -> Json | None:
     return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
 
 
-def _assistant(message: Message, saved_reasoning: SavedReasoning) -> Json:
+def _assistant(message: Message, saved: SavedReasoning) -> Json:
     text = "\n\n".join(part for part in message.content if isinstance(part, str))
     if not message.calls:
         return {"role": "assistant", "content": text}
-    calls = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.as_text},
-        }
-        for call in message.calls
-    ]
-    said = {"role": "assistant", "content": text or None, "tool_calls": calls}
-    return said | (saved_reasoning(message.calls[0].id) or {})
+    calls = list(map(_call, message.calls))
+    turn = {"role": "assistant", "content": text or None, "tool_calls": calls}
+    return turn | (saved(message.calls[0].id) or {})
 
 
 def _user(message: Message) -> list[Json]:
     messages: list[Json] = []
     content: list[str | Media] = []
     for result in message.results:
-        # A tool message holds only text, so what else the tool gave follows as the user's.
+        # A tool message holds only text, so attachments follow in a user message.
         text = result.text or ("See the attachment." if result.media else "")
         messages.append({"role": "tool", "tool_call_id": result.id, "content": text})
         content += ["Attached by the tool call above:", *result.media] if result.media else []
@@ -87,10 +72,8 @@ def _part(part: str | Media) -> Json:
         return {"type": "text", "text": part}
     if part.modality == "image":
         return {"type": "image_url", "image_url": {"url": part.as_url}}
-    return {
-        "type": "file",
-        "file": {"filename": part.name or "document.pdf", "file_data": part.as_url},
-    }
+    file = {"filename": part.name or "document.pdf", "file_data": part.as_url}
+    return {"type": "file", "file": file}
 
 
 def _mark_for_cache(message: Json) -> None:

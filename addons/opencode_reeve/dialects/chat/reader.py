@@ -1,3 +1,5 @@
+"""Reads a chat completions response."""
+
 from typing import Any
 
 from ...jsonio import Json, objects
@@ -32,28 +34,27 @@ class ChatReader(ResponseReader):
             delta = choice.get("delta") or {}
             self._read_content(delta)
             for piece in delta.get("tool_calls") or ():
-                self._read_piece(choice.get("index"), piece)
+                self._read_call_delta(choice.get("index"), piece)
             if choice.get("finish_reason"):
                 self._read_end(choice)
         if counts := payload.get("usage") or (payload.get("x_groq") or {}).get("usage"):
-            self._count(counts)
+            self._note_usage(counts)
 
     def _read_document(self, payload: Json) -> None:
-        self._count(payload.get("usage"))
+        self._note_usage(payload.get("usage"))
         for choice in () if self.error else payload["choices"]:
             message = choice.get("message") or {}
             self._read_content(message)
             for call in message.get("tool_calls") or ():
                 function = call.get("function") or call["custom"]
-                arriving = self._open_call(function.get("name"), call.get("id"))
-                self._mark_whole(arriving, function, "arguments")
+                opened = self._open_call(function.get("name"), call.get("id"))
+                self._add_whole(opened, function, "arguments")
             self._read_end(choice)
 
     def _read_content(self, message: Json) -> None:
         get = message.get
-        self._emit(
-            "reasoning", get("reasoning_content") or get("reasoning") or get("reasoning_text")
-        )
+        reasoning = get("reasoning_content") or get("reasoning") or get("reasoning_text")
+        self._emit("reasoning", reasoning)
         for detail in get("reasoning_details") or ():
             self._read_detail(detail)
         content = get("content") or get("refusal")
@@ -65,7 +66,7 @@ class ChatReader(ResponseReader):
         else:
             self._emit("text", content)
         if not self.has_output and any(map(get, _OTHER_OUTPUT)):
-            self._output()
+            self._note_output()
 
     def _read_detail(self, detail: Json) -> None:
         """OpenRouter streams another API's signed reasoning in pieces, and wants it back whole."""
@@ -76,24 +77,23 @@ class ChatReader(ResponseReader):
         else:
             self._signed.append(dict(detail))
 
-    def _read_piece(self, choice: Any, piece: Json) -> None:
+    def _read_call_delta(self, choice: Any, piece: Json) -> None:
         function = piece.get("function") or {}
-        ref = (choice, piece.get("index"))
-        identity = (*ref, piece.get("id"))
-        call = self._by_key.get(ref)
+        position = (choice, piece.get("index"))
+        identity = (*position, piece.get("id"))
+        call = self._calls_by_key.get(position)
         # Some providers give every call the same index, or none, and tell them apart by id.
-        is_new = piece.get("id") and function.get("name") and identity not in self._by_key
+        is_new = piece.get("id") and function.get("name") and identity not in self._calls_by_key
         if call is None or is_new:
             for earlier in self.calls:
                 earlier.closed |= earlier.held and earlier.looks_complete()
             call = self._open_call(function.get("name"), piece.get("id"))
-            self._by_key[ref] = self._by_key[identity] = call
+            self._calls_by_key[position] = self._calls_by_key[identity] = call
         call.name = call.name or str(function.get("name") or "")
-        self._mark(call, function, "name", CallField.NAME)
+        self._add_field(call, function, "name", CallField.NAME)
         as_text = isinstance(function.get("arguments"), str)
-        self._mark(
-            call, function, "arguments", CallField.FRAGMENT if as_text else CallField.ARGUMENTS
-        )
+        part = CallField.FRAGMENT if as_text else CallField.ARGUMENTS
+        self._add_field(call, function, "arguments", part)
 
     def _read_end(self, choice: Json) -> None:
         reason = choice.get("finish_reason")
@@ -101,5 +101,5 @@ class ChatReader(ResponseReader):
             self._fail(choice)
         self._finish(_STOPS.get(reason or ""))
 
-    def _usage(self, counts: Json) -> Usage | None:
+    def _usage(self, counts: Json) -> Usage:
         return read_usage(counts, "prompt", "completion")

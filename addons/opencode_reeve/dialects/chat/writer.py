@@ -1,5 +1,4 @@
-import time
-from uuid import uuid4
+"""Writes a chat completions response."""
 
 from ...jsonio import Json
 from ..conversation import present
@@ -12,31 +11,25 @@ _FINISH_REASONS = {"refusal": "content_filter"}
 
 
 class ChatWriter(ResponseWriter):
-    def _prepare(self) -> None:
-        self._head = {
-            "id": f"chatcmpl-{uuid4().hex}",
-            "created": int(time.time()),
-            "model": self._model,
-        }
-        self._calls_opened = 0
+    _calls_opened = 0
 
-    def _began(self) -> None:
+    def _on_start(self) -> None:
         self._delta({"role": "assistant"})
 
-    def _opened(self, block: Block) -> None:
+    def _on_open(self, block: Block) -> None:
         if block.kind == "call":
             self._delta({"tool_calls": [{"index": self._calls_opened} | _call(block)]})
             self._calls_opened += 1
 
-    def _grew(self, block: Block, piece: str) -> None:
+    def _on_delta(self, block: Block, piece: str) -> None:
         if block.kind == "call":
             more = {"index": self._calls_opened - 1, "function": {"arguments": piece}}
             self._delta({"tool_calls": [more]})
         else:
             self._delta({"content" if block.kind == "text" else "reasoning_content": piece})
 
-    def _ended(self, stop: Stop, usage: Usage | None) -> None:
-        self._delta({}, _FINISH_REASONS.get(stop, stop), _usage(usage))
+    def _on_end(self, stop: Stop, usage: Usage | None) -> None:
+        self._delta({}, _FINISH_REASONS.get(stop, stop), usage)
         self._out.append(b"data: [DONE]\n\n")
 
     def _document(self, stop: Stop, usage: Usage | None) -> Json:
@@ -45,23 +38,18 @@ class ChatWriter(ResponseWriter):
             tool_calls=[_call(block) for block in self.blocks if block.kind == "call"],
         )
         choice = {"index": 0, "message": message, "finish_reason": _FINISH_REASONS.get(stop, stop)}
-        return self._head | {"object": "chat.completion", "choices": [choice]} | _usage(usage)
+        return self._envelope("chat.completion", choice, usage)
 
-    def _delta(self, delta: Json, reason: str | None = None, more: Json | None = None) -> None:
-        choices = [{"index": 0, "delta": delta, "finish_reason": reason}]
-        chunk = {
-            **self._head,
-            "object": "chat.completion.chunk",
-            "choices": choices,
-            **(more or {}),
-        }
-        self._out.append(event(chunk))
+    def _delta(self, delta: Json, reason: str | None = None, usage: Usage | None = None) -> None:
+        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        self._out.append(event(self._envelope("chat.completion.chunk", choice, usage)))
+
+    def _envelope(self, kind: str, choice: Json, usage: Usage | None) -> Json:
+        head = {"id": f"chatcmpl-{self._id}", "created": self._created, "model": self._model}
+        counts = {"usage": write_usage(usage, "prompt", "completion")} if usage else {}
+        return {**head, "object": kind, "choices": [choice], **counts}
 
 
 def _call(block: Block) -> Json:
     function = {"name": block.name, "arguments": block.text}
     return {"id": block.call_id, "type": "function", "function": function}
-
-
-def _usage(usage: Usage | None) -> Json:
-    return {"usage": write_usage(usage, "prompt", "completion")} if usage else {}

@@ -1,9 +1,11 @@
+"""Adapts a Gemini request to what one target accepts."""
+
 from ...jsonio import Json, objects
 from ..capabilities import Capabilities, IsOwn
 from .decode import field
 from .thinking import adapt_thinking
 
-# Google's documented stand-in for the signature of a call that Gemini did not make.
+# Google's documented placeholder for the signature of a call that Gemini did not make.
 PLACEHOLDER = "skip_thought_signature_validator"
 
 
@@ -19,13 +21,9 @@ def adapt_history(body: Json, capabilities: Capabilities, is_own: IsOwn) -> None
         # An unsigned thought is a summary for the user, and may be another model's.
         kept = [part for part in parts if not part.get("thought") or "thoughtSignature" in part]
         content["parts"] = kept or [{"text": "(no answer)"}]
-        first_call = next((part for part in kept if field(part, "functionCall")), None)
-        if (
-            first_call
-            and capabilities.checks_signatures
-            and not field(first_call, "thoughtSignature")
-        ):
-            first_call["thoughtSignature"] = PLACEHOLDER
+        call = next((part for part in kept if field(part, "functionCall")), None)  # only the first
+        if call and capabilities.checks_signatures and not field(call, "thoughtSignature"):
+            call["thoughtSignature"] = PLACEHOLDER
 
 
 def adapt_settings(body: Json, capabilities: Capabilities) -> None:

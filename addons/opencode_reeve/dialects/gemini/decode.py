@@ -1,16 +1,12 @@
+"""From a Gemini request to the neutral form."""
+
+import re
+from functools import cache
 from typing import Any
 
 from ...jsonio import Json, dumps, objects
-from ..conversation import (
-    Conversation,
-    Media,
-    Message,
-    Tool,
-    ToolCall,
-    ToolResult,
-    UntranslatableError,
-    texts,
-)
+from ..conversation import Conversation, Media, Message, Tool, ToolCall, ToolResult, texts
+from ..errors import no_equivalent
 from .schemas import to_json_schema
 from .thinking import effort_of
 
@@ -20,11 +16,12 @@ _OWN_FILES = "https://generativelanguage.googleapis.com/"
 
 def field(holder: Json, name: str) -> Any:
     """The API takes each name in camelCase and in snake_case."""
-    if name in holder:
-        return holder[name]
-    return holder.get(
-        "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
-    )
+    return holder[name] if name in holder else holder.get(_snake_case(name))
+
+
+@cache
+def _snake_case(name: str) -> str:
+    return re.sub("([A-Z])", r"_\1", name).lower()
 
 
 def decode(body: Json) -> Conversation:
@@ -33,6 +30,7 @@ def decode(body: Json) -> Conversation:
     tool_choice: Any = _MODES.get(calling.get("mode", ""))
     allowed = field(calling, "allowedFunctionNames") or []
     schema = field(config, "responseJsonSchema") or to_json_schema(field(config, "responseSchema"))
+    wants_json = field(config, "responseMimeType") == "application/json"
     conversation = Conversation(
         tool_choice=tool_choice,
         forced_tool=allowed[0] if tool_choice == "required" and len(allowed) == 1 else None,
@@ -41,14 +39,13 @@ def decode(body: Json) -> Conversation:
         top_p=field(config, "topP"),
         stop=field(config, "stopSequences") or [],
         effort=effort_of(config),
-        json_schema=schema
-        or ({} if field(config, "responseMimeType") == "application/json" else None),
+        json_schema=schema or ({} if wants_json else None),
     )
     conversation.add_instructions(_content((field(body, "systemInstruction") or {}).get("parts")))
     unanswered: list[ToolCall] = []
-    for at, said in enumerate(body["contents"]):
-        message = Message("assistant" if said.get("role") == "model" else "user")
-        for part in said.get("parts") or ():
+    for at, turn in enumerate(body["contents"]):
+        message = Message("assistant" if turn.get("role") == "model" else "user")
+        for part in turn.get("parts") or ():
             if call := part.get("functionCall") or part.get("function_call"):
                 call_id = call.get("id") or f"call_{at}_{len(message.calls)}"
                 message.calls.append(ToolCall(call_id, call["name"], call.get("args")))
@@ -63,15 +60,14 @@ def decode(body: Json) -> Conversation:
 
 def tools_of(body: Json) -> list[Tool]:
     if (field(field(body, "generationConfig") or {}, "candidateCount") or 1) != 1:
-        raise UntranslatableError("`candidateCount` exists only in its own API")
+        raise no_equivalent("`candidateCount`")
     tools = []
     for group in objects(body.get("tools")):
         if other := set(group) - {"functionDeclarations", "function_declarations"}:
-            raise UntranslatableError(f"the tool {other.pop()} exists only in its own API")
+            raise no_equivalent(f"the tool {other.pop()}")
         for declaration in objects(field(group, "functionDeclarations")):
-            schema = field(declaration, "parametersJsonSchema") or to_json_schema(
-                declaration.get("parameters")
-            )
+            schema = field(declaration, "parametersJsonSchema")
+            schema = schema or to_json_schema(declaration.get("parameters"))
             tools.append(Tool.of(declaration, schema))
     return tools
 
@@ -79,19 +75,14 @@ def tools_of(body: Json) -> list[Tool]:
 def _result(result: Json, unanswered: list[ToolCall]) -> ToolResult:
     """Calls often have no id: a result then belongs to the first open call of its name."""
     named = [call for call in unanswered if call.name == result["name"]]
-    call = next(
-        (call for call in named if call.id == result.get("id")), named[0] if named else None
-    )
-    if call:
+    with_id = [call for call in named if call.id == result.get("id")]
+    if call := next(iter(with_id or named), None):
         unanswered.remove(call)
     response = result.get("response") or {}
     values = [value for key, value in response.items() if key != "name"]
-    text = (
-        values[0] if len(values) == 1 and isinstance(values[0], str) else dumps(response).decode()
-    )
-    return ToolResult.of(
-        call.id if call else "", [text, *_content(result.get("parts"))], "error" in response
-    )
+    is_text = len(values) == 1 and isinstance(values[0], str)
+    content = [values[0] if is_text else dumps(response).decode(), *_content(result.get("parts"))]
+    return ToolResult.of(call.id if call else "", content, "error" in response)
 
 
 def _content(parts: Any) -> list[str | Media]:

@@ -1,3 +1,5 @@
+"""From the neutral form to a Gemini request."""
+
 from ...jsonio import Json
 from ..capabilities import Capabilities, SavedReasoning
 from ..conversation import Conversation, Media, Message, Tool, ToolCall, present
@@ -7,16 +9,14 @@ from .thinking import set_effort
 _MODES = {"required": "ANY", "none": "NONE", None: None}
 
 
-def encode(
-    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
-) -> Json:
+def encode(conversation: Conversation, capabilities: Capabilities, saved: SavedReasoning) -> Json:
     contents = []
     calls: list[ToolCall] = []
     for message in conversation.messages:
         if message.role == "user":
             contents.append({"role": "user", "parts": _user(message, calls)})
         else:
-            contents.append({"role": "model", "parts": _model(message, saved_reasoning)})
+            contents.append({"role": "model", "parts": _model(message, saved)})
         calls = message.calls
     config = present(
         maxOutputTokens=conversation.max_output,
@@ -51,26 +51,21 @@ def _tools(conversation: Conversation) -> Json:
     }
 
 
-def _model(message: Message, saved_reasoning: SavedReasoning) -> list[Json]:
+def _model(message: Message, saved: SavedReasoning) -> list[Json]:
     calls: list[Json] = [
         {"functionCall": {"name": call.name, "args": call.as_object}} for call in message.calls
     ]
     if calls:
-        calls[0] |= saved_reasoning(message.calls[0].id) or {}
+        calls[0] |= saved(message.calls[0].id) or {}
     return [*map(_part, message.content), *calls]
 
 
 def _user(message: Message, calls: list[ToolCall]) -> list[Json]:
     """All the results in one turn, in the order of their calls, which is how they are matched."""
-    results = [
-        {
-            "functionResponse": {
-                "name": call.name,
-                "response": {"error" if result.is_error else "output": result.text},
-            }
-        }
-        for call, result in zip(calls, message.results, strict=True)
-    ]
+    results = []
+    for call, result in zip(calls, message.results, strict=True):
+        response = {"error" if result.is_error else "output": result.text}
+        results.append({"functionResponse": {"name": call.name, "response": response}})
     media = [media for result in message.results for media in result.media]
     return [*results, *map(_part, [*media, *message.content])]
 

@@ -1,9 +1,11 @@
+"""Reads a Gemini response."""
+
 from ...jsonio import Json
 from ..neutral import Stop, Usage, count
 from ..reader import ResponseReader
 from . import patches
 
-# With nothing before it, each of these is an empty response. Any other reason is a refusal.
+# With None, a response that has no output counts as empty. A reason not listed is a refusal.
 _STOPS: dict[str, Stop | None] = {
     "STOP": None,
     "OTHER": None,
@@ -25,7 +27,7 @@ class GeminiReader(ResponseReader):
         return [str(part["thoughtSignature"]) for part in self._signed]
 
     def _read_event(self, payload: Json) -> None:
-        self._count(payload.get("usageMetadata"))
+        self._note_usage(payload.get("usageMetadata"))
         for candidate in payload.get("candidates") or ():
             for part in (candidate.get("content") or {}).get("parts") or ():
                 self._read_part(part)
@@ -44,28 +46,27 @@ class GeminiReader(ResponseReader):
         elif _NOT_OUTPUT.issuperset(part) or "text" in part:
             self._emit("reasoning" if part.get("thought") else "text", part.get("text"))
         else:
-            self._output()
+            self._note_output()
 
     def _read_call(self, function: Json) -> None:
         more_follows = bool(function.get("willContinue"))
         if function.get("name"):
             patched = more_follows or "partialArgs" in function  # such a call is not rewritten
-            call = self._open_call(function["name"], function.get("id"), rewritable=not patched)
-            self._mark_whole(call, function, "args")
+            call = self._open_call(function["name"], function.get("id"), holdable=not patched)
+            self._add_whole(call, function, "args")
         call = self.calls[-1]
         for patch in function.get("partialArgs") or ():
             call.arguments = call.arguments or {}
             patches.apply(call.arguments, patch)
         call.closed = not more_follows
 
-    def _usage(self, counts: Json) -> Usage | None:
+    def _usage(self, counts: Json) -> Usage:
         cached = count(counts, "cachedContentTokenCount")
-        reasoning_blocks = count(counts, "thoughtsTokenCount")
+        reasoning = count(counts, "thoughtsTokenCount")
         fresh = max(count(counts, "promptTokenCount") - cached, 0)
-        usage = Usage(
+        return Usage(
             input=fresh + count(counts, "toolUsePromptTokenCount"),
             cache_read=cached,
-            output=count(counts, "candidatesTokenCount") + reasoning_blocks,
-            reasoning=reasoning_blocks,
+            output=count(counts, "candidatesTokenCount") + reasoning,
+            reasoning=reasoning,
         )
-        return usage if usage.prompt or usage.output else None

@@ -21,7 +21,7 @@ def to_json_schema(schema: Any) -> Any:
 
 
 def for_gemini(schema: Json) -> Any:
-    """JSON Schema, without the keywords that say nothing of a call and that some hosts refuse."""
+    """JSON Schema, without the keywords that a call does not need and that some hosts refuse."""
 
     def strip(node: Json) -> None:
         node.pop("$schema", None)

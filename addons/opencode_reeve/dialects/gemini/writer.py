@@ -1,3 +1,5 @@
+"""Writes a Gemini response."""
+
 from ...jsonio import Json, as_object
 from ..neutral import Stop, Usage
 from ..sse import event
@@ -12,27 +14,23 @@ _FINISH_REASONS = {
 
 
 class GeminiWriter(ResponseWriter):
-    KEEP_ALIVE = b"\n"  # Google's SDK takes a comment for the start of an error
+    KEEP_ALIVE = b"\n"  # Google's SDK mistakes a comment for the start of an error
 
-    def _grew(self, block: Block, piece: str) -> None:
+    def _on_delta(self, block: Block, piece: str) -> None:
         if block.kind != "call":
             self._out.append(event(self._chunk(_parts(block, piece))))
 
-    def _closed(self, block: Block) -> None:
+    def _on_close(self, block: Block) -> None:
         if block.kind == "call" and (parts := _parts(block, block.text)):
             self._out.append(event(self._chunk(parts)))
 
-    def _ended(self, stop: Stop, usage: Usage | None) -> None:
+    def _on_end(self, stop: Stop, usage: Usage | None) -> None:
         self._out.append(event(self._chunk([{"text": ""}], stop, usage)))
 
-    def _whole(self, stop: Stop, usage: Usage | None) -> Json | list[Json]:
-        document = self._document(stop, usage)
+    def _document(self, stop: Stop, usage: Usage | None) -> Json | list[Json]:
+        parts = [part for block in self.blocks for part in _parts(block, block.text)]
+        document = self._chunk(parts, stop, usage)
         return [document] if self._request.stream else document
-
-    def _document(self, stop: Stop, usage: Usage | None) -> Json:
-        return self._chunk(
-            [part for block in self.blocks for part in _parts(block, block.text)], stop, usage
-        )
 
     def _chunk(
         self, parts: list[Json], stop: Stop | None = None, usage: Usage | None = None
@@ -55,7 +53,7 @@ class GeminiWriter(ResponseWriter):
 def _parts(block: Block, text: str) -> list[Json]:
     if block.kind != "call":
         return [{"text": text, "thought": True} if block.kind == "reasoning" else {"text": text}]
-    # This API has no form for arguments that were cut off, so such a call is not made.
+    # This API has no form for arguments that were cut off, so such a call is dropped.
     arguments = as_object(text)
     call = {"id": block.call_id, "name": block.name, "args": arguments}
     return [] if arguments is None else [{"functionCall": call}]

@@ -2,9 +2,7 @@
 
 import re
 
-from ...jsonio import Json
-from ..dialect import Dialect
-from ..openai_common import error_body
+from ..openai_common import OpenAIDialect
 from ..sse import event
 from .adapt import adapt_history, adapt_settings
 from .encode import encode
@@ -13,7 +11,7 @@ from .request import ResponsesApiRequest
 from .writer import ResponsesApiWriter
 
 
-class Responses(Dialect):
+class Responses(OpenAIDialect):
     name = "responses"
     request = ResponsesApiRequest
     reader = ResponsesApiReader
@@ -25,9 +23,6 @@ class Responses(Dialect):
     encode = staticmethod(encode)
     adapt_history = staticmethod(adapt_history)
     adapt_settings = staticmethod(adapt_settings)
-
-    def error_body(self, status: int, message: str, code: str | None = None) -> Json:
-        return error_body(status, message, code)
 
     def error_event(self, message: str) -> bytes:
         # The API's reference has the fields at the top; the API itself nests them under `error`.

@@ -1,3 +1,5 @@
+"""Adapts a Responses API request to what one target accepts."""
+
 import re
 
 from ...jsonio import Json
@@ -21,7 +23,7 @@ def adapt_history(body: Json, capabilities: Capabilities, is_own: IsOwn) -> None
             if not signature or _is_foreign(signature, is_own):
                 continue
         elif kind != "unknown" and "id" in item and _is_foreign(item["id"], is_own):
-            del item["id"]  # it would be looked up, and its reasoning item missed
+            del item["id"]  # the provider would look it up, and miss its reasoning item
         if kind == "function_call":
             item["call_id"] = ids.call(str(item.get("call_id")))
         elif kind == "function_call_output":
@@ -45,15 +47,9 @@ def adapt_settings(body: Json, capabilities: Capabilities) -> None:
     reasoning = body.get("reasoning")
     if capabilities.reasons is False:
         body.pop("reasoning", None)
-        if isinstance(body.get("include"), list):
-            body["include"] = [
-                name for name in body["include"] if name != "reasoning.encrypted_content"
-            ]
+        if isinstance(include := body.get("include"), list):
+            body["include"] = [name for name in include if name != "reasoning.encrypted_content"]
         if isinstance(body.get("text"), dict):
             body["text"].pop("verbosity", None)
-    elif (
-        capabilities.reasons
-        and isinstance(reasoning, dict)
-        and (effort := reasoning.pop("effort", None))
-    ):
-        reasoning |= present(effort=capabilities.effort_near(effort))
+    elif capabilities.reasons and isinstance(reasoning, dict):
+        reasoning |= present(effort=capabilities.effort_near(reasoning.pop("effort", None)))

@@ -1,28 +1,17 @@
+"""From a Responses API request to the neutral form."""
+
 from typing import Any
 
 from ...jsonio import Json
-from ..conversation import (
-    Conversation,
-    Media,
-    Message,
-    Tool,
-    ToolCall,
-    ToolResult,
-    UntranslatableError,
-    texts,
-)
-from ..openai_common import read_choice, read_format, read_tools
+from ..conversation import Conversation, Media, Message, Tool, ToolCall, ToolResult, texts
+from ..errors import no_equivalent
+from ..openai_common import read_settings, read_tools
 
 
 def decode(body: Json) -> Conversation:
-    conversation = Conversation(
-        max_output=body.get("max_output_tokens"),
-        temperature=body.get("temperature"),
-        top_p=body.get("top_p"),
-        effort=(body.get("reasoning") or {}).get("effort"),
-        json_schema=read_format((body.get("text") or {}).get("format")),
-    )
-    read_choice(conversation, body)
+    conversation = read_settings(body, (body.get("text") or {}).get("format"))
+    conversation.max_output = body.get("max_output_tokens")
+    conversation.effort = (body.get("reasoning") or {}).get("effort")
     conversation.add_instructions(texts(body.get("instructions")))
     given = body.get("input") or []
     items: list[Any] = [{"role": "user", "content": given}] if isinstance(given, str) else given
@@ -32,21 +21,20 @@ def decode(body: Json) -> Conversation:
             call = ToolCall(str(item["call_id"]), item["name"], item.get("arguments"))
             conversation.add(Message("assistant", calls=[call]))
         elif kind == "function_call_output":
-            conversation.add(
-                Message("user", results=[ToolResult.of(item["call_id"], _content(item["output"]))])
-            )
+            result = ToolResult.of(item["call_id"], _content(item["output"]))
+            conversation.add(Message("user", results=[result]))
         elif role in ("system", "developer"):
             conversation.add_instructions(_content(item["content"]))
         elif role in ("user", "assistant"):
             conversation.add(Message(role, _content(item["content"])))
         elif kind != "reasoning":
-            raise UntranslatableError(f"a {kind} item exists only in its own API")
+            raise no_equivalent(f"a {kind} item")
     return conversation
 
 
 def tools_of(body: Json) -> list[Tool]:
     if body.get("background") or body.get("prompt"):
-        raise UntranslatableError("`background` and `prompt` exist only in its own API")
+        raise no_equivalent("`background`" if body.get("background") else "`prompt`")
     return read_tools(body.get("tools"))
 
 

@@ -1,14 +1,15 @@
+"""From the neutral form to a Responses API request."""
+
 from ...jsonio import Json
 from ..capabilities import Capabilities, SavedReasoning
 from ..conversation import Conversation, Media, Message, Tool, ToolResult, present, texts
+from ..openai_common import write_tools
 
 
-def encode(
-    conversation: Conversation, capabilities: Capabilities, saved_reasoning: SavedReasoning
-) -> Json:
+def encode(conversation: Conversation, capabilities: Capabilities, saved: SavedReasoning) -> Json:
     items: list[Json] = []
     for message in conversation.messages:
-        items += _user(message) if message.role == "user" else _assistant(message, saved_reasoning)
+        items += _user(message) if message.role == "user" else _assistant(message, saved)
     effort = capabilities.effort_near(conversation.effort)
     return {"input": items, "stream": conversation.stream, "store": False} | present(
         instructions="\n\n".join(conversation.system),
@@ -18,25 +19,13 @@ def encode(
         reasoning={"effort": effort, "summary": "auto"} if effort else None,
         include=["reasoning.encrypted_content"] if effort or capabilities.reasons else None,
         text=_format(conversation.json_schema),
-        **_tools(conversation),
+        **write_tools(conversation, declared, {"name": conversation.forced_tool}),
     )
 
 
 def declared(tool: Tool) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-    # Here `strict` is on unless it is turned off, and it refuses most schemas.
-    return {"type": "function", **function, "strict": False}
-
-
-def _tools(conversation: Conversation) -> Json:
-    if not conversation.tools:
-        return {}
-    forced = {"type": "function", "name": conversation.forced_tool}
-    return {
-        "tools": list(map(declared, conversation.tools)),
-        "tool_choice": forced if conversation.forced_tool else conversation.tool_choice,
-        "parallel_tool_calls": False if conversation.one_call_at_a_time else None,
-    }
+    # Here `strict` is on by default, and it refuses most schemas.
+    return {"type": "function", **tool.declaration("parameters"), "strict": False}
 
 
 def _format(schema: Json | None) -> Json | None:
@@ -45,12 +34,11 @@ def _format(schema: Json | None) -> Json | None:
     return {"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}}
 
 
-def _assistant(message: Message, saved_reasoning: SavedReasoning) -> list[Json]:
-    thought = saved_reasoning(message.calls[0].id) if message.calls else None
-    items: list[Json] = [dict(item) for item in thought["items"]] if thought else []
-    if parts := [
-        {"type": "output_text", "text": part} for part in message.content if isinstance(part, str)
-    ]:
+def _assistant(message: Message, saved: SavedReasoning) -> list[Json]:
+    reasoning = saved(message.calls[0].id) if message.calls else None
+    items: list[Json] = [dict(item) for item in reasoning["items"]] if reasoning else []
+    if answer := [part for part in message.content if isinstance(part, str)]:
+        parts = [{"type": "output_text", "text": text} for text in answer]
         items.append({"role": "assistant", "content": parts})
     return items + [
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.as_text}

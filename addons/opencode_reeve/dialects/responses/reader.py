@@ -1,3 +1,5 @@
+"""Reads a Responses API response."""
+
 from ...jsonio import Json
 from ..calls import CallField, StreamingCall
 from ..conversation import present
@@ -17,41 +19,34 @@ _DELTAS: dict[str, DeltaKind] = {
 class ResponsesApiReader(ResponseReader):
     def _prepare(self) -> None:
         self._streamed: set[DeltaKind] = set()
-        self._restated: list[str] = []
+        self._later_signatures: list[str] = []
         self._finished_items: set[object] = set()
 
     @property
     def reasoning_blocks(self) -> Json:
         # Sent back without its id, an item stands alone and needs no stored one to follow it.
-        sealed = [item for item in self._signed if item.get("type") == "reasoning"]
         keys = ("type", "summary", "encrypted_content")
-        return present(
-            items=[
-                {k: item.get(k) for k in keys} for item in sealed if item.get("encrypted_content")
-            ]
-        )
+        reasoning = [item for item in self._signed if item.get("type") == "reasoning"]
+        encrypted = [item for item in reasoning if item.get("encrypted_content")]
+        return present(items=[{key: item.get(key) for key in keys} for item in encrypted])
 
     @property
     def signatures(self) -> list[str]:
-        return [
-            str(item[key])
-            for item in self._signed
-            for key in ("id", "encrypted_content")
-            if item.get(key)
-        ] + self._restated
+        found = (item.get(key) for item in self._signed for key in ("id", "encrypted_content"))
+        return [str(signature) for signature in found if signature] + self._later_signatures
 
     def _read_event(self, payload: Json) -> None:
         kind, index = payload.get("type", ""), payload.get("output_index")
-        if voice := _DELTAS.get(kind):
-            self._emit(voice, payload.get("delta"))
-            self._streamed.add(voice)
+        if delta_kind := _DELTAS.get(kind):
+            self._emit(delta_kind, payload.get("delta"))
+            self._streamed.add(delta_kind)
         elif kind == "response.function_call_arguments.delta":
-            self._mark(self._by_key[index], payload, "delta", CallField.FRAGMENT)
+            self._add_field(self._calls_by_key[index], payload, "delta", CallField.FRAGMENT)
         elif kind == "response.function_call_arguments.done":
-            self._mark_whole(self._by_key[index], payload, "arguments")
+            self._add_whole(self._calls_by_key[index], payload, "arguments")
         elif kind in ("response.output_item.added", "response.output_item.done"):
             if call := self._read_item(index, payload["item"], whole=kind.endswith("done")):
-                self._by_key[index] = call
+                self._calls_by_key[index] = call
         elif kind == "response.reasoning_summary_part.added" and payload.get("summary_index"):
             self._emit("reasoning", "\n\n")
         elif kind in _ENDS:
@@ -62,10 +57,10 @@ class ResponsesApiReader(ResponseReader):
         elif kind == "error":
             self._fail(payload)
         elif kind.endswith(".delta") and payload.get("delta"):
-            self._output()
+            self._note_output()
 
     def _read_document(self, payload: Json) -> None:
-        self._count(payload.get("usage"))
+        self._note_usage(payload.get("usage"))
         status = payload.get("status")
         if payload.get("error") or status == "failed":
             self._fail(payload)
@@ -75,38 +70,38 @@ class ResponsesApiReader(ResponseReader):
             filtered = (payload.get("incomplete_details") or {}).get("reason") == "content_filter"
             self._finish("refusal" if filtered else "length")
         elif status in ("queued", "in_progress"):
-            self._output()  # to be fetched later: not an empty response
+            self._note_output()  # to be fetched later: not an empty response
 
     def _read_item(self, index: object, item: Json, *, whole: bool) -> StreamingCall | None:
         kind = item.get("type")
         is_new = whole and self._note_finished(index, item)
         if kind in ("function_call", "custom_tool_call"):
-            # Copilot changes an item's `id` from event to event; `call_id` holds everywhere.
+            # Copilot changes an item's `id` from event to event; `call_id` stays the same.
             key = ("call_id", item.get("call_id"))
-            call = self._by_key.get(key)
+            call = self._calls_by_key.get(key)
             if call is None:
-                call = self._open_call(item.get("name"), key[1], rewritable=kind == "function_call")
-                self._by_key[key] = call
-            self._mark_whole(call, item, "arguments")
+                call = self._open_call(item.get("name"), key[1], holdable=kind == "function_call")
+                self._calls_by_key[key] = call
+            self._add_whole(call, item, "arguments")
             call.closed |= whole
             return call
-        voice: DeltaKind = "text" if kind == "message" else "reasoning"
+        delta_kind: DeltaKind = "text" if kind == "message" else "reasoning"
         if kind not in ("message", "reasoning"):
-            self._output()
-        elif is_new and voice not in self._streamed:
-            # Some providers give text only in the finished item. Hidden reasoning is no output.
+            self._note_output()
+        elif is_new and delta_kind not in self._streamed:
+            # Some providers give text only in the finished item. Hidden reasoning is not output.
             for part in item.get("summary") or item.get("content") or ():
-                self._emit(voice, part.get("text") or part.get("refusal"))
+                self._emit(delta_kind, part.get("text") or part.get("refusal"))
         return None
 
     def _note_finished(self, index: object, item: Json) -> bool:
-        """Whether this is news. The last event repeats each item, and may seal it anew."""
+        """True the first time. The last event repeats each item, and may encrypt it again."""
         if index not in self._finished_items:
             self._finished_items.add(index)
             self._signed.append(item)
             return True
-        self._restated += filter(None, [item.get("encrypted_content")])
+        self._later_signatures += filter(None, [item.get("encrypted_content")])
         return False
 
-    def _usage(self, counts: Json) -> Usage | None:
+    def _usage(self, counts: Json) -> Usage:
         return read_usage(counts, "input", "output")

@@ -1,6 +1,4 @@
-import time
-from itertools import count
-from uuid import uuid4
+"""Writes a Responses API response."""
 
 from ...jsonio import Json
 from ..neutral import Stop, Usage
@@ -16,52 +14,43 @@ _TEXT_EVENTS = {
     "call": "function_call_arguments",
 }
 _PART_EVENTS = {"text": "content_part", "reasoning": "reasoning_summary_part"}
-_PLACES: dict[str, Json] = {
-    "text": {"content_index": 0},
-    "reasoning": {"summary_index": 0},
-    "call": {},
-}
+_PART_INDEXES = {"text": {"content_index": 0}, "reasoning": {"summary_index": 0}, "call": {}}
 _INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
 
 
 class ResponsesApiWriter(ResponseWriter):
-    def _prepare(self) -> None:
-        self._id = MADE_BY_REEVE + uuid4().hex
-        self._created = int(time.time())
-        self._numbers = count()
+    _sequence_number = 0
 
-    def _began(self) -> None:
-        opened = self._document("stop", None) | {"status": "in_progress"}
-        self._send("created", response=opened)
+    def _on_start(self) -> None:
+        self._send("created", response=self._document("stop", None) | {"status": "in_progress"})
 
-    def _opened(self, block: Block) -> None:
-        self._send(
-            "output_item.added", output_index=block.index, item=self._item(block, done=False)
-        )
+    def _on_open(self, block: Block) -> None:
+        item = self._item(block, done=False)
+        self._send("output_item.added", output_index=block.index, item=item)
         if kind := _PART_EVENTS.get(block.kind):
-            self._send(f"{kind}.added", **self._within(block), part=_part(block))
+            self._send(f"{kind}.added", **self._location(block), part=_part(block))
 
-    def _grew(self, block: Block, piece: str) -> None:
-        more: Json = {"logprobs": []} if block.kind == "text" else {}
-        self._send(f"{_TEXT_EVENTS[block.kind]}.delta", **self._within(block), delta=piece, **more)
+    def _on_delta(self, block: Block, piece: str) -> None:
+        delta: Json = {"delta": piece} | ({"logprobs": []} if block.kind == "text" else {})
+        self._send(f"{_TEXT_EVENTS[block.kind]}.delta", **self._location(block), **delta)
 
-    def _closed(self, block: Block) -> None:
+    def _on_close(self, block: Block) -> None:
         whole: Json = {"text": block.text} | ({"logprobs": []} if block.kind == "text" else {})
         if block.kind == "call":
             whole = {"name": block.name, "arguments": block.text}
-        self._send(f"{_TEXT_EVENTS[block.kind]}.done", **self._within(block), **whole)
+        self._send(f"{_TEXT_EVENTS[block.kind]}.done", **self._location(block), **whole)
         if kind := _PART_EVENTS.get(block.kind):
-            self._send(f"{kind}.done", **self._within(block), part=_part(block))
+            self._send(f"{kind}.done", **self._location(block), part=_part(block))
         self._send("output_item.done", output_index=block.index, item=self._item(block))
 
-    def _ended(self, stop: Stop, usage: Usage | None) -> None:
+    def _on_end(self, stop: Stop, usage: Usage | None) -> None:
         response = self._document(stop, usage)
         self._send(response["status"], response=response)
 
     def _document(self, stop: Stop, usage: Usage | None) -> Json:
         reason = _INCOMPLETE.get(stop)
         return {
-            "id": f"resp{self._id}",
+            "id": f"resp{MADE_BY_REEVE}{self._id}",
             "object": "response",
             "created_at": self._created,
             "model": self._model,
@@ -86,16 +75,17 @@ class ResponsesApiWriter(ResponseWriter):
         return {"type": "message", **item, "role": "assistant", "content": parts}
 
     def _item_id(self, block: Block) -> str:
-        return f"{_ID_PREFIXES[block.kind]}{self._id}{block.index}"
+        return f"{_ID_PREFIXES[block.kind]}{MADE_BY_REEVE}{self._id}{block.index}"
 
-    def _within(self, block: Block) -> Json:
-        return {"item_id": self._item_id(block), "output_index": block.index, **_PLACES[block.kind]}
+    def _location(self, block: Block) -> Json:
+        item = {"item_id": self._item_id(block), "output_index": block.index}
+        return item | _PART_INDEXES[block.kind]
 
     def _send(self, step: str, **fields: object) -> None:
         kind = f"response.{step}"
-        self._out.append(
-            event({"type": kind, "sequence_number": next(self._numbers), **fields}, kind)
-        )
+        payload = {"type": kind, "sequence_number": self._sequence_number, **fields}
+        self._out.append(event(payload, kind))
+        self._sequence_number += 1
 
 
 def _part(block: Block) -> Json:
