@@ -1,1 +1,1 @@
-"""What Reeve writes down: a row for each attempt at a model, and a record of each subagent."""
+"""The ledger, gate.jsonl: one row for each attempt at a model."""

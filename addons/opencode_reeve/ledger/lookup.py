@@ -1,4 +1,4 @@
-"""Single rows: the latest, or those of one request or session. All of it blocks."""
+"""Finds rows: the latest, or those of one request or session. Every call blocks."""
 
 from pathlib import Path
 
@@ -11,25 +11,23 @@ _SHORTEST_PREFIX = 6
 
 
 def from_the_end(ledger: Path) -> Reader[Json]:
-    """Its first rows are the last few hundred."""
+    """A reader that starts a few hundred rows before the end."""
     return Reader(ledger, Json.__value__, _END_OF_TIME)
 
 
 def rows_of(ledger: Path, name: str) -> list[Json]:
-    """Of a request, by its id or the start of that; or of a session, with its subagents."""
+    """The rows of a request (`name` may be a prefix of its id), or of a session and subagents."""
     reader: Reader[Json] = Reader(ledger, Json.__value__)
     found = [row for row in reader.rows(name.encode(errors="replace")) if _is_of(row, name)]
     subagents = {row["session"] for row in found if row.get("parent") == name}
-    # Only a subagent that has dispatched one can have subagents, and each costs another pass.
-    parents = {
-        row["session"] for row in found if row.get("session") in subagents and _dispatches(row)
-    }
+    # Each lookup reads the file again, so skip the subagents that started none of their own.
+    parents = subagents & {row.get("session") for row in found if _starts_subagent(row)}
     for parent in parents - {name}:
         found += [row for row in rows_of(ledger, parent) if row.get("session") != parent]
     return sorted(found, key=lambda row: str(row.get("ts")))
 
 
-def _dispatches(row: Json) -> bool:
+def _starts_subagent(row: Json) -> bool:
     return bool(row.get("redirects") or SUBAGENT_TOOLS.keys() & set(row.get("tools") or ()))
 
 

@@ -1,6 +1,8 @@
-"""Reads gate.jsonl, the REEVE plugin's rows too. It blocks, and lets other threads run often."""
+"""Reads gate.jsonl, including the REEVE plugin's rows. Blocks, but yields the GIL often."""
 
 import time
+from bisect import bisect_left
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +11,6 @@ from typing import BinaryIO
 import msgspec
 
 _CHUNK_BYTES = 1 << 18  # about a millisecond of work
-_BOM = b"\xef\xbb\xbf"
 
 
 class _Dated(msgspec.Struct):
@@ -17,31 +18,31 @@ class _Dated(msgspec.Struct):
 
 
 class Reader[T]:
-    """Gives rows as `kind`, a struct of only the fields that a report needs."""
+    """Reads rows as `kind`: a struct with only those fields of `Row` that a report needs."""
 
     def __init__(self, path: Path, kind: type[T], since: str = "") -> None:
-        """It starts a little before the time `since`."""
-        self.torn = 0  # lines that are no row
+        """Reading starts a little before the time `since`."""
+        self.torn = 0  # lines that are not valid rows
         self._path = path
         self._since = since
         self._decoder = msgspec.json.Decoder(kind, strict=False)  # other tools write 3 as 3.0
         self._read_to: int | None = None
 
-    def rows(self, holding: bytes = b"") -> Iterator[T]:
-        """Those not given yet. With `holding`, only lines that have it are decoded."""
+    def rows(self, text: bytes = b"") -> Iterator[T]:
+        """The rows added since the last call. Only lines that contain `text` are decoded."""
         for chunk in self._chunks():
-            if holding in chunk:
-                yield from self.decode(chunk, holding)
+            if text in chunk:
+                yield from self.decode(chunk, text)
             time.sleep(0)
 
-    def decode(self, chunk: bytes, holding: bytes = b"") -> list[T]:
-        if not holding:
+    def decode(self, chunk: bytes, text: bytes = b"") -> list[T]:
+        if not text:
             with suppress(ValueError, RecursionError):
                 return self._decoder.decode_lines(chunk)
         rows = []
-        for line in chunk.removeprefix(_BOM).splitlines():
+        for line in chunk.removeprefix(BOM_UTF8).splitlines():
             try:
-                rows += [self._decoder.decode(line)] if holding in line and line.strip() else []
+                rows += [self._decoder.decode(line)] if text in line and line.strip() else []
             except (ValueError, RecursionError):
                 self.torn += 1
         return rows
@@ -64,15 +65,14 @@ class Reader[T]:
 
 
 def _seek_to(file: BinaryIO, since: str) -> None:
-    """Rows are in order of time, near enough: stop a little before the first one that is wanted."""
-    low, high = 0, file.seek(0, 2) if since else 0
-    while high - low > _CHUNK_BYTES:
-        file.seek(middle := (low + high) // 2)
+    """Seek to a little before the time `since`. Rows are roughly in order of time."""
+
+    def has_reached(offset: int) -> bool:
+        file.seek(offset)
         file.readline()
-        dated = Reader(Path(), _Dated).decode(b"".join(file.readlines(4096)))
-        low, high = (
-            (middle, high) if dated and max(row.ts for row in dated) < since else (low, middle)
-        )
-    file.seek(low)
-    if low:
+        rows = Reader(Path(), _Dated).decode(b"".join(file.readlines(4096)))
+        return not rows or any(row.ts >= since for row in rows)
+
+    offsets = range(_CHUNK_BYTES, file.seek(0, 2) if since else 0, _CHUNK_BYTES)
+    if file.seek(bisect_left(offsets, True, key=has_reached) * _CHUNK_BYTES):
         file.readline()

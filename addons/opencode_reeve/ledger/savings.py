@@ -1,4 +1,4 @@
-"""What Raven has saved, net of its own cost, by the ledger."""
+"""What Raven has saved, after its own costs, according to the ledger."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,8 @@ from .row import Row, Saved
 
 
 class SavingRow(Struct, gc=False):
+    """The fields of `Row` that savings are computed from."""
+
     session: str | None = None
     parent: str | None = None
     kind: str | None = None
@@ -21,12 +23,14 @@ class SavingRow(Struct, gc=False):
 
 @dataclass
 class Savings:
+    """A running total. A loss is negative."""
+
     bytes: int = 0
     tokens: int = 0
     gross_usd: float = 0
     own_usd: float = 0  # what Raven's model cost
     repeats: int = 0
-    unpriced: int = 0  # requests that count in the tokens, and not in the dollars
+    unpriced: int = 0  # requests that count in the tokens but not in the dollars
 
     @property
     def net_usd(self) -> float:
@@ -44,12 +48,27 @@ class Savings:
             self.unpriced += row.cost_usd is None and row.status == "ok"
 
     def __str__(self) -> str:
-        text = (
-            f"{self.bytes:,} bytes kept out, about {self.tokens:,} tokens over all later turns; "
-            f"{dollars(self.net_usd)} saved after Raven's own ${self.own_usd:.4f}"
-        )
-        text += f"; repeated calls, counted as losses: {self.repeats}" if self.repeats else ""
-        return text + (f"; requests with no price: {self.unpriced}" if self.unpriced else "")
+        if self == Savings():
+            return "Raven has not saved or cost anything yet."
+        if (net := round(self.net_usd, 4)) < 0:
+            text = f"Raven cost ${-net:.4f} more than it saved"
+        else:
+            text = f"Raven saved ${net:.4f}" if net else "Raven made no known difference in cost"
+        if self.own_usd:
+            text += f", counting ${self.own_usd:.4f} for its own model"
+        if self.bytes:
+            change = "shorter" if self.bytes > 0 else "longer"
+            text += f". Tool results were {abs(self.bytes):,} bytes {change}"
+        if self.tokens > 0:
+            text += f". Requests used about {self.tokens:,} fewer tokens in total"
+        elif self.tokens < 0:
+            cause = "its instructions and repeated calls" if self.repeats else "its instructions"
+            text += f". Requests used about {-self.tokens:,} more tokens in total, for {cause}"
+        if self.repeats:
+            text += f". Calls that the model repeated to get the full result: {self.repeats}"
+        if self.unpriced:
+            text += f". Requests left out of the amount, as their price is unknown: {self.unpriced}"
+        return f"{text}."
 
 
 def dollars(usd: float) -> str:
@@ -57,7 +76,7 @@ def dollars(usd: float) -> str:
 
 
 def savings(ledger: Path, session: str | None) -> tuple[Savings, Savings]:
-    """Of a session with its subagents, and of all time. Blocks."""
+    """The savings of a session with its subagents, and those of all time. Blocks."""
     own, total, tree = Savings(), Savings(), {session}
     for row in Reader(ledger, SavingRow).rows():
         total.add(row)

@@ -1,11 +1,13 @@
-"""Sums over the ledger's rows. A row is touched once, and all else works on the sums."""
+"""Sums the ledger's rows for reports. Each row is read once; reports regroup the sums."""
 
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -24,7 +26,7 @@ class _Tokens(Struct, gc=False):
 
 
 class _Row(SavingRow, gc=False, kw_only=True):
-    """The REEVE plugin's rows have only some of these."""
+    """The fields of `Row` that are summed. The REEVE plugin's rows lack some of them."""
 
     ts: str
     agent: str | None = None
@@ -36,6 +38,8 @@ class _Row(SavingRow, gc=False, kw_only=True):
 
 @dataclass(slots=True)
 class Sums:
+    """The rows that share a period, model, chain, agent and session."""
+
     attempts: int = 0
     errors: int = 0
     unpriced: int = 0
@@ -44,43 +48,31 @@ class Sums:
     cached: int = 0
     output: int = 0
     last: str = ""
-    latencies: "array[float]" = field(default_factory=lambda: array("f"))  # of good responses
+    latencies: "array[float]" = field(default_factory=lambda: array("f"))  # of successful attempts
     savings: Savings = field(default_factory=Savings)
 
-    def absorb(self, other: "Sums") -> None:
-        self.attempts += other.attempts
-        self.errors += other.errors
-        self.unpriced += other.unpriced
-        self.cost_usd += other.cost_usd
-        self.prompt += other.prompt
-        self.cached += other.cached
-        self.output += other.output
-        self.last = max(self.last, other.last)
-        self.latencies += other.latencies
-        self.savings.bytes += other.savings.bytes
-        self.savings.gross_usd += other.savings.gross_usd
-        self.savings.own_usd += other.savings.own_usd
 
-    def as_json(self, name: str | None) -> Json:
-        ordered = sorted(self.latencies)
-        p50, p95 = (
-            round(ordered[int(len(ordered) * share)]) if ordered else None for share in (0.5, 0.95)
-        )
-        return {
-            "name": name,
-            "attempts": self.attempts,
-            "errors": self.errors,
-            "unpriced": self.unpriced,
-            "cost_usd": round(self.cost_usd, 8),
-            "input_tokens": self.prompt,
-            "output_tokens": self.output,
-            "cache_hit": round(self.cached / self.prompt, 4) if self.prompt else None,
-            "p50_ms": p50,
-            "p95_ms": p95,
-            "raven_bytes": self.savings.bytes,
-            "raven_net_usd": round(self.savings.net_usd, 8),
-            "last": self.last,
-        }
+def _report(name: str | None, cells: Collection[Sums]) -> Json:
+    def total(attribute: str) -> Any:
+        return sum(map(attrgetter(attribute), cells))
+
+    ordered = sorted(chain.from_iterable(sums.latencies for sums in cells))
+    prompt = total("prompt")
+    return {
+        "name": name,
+        "attempts": total("attempts"),
+        "errors": total("errors"),
+        "unpriced": total("unpriced"),
+        "cost_usd": round(total("cost_usd"), 8),
+        "input_tokens": prompt,
+        "output_tokens": total("output"),
+        "cache_hit": round(total("cached") / prompt, 4) if prompt else None,
+        "p50_ms": round(ordered[len(ordered) // 2]) if ordered else None,
+        "p95_ms": round(ordered[int(len(ordered) * 0.95)]) if ordered else None,
+        "raven_bytes": total("savings.bytes"),
+        "raven_net_usd": round(total("savings.net_usd"), 8),
+        "last": max((sums.last for sums in cells), default=""),
+    }
 
 
 def days_ago(days: float) -> str:
@@ -88,12 +80,14 @@ def days_ago(days: float) -> str:
 
 
 def start_of_days(days: int) -> str:
-    """When the first of the last `days` began here, as the ledger writes a time."""
+    """Local midnight at the start of the last `days` days, in the ledger's form of a time."""
     first = datetime.now().replace(hour=0, minute=0, second=0) - timedelta(days=days - 1)  # noqa: DTZ005
     return f"{first.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
 
 
 class LedgerSummary:
+    """Running sums of the rows from the time `since` on."""
+
     def __init__(
         self, ledger: Path, since: str, *, by_session: bool = False, by_hour: bool = False
     ) -> None:
@@ -110,7 +104,7 @@ class LedgerSummary:
         return self._reader.torn
 
     def update(self) -> bool:
-        """Add the rows that are new, and tell whether there were any. Blocks."""
+        """Add the new rows, and return whether there were any. Blocks."""
         cells, periods, since, is_new = self._cells, self._periods, self._since, False
         by_session = self._by_session
         for row in self._reader.rows():
@@ -141,10 +135,10 @@ class LedgerSummary:
         return is_new
 
     def total(self) -> Json:
-        return _summed(self._cells.values()).as_json("total")
+        return _report("total", self._cells.values())
 
     def by(self, grouping: Grouping, most: int | None = None) -> list[Json]:
-        """Periods in order, sessions latest first, and the others dearest first."""
+        """Periods in order, sessions latest first, and the others most expensive first."""
         names: dict[Grouping, Callable[[tuple[str | None, ...]], str | None]] = {
             "day": lambda key: key[0],
             "model": lambda key: f"{key[1]}/{key[2] or '-'}",
@@ -155,19 +149,19 @@ class LedgerSummary:
         groups: dict[str | None, list[Sums]] = {}
         for key, sums in self._cells.items():
             groups.setdefault(names[grouping](key), []).append(sums)
-        orders: dict[Grouping, Callable[[str | None], str | float]] = {
-            "day": str,
-            "session": lambda name: max(sums.last for sums in groups[name]),
-        }
-        order = orders.get(
-            grouping,
-            lambda name: sum(sums.cost_usd + sums.attempts / 1e12 for sums in groups[name]),
-        )
-        chosen = sorted(groups, key=order, reverse=grouping != "day")[:most]
-        return [_summed(groups[name]).as_json(name) for name in chosen]
+
+        def order(name: str | None) -> str | tuple[float, int]:
+            cells = groups[name]
+            if grouping == "session":
+                return max(sums.last for sums in cells)
+            return sum(sums.cost_usd for sums in cells), sum(sums.attempts for sums in cells)
+
+        is_by_day = grouping == "day"
+        ranked = sorted(groups, key=str if is_by_day else order, reverse=not is_by_day)
+        return [_report(name, groups[name]) for name in ranked[:most]]
 
     def _root(self, session: str | None) -> str | None:
-        for _ in range(100):
+        for _ in range(100):  # a damaged ledger may hold a cycle
             if session not in self._parents:
                 break
             session = self._parents[session]
@@ -180,10 +174,3 @@ class LedgerSummary:
             period = "undated"
         self._periods[ts[:15]] = period
         return period
-
-
-def _summed(parts: Iterable[Sums]) -> Sums:
-    whole = Sums()
-    for part in parts:
-        whole.absorb(part)
-    return whole

@@ -27,6 +27,8 @@ _RETRY_SECONDS = 1
 
 
 class Ledger:
+    """Writes rows on a thread of its own."""
+
     def __init__(self, home: Path) -> None:
         self.path = home / "gate.jsonl"
         self._queue: SimpleQueue[Row | None] = SimpleQueue()
@@ -43,14 +45,14 @@ class Ledger:
     @property
     def problem(self) -> str | None:
         cause = self._failure
-        return cause and f"Reeve cannot write {self.path}: {cause}. Rows wait in memory."
+        return cause and f"Reeve cannot write {self.path}: {cause}. Rows are kept in memory."
 
     def record(self, row: Row) -> None:
         self._recorded += 1
         self._queue.put(row)
 
     def close(self) -> None:
-        """Write what is left. Blocks until then."""
+        """Write the remaining rows. Blocks."""
         self._queue.put(None)
         self._thread.join()
 
@@ -64,7 +66,7 @@ class Ledger:
                 self._flush()
         self._flush()
         if missing := self.unwritten + self._lost:
-            logger.warning("Reeve stops with %d rows not written to %s", missing, self.path)
+            logger.warning("Reeve is stopping with %d rows not written to %s", missing, self.path)
 
     def _next_row(self) -> Row | None:
         while True:
@@ -81,20 +83,20 @@ class Ledger:
         except OSError as error:
             is_new, self._failure = not self._failure, error.strerror or str(error)
             if is_new:
-                logger.error("%s Traffic goes on.", self.problem)
+                logger.error("%s Requests are not affected.", self.problem)
             return
         if self._failure:
-            logger.warning("Reeve writes %s again; %d rows were lost", self.path, self._lost)
+            logger.warning("Reeve can write %s again; %d rows were lost", self.path, self._lost)
         self._failure, self._lost = None, 0
 
     def _append(self) -> None:
-        # Opened anew each time, so that the user may move the file. One write to a row keeps
-        # the rows of two gates apart.
+        # Reopened each time, so that the user may move the file. One write for each row keeps
+        # two gates' rows from interleaving.
         if not self.path.parent.is_dir():
             make_private_dir(self.path.parent)
         with open(self.path, "a+b", buffering=0, opener=for_owner) as file:
             if _ends_torn(file):
-                file.write(b"\n")  # a torn row must not cost the next one
+                file.write(b"\n")  # so that a partial row does not spoil the next one
             while self._waiting:
                 row = self._waiting[0]
                 # A row that lacks only its line end is whole, and the next write adds that.
@@ -107,7 +109,7 @@ class Ledger:
 
 
 def _ends_torn(file: BinaryIO) -> bool:
-    """Another gate's row can be seen in mid-write, but then the file grows."""
+    """Whether the last row is partial. If another gate is still writing it, the file grows."""
     while size := file.seek(0, os.SEEK_END):
         file.seek(size - 1)
         if file.read(1) == b"\n":
