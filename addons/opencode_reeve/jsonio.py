@@ -28,7 +28,7 @@ def dumps(value: Any) -> bytes:
 
 
 def as_object(value: Any) -> Json | None:
-    """The object that `value` is or spells, as tool arguments do. None for anything else."""
+    """The object that `value` is, or holds as JSON text. None for anything else."""
     if isinstance(value, str | bytes):
         try:
             value = loads(value)

@@ -6,6 +6,7 @@ import shlex
 import sys
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -18,15 +19,13 @@ def upgrade_advice() -> str:
     except metadata.PackageNotFoundError:
         return f"Reeve runs from a clone. To upgrade it:\n  {_pull(Path(__file__).parents[2])}"
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    command = upgrade_command(
-        origin, Path(sys.prefix), (installed.read_text("INSTALLER") or "").strip()
-    )
-    return f"Reeve {installed.version}. To upgrade it, run this and start it again:\n  {command}"
+    installer = (installed.read_text("INSTALLER") or "").strip()
+    command = upgrade_command(origin, Path(sys.prefix), installer)
+    return f"Reeve {installed.version}. To upgrade it, run this, then restart it:\n  {command}"
 
 
-def upgrade_command(
-    origin: dict[str, dict[str, object] | str], prefix: Path, installer: str
-) -> str:
+def upgrade_command(origin: dict[str, Any], prefix: Path, installer: str) -> str:
+    """`origin` is the package's direct_url.json."""
     url = re.sub(r"(?<=//)(?!git@)[^/]*@", "", str(origin.get("url", "")))  # it may hold a token
     folder = Path(url2pathname(urlsplit(url).path)) if "dir_info" in origin else None
     if folder and "editable" in origin["dir_info"] and prefix == folder / ".venv":
@@ -37,9 +36,8 @@ def upgrade_command(
         command = f"pipx reinstall {_NAME}"
     else:
         python = shlex.quote(sys.executable)
-        tool = (
-            f"uv pip install --python {python}" if installer == "uv" else f"{python} -m pip install"
-        )
+        uv, pip = f"uv pip install --python {python}", f"{python} -m pip install"
+        tool = uv if installer == "uv" else pip
         source = str(folder) if folder else f"git+{url}" if "vcs_info" in origin else url or _NAME
         command = f"{tool} --upgrade --force-reinstall {shlex.quote(source)}"
     return f"{_pull(folder)} && {command}" if folder else command

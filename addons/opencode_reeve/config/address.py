@@ -13,8 +13,10 @@ _FILE = "address.json"
 
 
 class Address(msgspec.Struct):
+    """What a running gate publishes in address.json."""
+
     url: str  # with the proxy's login, if it has one
-    key: str  # good for this one process
+    key: str  # valid for this process only
     ca_bundle: str
     upstream: dict[str, str] = {}  # the proxies that it goes through, by the scheme of a URL
 
@@ -33,11 +35,11 @@ class Address(msgspec.Struct):
 
 
 def token_of(home: Path) -> str:
-    """The panel's, made on first use. If it cannot be kept, no page can get in."""
+    """The panel's token, made on first use. If it cannot be saved, no browser can log in."""
     file = token_file(home)
     with suppress(OSError, ValueError):
-        if kept := file.read_text(encoding="utf-8-sig").strip():
-            return kept
+        if saved := file.read_text(encoding="utf-8-sig").strip():
+            return saved
     token = secrets.token_urlsafe(24)
     with suppress(OSError):
         write_private(file, token.encode())

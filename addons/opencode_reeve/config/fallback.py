@@ -17,7 +17,7 @@ def _base_url(text: str) -> str:
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError("must start with https:// or http:// and name a host")
     if url.username or url.query:
-        raise ValueError('must hold no password or query; a key goes in "key"')
+        raise ValueError('must not contain a login or a query; put an API key in "key"')
     return text.rstrip("/")
 
 
@@ -40,12 +40,14 @@ _ONE_OR_MORE = BeforeValidator(
 )
 
 
-def _within(least: int, most: int) -> AfterValidator:
-    """The REEVE plugin takes the nearest allowed value, so its files may hold any."""
+def _clamped(least: int, most: int) -> AfterValidator:
+    """The REEVE plugin clamps these values too, so its files may hold any number."""
     return AfterValidator(lambda value: min(max(value, least), most))
 
 
 class ProviderEntry(Section):
+    """A provider's address and keys, where they differ from opencode's."""
+
     WITHOUT_EFFECT = ("lane", "models", "models_fetch")
 
     base_url: Annotated[str, AfterValidator(_base_url)] | None = None
@@ -56,6 +58,8 @@ class ProviderEntry(Section):
 
 
 class Chain(Section):
+    """The models to try, in order, each as "provider/model"."""
+
     targets: list[str]
 
 
@@ -66,6 +70,8 @@ _OR_BARE_LIST = BeforeValidator(
 
 
 class Policy(Section):
+    """When to retry, fall back and cool down."""
+
     WITHOUT_EFFECT = ("models_ttl_seconds", "first_prompt_watchdog_ms")
 
     cooldown_seconds: float = Field(default=60, ge=0)
@@ -81,30 +87,34 @@ class Policy(Section):
 
 
 class FreeSource(Section):
+    """The URL of a provider's model list, and which of its models are free."""
+
     url: Annotated[str, AfterValidator(_url)]
     filter: Literal["opencode-free", "openrouter-free", "all"] | None = None
 
 
 class FreeSettings(Section):
+    """The pool of free models that "@free" stands for in a chain."""
+
     WITHOUT_EFFECT = ("modality_url", "modality_ttl_seconds", "image_models")
 
     enabled: bool = True
     require_image: bool = False
-    max: Annotated[int, _within(0, 8)] = 3
+    max: Annotated[int, _clamped(0, 8)] = 3
     providers: list[str] = Field(default=["opencode", "openrouter"])
     prefer: list[str] = Field(default=[])
     deny: list[str] = Field(default=[])
     context_floor: int = Field(default=131_072, ge=0)
-    refresh_seconds: Annotated[float, _within(30, 86_400)] = 300
-    failure_threshold: Annotated[int, _within(1, 20)] = 3
-    failure_cooldown_seconds: Annotated[float, _within(60, 86_400)] = 600
+    refresh_seconds: Annotated[float, _clamped(30, 86_400)] = 300
+    failure_threshold: Annotated[int, _clamped(1, 20)] = 3
+    failure_cooldown_seconds: Annotated[float, _clamped(60, 86_400)] = 600
     cooldown_cap_seconds: float = Field(default=86_400, ge=0)
     static: dict[str, list[str]] = Field(default={})
     sources: dict[str, FreeSource] = Field(default={})
 
 
 class Limits(Section):
-    """0, like null, is no limit."""
+    """Limits on subagents and on spending. 0, like null, means no limit."""
 
     default: Annotated[int, Field(ge=0)] | None = None
     providers: dict[str, Annotated[int, Field(ge=0)]] = Field(default={})
@@ -128,12 +138,12 @@ class FallbackSettings(Section):
 
     @property
     def uses_free_pool(self) -> bool:
-        return self.free.enabled and any(
-            FREE_POOL in chain.targets for chain in self.chains.values()
-        )
+        chains = self.chains.values()
+        return self.free.enabled and any(FREE_POOL in chain.targets for chain in chains)
 
-    def chain_name_for(self, asked: str) -> str | None:
+    def chain_name_for(self, requested: str) -> str | None:
         """An exact `provider/model` wins, then the first glob that matches."""
-        globs = (name for glob, name in self.chain_for_model.items() if fnmatchcase(asked, glob))
-        name = self.chain_for_model.get(asked) or next(globs, None)
+        by_model = self.chain_for_model
+        globs = (name for glob, name in by_model.items() if fnmatchcase(requested, glob))
+        name = by_model.get(requested) or next(globs, None)
         return name if name in self.chains else None

@@ -1,4 +1,4 @@
-"""Noticing that a file changed, and writing one for its owner alone."""
+"""Detects that a file changed, and writes files that only their owner can read."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ type Stamp = tuple[int, int, int] | None
 
 
 def stamp(path: Path) -> Stamp:
-    """Differs whenever the file does. None if there is no such file."""
+    """Changes whenever the file does. None if there is no such file."""
     try:
         status = path.stat()
     except OSError:
@@ -23,7 +23,7 @@ def make_private_dir(path: Path) -> None:
 
 
 def for_owner(path: str, flags: int) -> int:
-    """An `opener` for `open`."""
+    """An `opener` for `open` that creates a file with mode 600."""
     return os.open(path, flags, 0o600)
 
 
@@ -31,7 +31,7 @@ def rewrite(path: Path, text: str) -> None:
     """Replace a file of the user's, which may be a link into their dotfiles."""
     real = path.resolve()
     mode = real.stat().st_mode if real.exists() else None
-    # Replacing a file takes only the right to write to its folder.
+    # A rename would succeed even on a read-only file.
     if mode is not None and not mode & stat.S_IWUSR:
         raise PermissionError(errno.EACCES, "The file is read-only", str(real))
     write_private(real, text.encode(), mode)

@@ -1,4 +1,4 @@
-"""JSON as people write it, with comments and trailing commas, and where in the text a key is."""
+"""Parses JSON with comments and trailing commas, and finds where each key is in the text."""
 
 import json
 import re
@@ -31,6 +31,8 @@ class ConfigError(ReeveError):
 
 @dataclass(frozen=True)
 class Document:
+    """A file's text and parsed value."""
+
     path: Path
     text: str = ""
     value: Any = None
@@ -42,12 +44,14 @@ class Document:
             keys = keys[:-1]
         return f"{self.path}:{lines.get(keys, 1)}"
 
-    def about(self, keys: KeyPath, remark: str) -> str:
+    def about(self, keys: KeyPath, message: str) -> str:
         name = ".".join(map(str, keys))
-        return f"{self.where(keys)}: {name}: {remark}" if name else f"{self.where(keys)}: {remark}"
+        return (
+            f"{self.where(keys)}: {name}: {message}" if name else f"{self.where(keys)}: {message}"
+        )
 
     def repeated_key(self) -> str | None:
-        """What to say of a key that an object has twice, as JSON keeps only one of its values."""
+        """An error message if an object has a key twice, since JSON keeps only one value."""
         first_lines: dict[KeyPath, int] = {}
         for keys, line in lines_of_values(self.text):
             if keys in first_lines and not is_comment_key(keys[-1]):
@@ -61,15 +65,17 @@ def is_comment_key(key: object) -> bool:
 
 
 def read_text(path: Path) -> str:
-    """A config file's text; none if there is no such file."""
+    """A config file's text, or an empty string if there is no such file."""
     return exact_text(path).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def exact_text(path: Path) -> str:
-    """With its BOM and line ends, to be written back."""
+    """The text with its BOM and line ends, for editing."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ConfigError(f"{path}: is larger than {MAX_BYTES >> 20} MB, the most Reeve reads")
+            raise ConfigError(
+                f"{path}: is larger than {MAX_BYTES >> 20} MB, the limit for a config"
+            )
         return path.read_bytes().decode()
     except (FileNotFoundError, NotADirectoryError):
         return ""
@@ -87,9 +93,9 @@ def read(path: Path) -> Document:
 def parse(text: str, path: Path) -> Document:
     text = text.removeprefix("\ufeff")
     tokens = [token[0] for token in _TOKEN.finditer(text) if not token["comment"]]
-    # json5 reads only 100 KB a second, so it gets what has more than comments and last commas.
+    # json5 reads only 100 KB a second, so try the standard parser first.
     with suppress(ValueError, RecursionError):
-        return Document(path, text, json.loads(_without_last_commas(tokens) or "{}"))
+        return Document(path, text, json.loads(_without_trailing_commas(tokens) or "{}"))
     try:
         return Document(path, text, json5.loads(text))
     except RecursionError:
@@ -101,7 +107,7 @@ def parse(text: str, path: Path) -> Document:
         raise ConfigError(f"{path}:{line}: {cause}; {hint}") from error
 
 
-def _without_last_commas(tokens: list[str]) -> str:
+def _without_trailing_commas(tokens: list[str]) -> str:
     neighbours = zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)
     return " ".join(
         token
@@ -140,11 +146,8 @@ def spans(text: str) -> list[Span]:
             if isinstance(keys[-1], int):
                 keys[-1] += 1
         elif wants_key:
-            keys[-1] = (
-                json5.loads(token)
-                if "\\" in token
-                else token.strip(token[0] if token[0] in "\"'" else "")
-            )
+            quote = token[0] if token[0] in "\"'" else ""
+            keys[-1] = json5.loads(token) if "\\" in token else token.strip(quote)
             wants_key, key_start = False, match.start()
         else:
             start = key_start if keys and isinstance(keys[-1], str) else match.start()

@@ -18,6 +18,8 @@ _PLAIN_CAUSES = {
 
 
 class Section(BaseModel):
+    """An object in a settings file. Unknown keys get a warning, not an error."""
+
     model_config = ConfigDict(
         extra="allow",
         str_strip_whitespace=True,
@@ -27,23 +29,22 @@ class Section(BaseModel):
         defer_build=True,
     )
 
-    # Keys of a predecessor's file that change nothing here: the first kind sets nothing there
-    # either, and the user is told of the second.
-    HARMLESS: ClassVar[tuple[str, ...]] = ()
-    WITHOUT_EFFECT: ClassVar[tuple[str, ...]] = ()
+    # Keys from the files of the tools that Reeve replaces.
+    HARMLESS: ClassVar[tuple[str, ...]] = ()  # not settings there either, so ignored silently
+    WITHOUT_EFFECT: ClassVar[tuple[str, ...]] = ()  # ignored with a warning
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_remarks(cls, value: Any) -> Any:
+    def _drop_comment_keys(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        return {
-            key: {k: v for k, v in item.items() if not is_comment_key(k)}
-            if type(item) is dict
-            else item
-            for key, item in value.items()
-            if not is_comment_key(key)
-        }
+        return {key: _uncommented(item) for key, item in _uncommented(value).items()}
+
+
+def _uncommented(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: item for key, item in value.items() if not is_comment_key(key)}
 
 
 def load[S: Section](kind: type[S], document: Document) -> tuple[S, list[str]]:
@@ -60,14 +61,14 @@ def load[S: Section](kind: type[S], document: Document) -> tuple[S, list[str]]:
             problems.append(document.about(_as_written(document, problem["loc"]), cause))
         raise ConfigError("\n".join(problems)) from None
     unused = list(_unused(settings, ()))
-    warnings = [document.about(keys, remark) for keys, remark in unused if remark]
-    if ignored := [".".join(map(str, keys)) for keys, remark in unused if not remark]:
+    warnings = [document.about(keys, warning) for keys, warning in unused if warning]
+    if ignored := [".".join(map(str, keys)) for keys, warning in unused if not warning]:
         warnings.append(f"{document.path}: these keys are ignored: {', '.join(ignored)}")
     return settings, warnings
 
 
 def nearest(word: str, known: Iterable[str], likeness: float = 0.3) -> str:
-    """The end of a sentence that offers the known word most like `word`."""
+    """A "did you mean" ending for a message, or nothing if no known word is close."""
     found = get_close_matches(word, list(known), n=1, cutoff=likeness)
     return f'; did you mean "{found[0]}"?' if found else ""
 
@@ -85,7 +86,7 @@ def _as_written(document: Document, keys: KeyPath) -> KeyPath:
 
 
 def _unused(value: Any, keys: KeyPath) -> Iterator[tuple[KeyPath, str | None]]:
-    """Each key that sets nothing, with a remark if it is not one of a predecessor's."""
+    """Each key that sets nothing, with its warning; None for one in `WITHOUT_EFFECT`."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _unused(item, (*keys, key))

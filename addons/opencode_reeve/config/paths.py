@@ -30,11 +30,7 @@ def opencode_state_dir() -> Path:
 
 def task_server_file() -> Path:
     windows = os.environ.get("LOCALAPPDATA") if os.name == "nt" else None
-    return (
-        (Path(windows) if windows else _xdg("XDG_CONFIG_HOME", ".config"))
-        / "opencode-mcp"
-        / "config.json"
-    )
+    return Path(windows or _xdg("XDG_CONFIG_HOME", ".config")) / "opencode-mcp" / "config.json"
 
 
 def fallback_file(option: str = "") -> Path:
@@ -46,7 +42,7 @@ def raven_file() -> Path:
 
 
 def predecessors_raven_file() -> Path:
-    """opencode-raven 2.x's."""
+    """Where opencode-raven 2.x keeps its settings."""
     return opencode_config_dir() / "opencode-raven" / "raven-config.json"
 
 

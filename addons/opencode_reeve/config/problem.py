@@ -1,4 +1,4 @@
-"""The root of the errors whose message is all that a user needs."""
+"""The base class of errors that are shown to the user without a traceback."""
 
 
 class ReeveError(Exception):

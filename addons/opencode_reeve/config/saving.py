@@ -1,4 +1,4 @@
-"""Changes a settings file of Reeve's own."""
+"""Saves values to one of Reeve's settings files."""
 
 from pathlib import Path
 

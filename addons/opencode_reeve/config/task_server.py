@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from .loading import Section
+from .model_ref import ModelRef
 
 type AgentName = Literal["explore", "plan", "build"]
 
 
 def checked_model(ref: str) -> str:
-    provider, _, model = ref.partition("/")
-    if not (provider and model):
+    if not ModelRef.parse(ref).is_complete:
         raise ValueError('must be "provider/model", as `opencode models` lists them')
     return ref
 
@@ -24,6 +24,8 @@ class Defaults(Section):
 
 
 class PoolSettings(Section):
+    """How many tasks run at once, and for how long."""
+
     max_concurrent: int = Field(default=5, ge=1, le=100, alias="maxConcurrent")
     timeout_seconds: float = Field(default=900, gt=0, alias="timeoutSeconds")
 

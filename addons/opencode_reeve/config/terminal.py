@@ -14,7 +14,7 @@ def one_line(text: object) -> str:
 
 
 def table(rows: list[tuple[object, ...]]) -> str:
-    """The first column to the left, and the others to the right."""
+    """The first column is aligned left, and the others right."""
     cells = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 USUAL_PORT = 8080
-PROBE_HOST = "probe.reeve.invalid"  # the gate answers for it, to prove the path
+PROBE_HOST = "probe.reeve.invalid"  # the gate itself answers, which shows that the proxy works
 CA_VARIABLES = (
     "NODE_EXTRA_CA_CERTS",
     "SSL_CERT_FILE",

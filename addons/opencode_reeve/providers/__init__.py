@@ -1,1 +1,1 @@
-"""Who the providers are: their addresses, models, prices and credentials."""
+"""The providers: their addresses, models, prices and credentials."""

@@ -1,13 +1,14 @@
-"""The models.dev catalog. It runs to megabytes, so a model is decoded only when it is asked for."""
+"""The models.dev catalog. It is several megabytes, so each model is decoded on demand."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import msgspec
 from msgspec import Raw, Struct, field
 
 
 class Tier(Struct):
+    """A price tier, which applies to prompts of more than `size` tokens."""
+
     size: int = 0
 
 
@@ -25,6 +26,8 @@ class Rates(Struct):
 
 
 class Limit(Struct):
+    """A model's limits, in tokens."""
+
     context: int | None = None
     input: int | None = None
     output: int | None = None
@@ -40,7 +43,7 @@ class Modalities(Struct):
 
 
 class Endpoint(Struct):
-    """Where a model differs from its provider's others."""
+    """A model's own URL and API, if they differ from its provider's."""
 
     api: str | None = None
     npm: str | None = None
@@ -87,21 +90,25 @@ class ProviderListing(Struct):
 
 class Catalog:
     def __init__(self, content: bytes = b"{}") -> None:
-        """Raises ValueError if `content` is not a JSON object. An odd entry costs only itself."""
-        self.listings: dict[str, ProviderListing] = {}
+        """Raises ValueError if `content` is not a JSON object. Invalid entries are skipped."""
         try:
             entries = msgspec.json.decode(content, type=dict[str, Raw])
         except (msgspec.DecodeError, RecursionError) as error:
-            raise ValueError(f"not a catalog: {error}") from error
-        for name, entry in entries.items():
-            with suppress(msgspec.DecodeError):
-                self.listings[name] = msgspec.json.decode(entry, type=ProviderListing)
+            raise ValueError(f"not a models.dev catalog: {error}") from error
+        decoded = {name: decode_entry(entry, ProviderListing) for name, entry in entries.items()}
+        self.listings = {name: listing for name, listing in decoded.items() if listing}
 
     def model(self, provider: str, name: str) -> Model | None:
-        try:
-            return msgspec.json.decode(self.listings[provider].models[name], type=Model)
-        except (KeyError, msgspec.DecodeError):
-            return None
+        entry = self.listings[provider].models.get(name) if provider in self.listings else None
+        return None if entry is None else decode_entry(entry, Model)
 
     def model_names(self, provider: str) -> Iterator[str]:
         return iter(self.listings[provider].models if provider in self.listings else ())
+
+
+def decode_entry[T](entry: Raw, kind: type[T]) -> T | None:
+    """None for an entry of another shape, so that it does not spoil a whole list."""
+    try:
+        return msgspec.json.decode(entry, type=kind)
+    except msgspec.DecodeError:
+        return None

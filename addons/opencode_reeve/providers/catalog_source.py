@@ -25,7 +25,7 @@ def catalog_location() -> str:
 
 @dataclass(frozen=True)
 class CatalogSource:
-    location: str  # a URL, a file, or nothing for no catalog
+    location: str  # a URL, a file, or empty for no catalog
 
     @property
     def is_remote(self) -> bool:
@@ -35,10 +35,8 @@ class CatalogSource:
     def file(self) -> Path:
         if not self.is_remote:
             return Path(self.location).expanduser()
-        return (
-            paths.cache_dir()
-            / f"models-{hashlib.sha256(self.location.encode()).hexdigest()[:8]}.json"
-        )
+        checksum = hashlib.sha256(self.location.encode()).hexdigest()[:8]
+        return paths.cache_dir() / f"models-{checksum}.json"
 
     def last_good(self) -> tuple[Catalog, float]:
         """The copy on disk, and for how many more seconds it is fresh. Blocks."""
@@ -48,7 +46,7 @@ class CatalogSource:
                 return Catalog(self.file.read_bytes()), TTL_SECONDS - age if age >= 0 else 0
             except (OSError, ValueError) as error:
                 if not self.is_remote:
-                    logger.warning("Reeve cannot read the catalog %s: %s", self.file, error)
+                    logger.warning("Reeve cannot read REEVE_CATALOG, %s: %s", self.file, error)
         return Catalog(), 0
 
     async def fetch(self, tls: ssl.SSLContext, proxy: str | None) -> Catalog:
@@ -59,9 +57,9 @@ class CatalogSource:
         except ValueError as error:
             raise DownloadError(str(error)) from error
         if not catalog.listings:
-            raise DownloadError("it lists no provider")
+            raise DownloadError("the catalog lists no providers")
         try:
             await asyncio.to_thread(write_private, self.file, content)
         except OSError as error:
-            logger.warning("Reeve cannot keep a copy of the catalog: %s", error)
+            logger.warning("Reeve cannot cache the models.dev catalog: %s", error)
         return catalog

@@ -1,4 +1,4 @@
-"""A Claude plan's terms let no one stand between its token and Anthropic, so Reeve must not."""
+"""Detects a Claude subscription. Its terms forbid a proxy, so Reeve leaves its traffic alone."""
 
 import os
 from contextlib import suppress
@@ -11,7 +11,7 @@ TOKEN_PREFIX = "sk-ant-oat"
 
 
 def login_files() -> list[Path]:
-    """Of the `claude` program. On macOS the token is in the keychain, and the second names it."""
+    """The `claude` program's. On macOS only the second shows a login, kept in the keychain."""
     named = os.environ.get("CLAUDE_CONFIG_DIR")
     folder = Path(named or Path.home() / ".claude")
     return [folder / ".credentials.json", Path(named or Path.home()) / ".claude.json"]

@@ -1,32 +1,31 @@
-"""Keys: whose they are, and how they are kept out of sight."""
+"""Finds API keys, tells them from logins, and hides them in logs."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import partial
 from urllib.parse import urlsplit
 
 from ..config.fallback import ProviderEntry
 from ..config.loading import nearest
 from ..opencode.accounts import Account
+from . import claude_plan
 from .builtin import SUBSCRIPTION_HOSTS
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 MASK = "REDACTED"
 
 _KEY_IN_QUERY = re.compile(r"(?<=[?&])(key|api[-_]?key|access_token)=([^&]*)", re.IGNORECASE)
-_CLAUDE_LOGIN_PREFIX = "sk-ant-oat"
-_LOGIN_PREFIXES = (_CLAUDE_LOGIN_PREFIX, "ya29.", "gho_", "ghu_")  # Google's and GitHub's OAuth
+_LOGIN_PREFIXES = (claude_plan.TOKEN_PREFIX, "ya29.", "gho_", "ghu_")  # also Google and GitHub
 _API_KEY_PREFIXES = ("sk-", "xai-", "AIza")
 # The catalog lists a provider's other settings, such as its region, among its key variables.
 _KEY_VARIABLE = re.compile(r"(KEY|TOKEN|PAT)$|_BEARER_TOKEN_")
 # It also lists secrets that sign a request (AWS) or are traded for a token (SAP, IBM).
 _NEVER_SENT = re.compile(r"SECRET_ACCESS|PRIVATE_KEY|SIGNING_KEY|SERVICE_KEY|^WATSONX_")
-# Reeve's form, opencode's and a shell's.
+# A key given as a variable: env.NAME, {env:NAME}, $NAME or ${NAME}.
 _VARIABLE = re.compile(r"env\.(.+)|\{env:(.+)\}|\$\{?([A-Z_][A-Z0-9_]*)\}?")
 
-# A gateway may take its key in a header or a parameter of any name, so the harmless are listed.
+# A gateway may take its key in a header or a parameter of any name, so only listed ones are shown.
 _PUBLIC_HEADER = re.compile(
     r"""accept(-encoding|-language|-ranges)? | age | allow | cache-control | connection | date
     | content-(encoding|language|length|range|type) | expect | expires | host | keep-alive
@@ -58,21 +57,19 @@ _WORD = re.compile(
 
 @dataclass(frozen=True)
 class Credential:
+    """An API key or a login token."""
+
     name: str | None  # all that the ledger and the log ever show of it
     secret: str | None = field(default=None, repr=False)
     subscription: bool = False
 
     @property
     def is_login(self) -> bool:
-        """Such a token only passes through, with the request that it came with."""
+        """A login token is only ever sent with the request that it came with."""
         return self.subscription or (self.secret or "").startswith(_LOGIN_PREFIXES)
 
 
 NO_CREDENTIAL = Credential(None)
-
-
-class NoKeyError(Exception):
-    """Says where a key was looked for."""
 
 
 def client_credential(url: str, headers: Mapping[str, str], account: Account) -> Credential:
@@ -82,19 +79,15 @@ def client_credential(url: str, headers: Mapping[str, str], account: Account) ->
         return NO_CREDENTIAL
     secret = sent.removeprefix("Bearer ")
     host = urlsplit(url).hostname or ""
+    is_api_key = secret in (account.config_key, account.stored_key)
+    is_api_key |= secret.startswith(_API_KEY_PREFIXES)
     subscription = (
-        secret.startswith(_CLAUDE_LOGIN_PREFIX)
-        or (account.has_login and not _is_api_key(secret, account))
+        secret.startswith(claude_plan.TOKEN_PREFIX)
+        or (account.has_login and not is_api_key)
         or "oauth-" in headers.get("anthropic-beta", "")
         or any(fnmatchcase(host, glob) for glob in SUBSCRIPTION_HOSTS)
     )
     return Credential("client", secret, subscription)
-
-
-def _is_api_key(secret: str, account: Account) -> bool:
-    return secret in (account.config_key, account.stored_key) or secret.startswith(
-        _API_KEY_PREFIXES
-    )
 
 
 def key_query(url: str) -> str | None:
@@ -121,20 +114,20 @@ def is_public_header(name: str) -> bool:
 
 
 def is_secret_name(name: str) -> bool:
-    """Of a variable or a header."""
+    """Whether a variable's or a header's name suggests a secret."""
     name = name.upper().replace("-", "_")
     return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
 
 
 def looks_secret(value: str) -> bool:
-    """False for what code and prose may well hold too: words, paths and placeholders."""
+    """False for what code and prose may also contain: words, paths and placeholders."""
     if len(value) < _SHORTEST_SECRET or (_PATH.match(value) and not _BASE64.fullmatch(value)):
         return False
     return not all(map(_WORD.fullmatch, _BETWEEN_WORDS.split(value)))
 
 
 def key_variables(variables: Iterable[str]) -> list[str]:
-    """Those whose value is sent to the provider as it is."""
+    """The variables whose value is sent to the provider as its key."""
     return [
         name for name in variables if _KEY_VARIABLE.search(name) and not _NEVER_SENT.search(name)
     ]
@@ -142,78 +135,64 @@ def key_variables(variables: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Keys:
-    """A provider's keys in the order to use them, and why any that the user named are not there."""
+    """A provider's keys in order of use, and why any that the user named cannot be used."""
 
     usable: list[Credential]
     problems: list[str]
+
+
+type _Found = Credential | str  # a key, or why it cannot be used
 
 
 def find_keys(
     provider: str,
     entry: ProviderEntry,
     accounts: Mapping[str, Account],
-    variables: list[str],
+    variables: Iterable[str],
     env: Mapping[str, str],
 ) -> Keys:
-    found: dict[str | None, Credential] = {}
-    problems = []
-    for place in _places(provider, entry, accounts, variables, env):
-        try:
-            credential = place()
-            found.setdefault(credential.secret, credential)
-        except NoKeyError as error:
-            problems.append(str(error))
-    return Keys(list(found.values()), problems)
-
-
-def _places(
-    provider: str,
-    entry: ProviderEntry,
-    accounts: Mapping[str, Account],
-    variables: list[str],
-    env: Mapping[str, str],
-) -> list[Callable[[], Credential]]:
-    """Only keys that the user listed rotate: another that lies about may be another payer's."""
+    """Only keys that the user listed rotate. Any other key might bill another account."""
+    found: list[_Found] = [_stored(name, accounts) for name in entry.auth or ()]
     if entry.key:
-        labels = [f"{provider}:literal{n or ''}" for n in (0, *range(2, len(entry.key) + 1))]
-        keys = (key.get_secret_value().strip() for key in entry.key)
-        return [partial(_named, *pair, env) for pair in zip(labels, keys, strict=True)]
-    names = entry.auth or []
-    if any(accounts.get(name, Account()).stored_key for name in names):
-        return [partial(_stored, name, accounts) for name in names]
-    account = accounts.get(provider, Account())
-    usual = [] if names else [(f"opencode:{provider}", account.config_key)]
-    usual += [] if names else [(f"auth:{provider}", account.stored_key)]
-    usual += [(f"env.{name}", env.get(name)) for name in variables]
-    for name, key in usual:
-        if key and key.strip() and not key.startswith(_LOGIN_PREFIXES):
-            return [partial(_usable, name, key)]
-    return [partial(_stored, name, accounts) for name in names]
+        found = [
+            _listed(f"{provider}:literal{n if n > 1 else ''}", key.get_secret_value().strip(), env)
+            for n, key in enumerate(entry.key, 1)
+        ]
+    elif not any(accounts.get(name, Account()).stored_key for name in entry.auth or ()):
+        account = Account() if entry.auth else accounts.get(provider, Account())
+        usual = {f"opencode:{provider}": account.config_key, f"auth:{provider}": account.stored_key}
+        for name, key in (usual | {f"env.{name}": env.get(name) for name in variables}).items():
+            if key and key.strip() and not key.startswith(_LOGIN_PREFIXES):
+                found = [_checked(name, key)]
+                break
+    by_secret: dict[str | None, Credential] = {}
+    for credential in found:
+        if isinstance(credential, Credential):
+            by_secret.setdefault(credential.secret, credential)
+    return Keys([*by_secret.values()], [problem for problem in found if isinstance(problem, str)])
 
 
-def _stored(name: str, accounts: Mapping[str, Account]) -> Credential:
+def _stored(name: str, accounts: Mapping[str, Account]) -> _Found:
     if key := accounts.get(name, Account()).stored_key:
-        return _usable(f"auth:{name}", key)
+        return _checked(f"auth:{name}", key)
     with_keys = (other for other, account in accounts.items() if account.stored_key)
-    raise NoKeyError(f'opencode has no API key saved as "{name}"' + nearest(name, with_keys))
+    return f'opencode has no API key saved as "{name}"' + nearest(name, with_keys)
 
 
-def _named(label: str, key: str, env: Mapping[str, str]) -> Credential:
-    if key == "none":
-        return NO_CREDENTIAL
+def _listed(label: str, key: str, env: Mapping[str, str]) -> _Found:
     variable = _VARIABLE.fullmatch(key)
     if variable is None:
-        return _usable(label, key)
+        return NO_CREDENTIAL if key == "none" else _checked(label, key)
     name = next(filter(None, variable.groups()))
     if value := env.get(name):
-        return _usable(f"env.{name}", value)
-    raise NoKeyError(f"{name} is not set where Reeve runs" + nearest(name, key_variables(env)))
+        return _checked(f"env.{name}", value)
+    return f"{name} is not set where Reeve runs" + nearest(name, key_variables(env))
 
 
-def _usable(name: str, key: str) -> Credential:
+def _checked(name: str, key: str) -> _Found:
     credential = Credential(name, key := key.strip())
     if credential.is_login:
-        raise NoKeyError(f"{name} is a login's token, which only its own client may use")
+        return f"{name} is a login token, which Reeve may not reuse; use an API key"
     if not (key and key.isascii() and key.isprintable()):
-        raise NoKeyError(f"{name} is empty, or holds a character that no API key has")
+        return f"{name} is empty, or holds a character that no API key has"
     return credential

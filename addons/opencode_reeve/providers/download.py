@@ -17,7 +17,7 @@ async def download(url: str, tls: ssl.SSLContext, proxy: str | None) -> bytes:
     httpx = await asyncio.to_thread(importlib.import_module, "httpx")
     content = bytearray()
     try:
-        # The environment's HTTPS_PROXY may well be this very process.
+        # The environment's HTTPS_PROXY may point at this process.
         client = await asyncio.to_thread(
             httpx.AsyncClient, verify=tls, proxy=proxy, trust_env=False, follow_redirects=True
         )

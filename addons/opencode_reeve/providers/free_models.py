@@ -1,15 +1,15 @@
-"""Which models a provider serves for nothing: by its own list, else by the catalog."""
+"""Which of a provider's models are free: by its own list, else by the catalog."""
 
 import msgspec
 from msgspec import Raw, Struct, field
 
 from ..config.fallback import FreeSettings, FreeSource
-from .catalog import Limit, Modalities, Model, Rates
+from .catalog import Limit, Modalities, Model, Rates, decode_entry
 from .registry import Registry
 
 ZEN = "opencode"
 _OPENROUTER = "openrouter"
-_USUAL_FILTERS = {ZEN: "opencode-free", _OPENROUTER: "openrouter-free"}
+_DEFAULT_FILTERS = {ZEN: "opencode-free", _OPENROUTER: "openrouter-free"}
 
 type Listed = dict[str, Model | None]  # None for a model that its list does not describe
 
@@ -19,7 +19,7 @@ class _Architecture(Struct):
     output_modalities: list[str] = []
 
 
-class _Host(Struct):
+class _TopProvider(Struct):
     max_completion_tokens: int | None = None
 
 
@@ -30,7 +30,7 @@ class _Entry(Struct):
     context_length: int | None = None
     supported_parameters: list[str] | None = None
     architecture: _Architecture = field(default_factory=_Architecture)
-    top_provider: _Host = field(default_factory=_Host)
+    top_provider: _TopProvider = field(default_factory=_TopProvider)
 
 
 class _List(Struct):
@@ -38,7 +38,7 @@ class _List(Struct):
 
 
 def source_of(provider: str, settings: FreeSettings, registry: Registry) -> FreeSource | None:
-    """Where to ask for the provider's current list. Zen's says less than the catalog does."""
+    """Where to fetch the provider's current list. For Zen the catalog has more detail."""
     if provider in settings.static:
         return None
     if provider in settings.sources or provider != _OPENROUTER:
@@ -47,23 +47,16 @@ def source_of(provider: str, settings: FreeSettings, registry: Registry) -> Free
 
 
 def has_free_list(provider: str, settings: FreeSettings) -> bool:
-    return any(provider in known for known in (_USUAL_FILTERS, settings.static, settings.sources))
+    return provider in (*_DEFAULT_FILTERS, *settings.static, *settings.sources)
 
 
 def read_list(content: bytes) -> Listed:
-    """Raises ValueError if this is no list of models. An odd entry costs only itself."""
+    """Raises ValueError if this is not a list of models. Invalid entries are skipped."""
     try:
         entries = msgspec.json.decode(content, type=_List).data
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"not a list of models: {error}") from error
-    listed: Listed = {}
-    for raw in entries:
-        try:
-            entry = msgspec.json.decode(raw, type=_Entry)
-        except msgspec.DecodeError:
-            continue
-        listed[entry.id] = _described(entry)
-    return listed
+    return {entry.id: _described(entry) for raw in entries if (entry := decode_entry(raw, _Entry))}
 
 
 def free_models(
@@ -72,9 +65,9 @@ def free_models(
     if provider in settings.static:
         return {name: registry.model(provider, name) for name in settings.static[provider]}
     source = settings.sources.get(provider)
-    kind = (source and source.filter) or _USUAL_FILTERS.get(provider, "openrouter-free")
+    kind = (source and source.filter) or _DEFAULT_FILTERS.get(provider, "openrouter-free")
     if fetched is None:
-        # "all" speaks of the source's own list, not of every model in the catalog.
+        # "all" means the source's own list, not every model in the catalog.
         fetched = {} if kind == "all" else dict.fromkeys(registry.catalog.model_names(provider))
     found = {name: registry.model(provider, name) or own for name, own in fetched.items()}
     return {name: model for name, model in found.items() if model and _is_free(name, model, kind)}
@@ -89,10 +82,10 @@ def _is_free(name: str, model: Model, kind: str) -> bool:
 def _described(entry: _Entry) -> Model | None:
     if entry.supported_parameters is None:
         return None
-    seen = ["pdf" if kind == "file" else kind for kind in entry.architecture.input_modalities]
+    inputs = ["pdf" if kind == "file" else kind for kind in entry.architecture.input_modalities]
     return Model(
         tool_call="tools" in entry.supported_parameters,
         cost=Rates(input=0, output=0) if entry.id.endswith(":free") else None,
         limit=Limit(context=entry.context_length, output=entry.top_provider.max_completion_tokens),
-        modalities=Modalities(seen, entry.architecture.output_modalities),
+        modalities=Modalities(inputs, entry.architecture.output_modalities),
     )

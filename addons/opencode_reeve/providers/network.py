@@ -22,11 +22,13 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE--
 
 @dataclass(frozen=True)
 class Network:
+    """The certificates to trust and the proxies to use."""
+
     tls_for: Callable[[str], ssl.SSLContext]
     proxies: dict[str, str] = field(default_factory=dict, repr=False)  # by the scheme of a URL
 
     def proxy_for(self, host: str, scheme: str = "https") -> str | None:
-        """Another machine's proxy cannot reach this one's loopback, nor what NO_PROXY names."""
+        """None for loopback, which a remote proxy cannot reach, and for hosts in NO_PROXY."""
         proxy = self.proxies.get(scheme)
         return None if proxy is None or _goes_direct(host) else proxy
 
@@ -37,7 +39,7 @@ def shell_network() -> Network:
 
 
 def shell_proxies() -> dict[str, str]:
-    if leads_to_a_gate(os.environ):  # its variables hide the user's own proxy, which it knows
+    if leads_to_a_gate(os.environ):  # the user's own proxy is then in the gate's address file
         address = Address.read(paths.home())
         return address.upstream if address else {}
     given = getproxies_environment()
@@ -47,7 +49,7 @@ def shell_proxies() -> dict[str, str]:
 
 
 def trusted_roots() -> list[str]:
-    """Those that this shell's variables name, the system's, and certifi's."""
+    """The CA certificates that this shell's variables name, the system's, and certifi's."""
     named = [Path(file) for file in map(os.environ.get, CA_VARIABLES) if file]
     files = [file.with_name(ROOTS_FILE) if is_reeves_bundle(file) else file for file in named]
     files += [Path(ssl.get_default_verify_paths().openssl_cafile), Path(certifi.where())]
@@ -74,7 +76,7 @@ def tls_context(*, verify: bool) -> ssl.SSLContext:
 def _shell_tls() -> ssl.SSLContext:
     tls = tls_context(verify=os.environ.get("NODE_TLS_REJECT_UNAUTHORIZED") != "0")
     for root in trusted_roots():
-        with suppress(ssl.SSLError):  # a broken certificate costs only itself
+        with suppress(ssl.SSLError):  # skip a broken certificate
             tls.load_verify_locations(cadata=root)
     return tls
 

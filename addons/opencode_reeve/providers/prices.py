@@ -16,13 +16,13 @@ def cost_usd(usage: Usage | None, rates: Rates | None) -> float | None:
     if rates is None or rates.input is None or rates.output is None:
         return None
     tier = _tier_for(usage.prompt, rates)
-    fresh = _first(tier.input, rates.input)
-    output = _first(tier.output, rates.output)
+    fresh = _first_known(tier.input, rates.input)
+    output = _first_known(tier.output, rates.output)
     hour_long = min(usage.cache_write_1h, usage.cache_write)
     reasoning = min(usage.reasoning, usage.output)
     millionths = (
         usage.input * fresh
-        + usage.cache_read * _first(tier.cache_read, rates.cache_read, fresh)
+        + usage.cache_read * _first_known(tier.cache_read, rates.cache_read, fresh)
         + (usage.cache_write - hour_long) * (tier.cache_write or rates.cache_write or fresh)
         + hour_long * fresh * _HOUR_LONG_WRITE_FACTOR
         + (usage.output - reasoning) * output
@@ -39,5 +39,5 @@ def _tier_for(prompt_tokens: int, rates: Rates) -> Rates:
     return long_context if long_context and prompt_tokens > _LONG_CONTEXT else rates
 
 
-def _first(*rates: float | None) -> float:
+def _first_known(*rates: float | None) -> float:
     return next(rate for rate in rates if rate is not None)

@@ -1,10 +1,10 @@
 """The providers: built in, then the catalog's, then opencode's config, then fallback.jsonc."""
 
-import copy
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -16,12 +16,12 @@ import msgspec
 
 from ..config.fallback import ProviderEntry
 from ..config.variables import LOOPBACK_NAMES
-from ..dialects import CHAT, Dialect, dialect_of_package, dialect_of_path
+from ..dialects import Dialect, dialect_of_package, dialect_of_path
 from ..opencode.accounts import Account
 from ..opencode.plugin_report import PluginReport
 from ..opencode.policies import ProviderPolicy
 from . import claude_plan
-from .builtin import BUILTIN, HOST_GLOBS
+from .builtin import BUILTIN, HOST_GLOBS, Provider
 from .catalog import Catalog, Model, Rates
 from .credentials import NO_CREDENTIAL, Keys, find_keys, key_variables
 
@@ -33,20 +33,9 @@ _CACHED = 1024
 _FLAT_RATE = re.compile(r"-plan\b|-for-coding$|^opencode-go$|^github-copilot")
 
 
-@dataclass
-class Provider:
-    id: str
-    base_url: str | None = None
-    dialects: tuple[Dialect, ...] = (CHAT,)
-    variables: list[str] = field(default_factory=list)
-    other_urls: list[str] = field(default_factory=list)  # requests to these are this provider's too
-    own_address: bool = False  # the user gave the address, so the catalog's do not apply
-    in_use: bool = False  # a main provider, or one that the user has a credential or config for
-
-
 @dataclass(frozen=True)
 class Scope:
-    """What one project, or one opencode, adds to what the user's own files say of providers."""
+    """What one project, or one running opencode, adds to the user's own provider settings."""
 
     policy: ProviderPolicy = field(default_factory=ProviderPolicy)
     report: PluginReport | None = None
@@ -67,6 +56,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Registry:
+    """Every known provider, with its address, models and the user's keys for it."""
+
     def __init__(
         self,
         catalog: Catalog,
@@ -81,11 +72,11 @@ class Registry:
         self._has_claude_plan = has_claude_plan
         self.env = env
         self.catalog = catalog
-        self.providers: dict[str, Provider] = {}
+        self.providers = {name: copy(provider) for name, provider in BUILTIN.items()}
         self.accounts = accounts
         self._usable_accounts = dict(accounts)
         self._entries = entries
-        self._add_known()
+        self._add_listed()
         for name, account in accounts.items():
             self._add_account(name, account)
         for name, entry in entries.items():
@@ -99,7 +90,7 @@ class Registry:
                 self._by_host.setdefault(host_of(url), []).append((url, provider))
 
     def within(self, scope: Scope) -> "Registry":
-        scoped = copy.copy(self)
+        scoped = copy(self)
         scoped.scope = scope
         return scoped
 
@@ -107,37 +98,38 @@ class Registry:
         return self.scope.policy.allows(provider)
 
     def is_chosen(self, provider: str) -> bool:
-        """Whether Reeve may put it in a chain by itself."""
+        """Whether Reeve may put this provider in a chain that it derives."""
         chosen = self.scope.chosen
         is_users = chosen is None or provider in (*chosen, *self.accounts, *self._entries)
         return is_users and self.is_enabled(provider)
 
     def is_model_host(self, host: str) -> bool:
-        """Whether a proxy is to decrypt it."""
+        """Whether the proxy should decrypt traffic to this host."""
         if host.lower() == claude_plan.HOST and self._has_claude_plan:
             return False
         return any(provider.in_use for _, provider in self._at_host(host.lower()))
 
-    def _identify(self, url: str, called: str | None) -> str:
-        """The id of the provider at `url`. `called` is the client's name for it, if it gave one."""
+    def _identify(self, url: str, client_name: str | None) -> str:
+        """The id of the provider at `url`. `client_name` is what the client calls it."""
         origin = "/".join(url.split("/", 3)[:3])
-        here = [
+        candidates = [
             (base, provider)
             for base, provider in self._at_host(host_of(url))
             if not base or f"{base}/".startswith(f"{origin}/")
         ]
-        if called and (not here or any(provider.id == called for _, provider in here)):
-            return called
+        ids = [provider.id for _, provider in candidates]
+        if client_name and (not ids or client_name in ids):
+            return client_name
 
         def fit(candidate: tuple[str, Provider]) -> tuple[int, bool]:
             base, provider = candidate
             length = len(base) if url.startswith(f"{base}/") else 0
             return length, provider.in_use
 
-        return max(here, key=fit)[1].id if here else origin.partition("//")[2]
+        return max(candidates, key=fit)[1].id if candidates else origin.partition("//")[2]
 
     def _model(self, provider: str, name: str) -> Model | None:
-        """What the catalog says of a model, and over that what opencode's config says."""
+        """A model's catalog entry, with any overrides from opencode's config."""
         model = self.catalog.model(provider, name)
         described = self.accounts[provider].models.get(name) if provider in self.accounts else None
         if not isinstance(described, dict):
@@ -150,21 +142,24 @@ class Registry:
                     setattr(model, key, getattr(msgspec.convert({key: value}, Model), key))
         return model
 
+    def chat_models(self, provider: str) -> dict[str, Model]:
+        """The provider's current models that write text and call tools, by name."""
+        models = ((name, self.model(provider, name)) for name in self.catalog.model_names(provider))
+        return {name: model for name, model in models if model and model.is_current_chat_model}
+
     def rates(self, provider: str, model: Model | None) -> Rates | None:
         return None if model is None or is_plan(provider) else model.cost
 
     def address(
         self, provider: Provider, model: Model | None
     ) -> tuple[str | None, tuple[Dialect, ...]]:
-        """The base URL of one of a provider's models, and the APIs that it speaks there."""
-        route = model.provider if model else None
-        if route is None or provider.own_address:
-            return provider.base_url, provider.dialects
-        named = route.npm or route.shape
-        dialects = (
-            (dialect_of_package(route.npm or "", route.shape),) if named else provider.dialects
-        )
-        return _filled(route.api, self.env) or provider.base_url, dialects
+        """The base URL of one of a provider's models, and the APIs that it serves there."""
+        url, dialects = provider.base_url, provider.dialects
+        if model and (endpoint := model.provider) and not provider.own_address:
+            url = _filled(endpoint.api, self.env) or url
+            if endpoint.npm or endpoint.shape:
+                dialects = (dialect_of_package(endpoint.npm or "", endpoint.shape),)
+        return url or None, dialects
 
     def as_opencode_calls(self, provider: str, name: str, url: str) -> tuple[str, dict[str, str]]:
         """The provider's own id for a model, and the headers for it, if it is called at `url`."""
@@ -186,27 +181,21 @@ class Registry:
 
     def _keys(self, name: str) -> Keys:
         """The user's own keys for a provider."""
-        provider = self.providers[name]
-        keys = find_keys(
-            name, self.entry(name), self._usable_accounts, provider.variables, self.env
-        )
+        provider, accounts = self.providers[name], self._usable_accounts
+        keys = find_keys(name, self.entry(name), accounts, provider.variables, self.env)
         if keys.usable or keys.problems:
             return keys
         if provider.own_address and not provider.variables:
-            return Keys([NO_CREDENTIAL], [])  # a server of the user's own often wants no key
+            return Keys([NO_CREDENTIAL], [])  # a self-hosted server often needs no key
         hint = f"set {provider.variables[0]} where Reeve runs, or " if provider.variables else ""
         return Keys([], [f'{hint}give it a "key" in fallback.jsonc'])
 
     def with_credentials(self) -> list[str]:
         """The providers that the user has a key or a login for."""
-        in_use = (
+        return [
             name
             for name, provider in self.providers.items()
             if provider.in_use and name != OWN_PROVIDER and self.is_enabled(name)
-        )
-        return [
-            name
-            for name in in_use
             if self.account(name).has_login or any(key.secret for key in self.keys(name).usable)
         ]
 
@@ -216,7 +205,7 @@ class Registry:
             name
             for name, account in self.accounts.items()
             if name != OWN_PROVIDER
-            and host_of(account.base_url or self.providers[name].base_url or "") in LOOPBACK_NAMES
+            and host_of(account.base_url or self.providers[name].base_url) in LOOPBACK_NAMES
         ]
 
     def _at_host(self, host: str) -> list[tuple[str, Provider]]:
@@ -227,35 +216,24 @@ class Registry:
         ]
         return self._by_host.get(host, []) + by_glob
 
-    def _provider(self, name: str) -> Provider:
-        return self.providers.setdefault(name, Provider(name))
-
-    def _add_known(self) -> None:
-        for name, known in BUILTIN.items():
-            self.providers[name] = Provider(
-                name, known.base_url, known.dialects, [*known.key_variables], [*known.other_urls]
-            )
-            self.providers[name].in_use = True
+    def _add_listed(self) -> None:
         for name, listing in self.catalog.listings.items():
             if name not in BUILTIN:
-                dialect, variables = (
-                    dialect_of_package(listing.npm or ""),
-                    key_variables(listing.env),
-                )
-                provider = Provider(name, _filled(listing.api, self.env), (dialect,), variables)
-                provider.in_use = any(map(self.env.get, variables))
-                self.providers[name] = provider
+                url, dialect = _filled(listing.api, self.env), dialect_of_package(listing.npm or "")
+                variables = tuple(key_variables(listing.env))
+                has_key = any(map(self.env.get, variables))
+                self.providers[name] = Provider(name, url, (dialect,), variables, in_use=has_key)
 
     def _add_account(self, name: str, account: Account) -> None:
-        provider = self._provider(name)
+        provider = self.providers.setdefault(name, Provider(name))
         provider.in_use = True
         if account.package:
             provider.dialects = (dialect_of_package(account.package),)
         if account.base_url and host_of(account.base_url):
-            self._move(provider, account.base_url.rstrip("/"))
+            provider.move_to(account.base_url.rstrip("/"))
 
     def _add_entry(self, name: str, entry: ProviderEntry) -> None:
-        provider = self._provider(name)
+        provider = self.providers.setdefault(name, Provider(name))
         provider.in_use = True
         base = entry.base_url or (entry.path and provider.base_url)
         if not base:
@@ -265,7 +243,7 @@ class Registry:
             base = _joined(base, entry.path)
         elif dialect is None and not _VERSION.search(urlsplit(base).path):
             # The catalog knows where on its own host a provider's API is.
-            usual = provider.base_url if (provider.base_url or "").startswith(f"{base}/") else None
+            usual = provider.base_url if provider.base_url.startswith(f"{base}/") else None
             base = usual or base + provider.dialects[0].version_path
         if dialect:
             provider.dialects, base = (dialect,), dialect.base_of(base)
@@ -273,33 +251,24 @@ class Registry:
         if account and account.base_url and host_of(account.base_url) != host_of(base):
             # Those keys belong to the host that opencode's config names.
             self._usable_accounts[name] = Account(account.base_url, models=account.models)
-        self._move(provider, base)
-
-    @staticmethod
-    def _move(provider: Provider, base_url: str) -> None:
-        provider.other_urls += [provider.base_url] if provider.base_url else []
-        provider.base_url, provider.own_address = base_url, True
+        provider.move_to(base)
 
 
 def _joined(base: str, path: str) -> str:
-    """People give the part where the two meet, such as `/v1`, in either or in both."""
+    """Join without repeating an overlap such as `/v1`, which users write in either or both."""
     own = urlsplit(base).path
-    shared = (own[at:] for at, character in enumerate(own) if character == "/")
-    return (
-        base.removesuffix(
-            next((prefix for prefix in shared if f"{path}/".startswith(f"{prefix}/")), "")
-        )
-        + path
-    )
+    endings = (own[at:] for at, character in enumerate(own) if character == "/")
+    overlap = next((ending for ending in endings if f"{path}/".startswith(f"{ending}/")), "")
+    return base.removesuffix(overlap) + path
 
 
 def is_plan(provider: str) -> bool:
-    """The catalog prices a plan's models at 0, but they are paid for, not free."""
+    """Whether it is a subscription. The catalog prices those models at 0, but none is free."""
     return _FLAT_RATE.search(provider) is not None
 
 
-def _filled(url: str | None, env: Mapping[str, str]) -> str | None:
-    """A catalog URL with its `${VARIABLES}` filled in. None if one of them is not set."""
+def _filled(url: str | None, env: Mapping[str, str]) -> str:
+    """A catalog URL with its `${VARIABLES}` filled in. Empty if one of them is not set."""
     with suppress(KeyError, ValueError):
-        return Template(url).substitute(env).rstrip("/") if url else None
-    return None
+        return Template(url or "").substitute(env).rstrip("/")
+    return ""

@@ -2,35 +2,38 @@
 
 import re
 
-from .builtin import BUILTIN
 from .catalog import Model
 from .registry import Registry
 
 _SMALL_FAMILY = re.compile(r"(^|-)(haiku|flash|lite|mini|nano|luna|small|air)(-|$)")
+_PREFERRED = {
+    "anthropic": "claude-haiku-4-5",
+    "openai": "gpt-5.4-mini",
+    "google": "gemini-flash-lite-latest",
+    "deepseek": "deepseek-flash",
+    "mistral": "mistral-small-latest",
+}
 
 
 def small_model(registry: Registry, provider: str, large: str) -> str | None:
     """A model of the same provider and vendor as `large` that costs less, if there is one."""
+    preferred = _PREFERRED.get(provider)
+    if provider not in registry.catalog.listings:
+        return preferred if preferred != large else None
     caller = registry.model(provider, large)
     ceiling = _input_rate(caller)
     vendor = large.rpartition("/")[0]  # at a router, another vendor would be a new recipient
-    candidates = [
-        (rate, name)
-        for name in registry.catalog.model_names(provider)
+    rates = {
+        name: rate
+        for name, model in registry.chat_models(provider).items()
         if name.rpartition("/")[0] == vendor
-        and (model := registry.model(provider, name))
-        and model.is_current_chat_model
         and _SMALL_FAMILY.search(model.family or "")
         and model.provider == (caller.provider if caller else None)
         and (rate := _input_rate(model))  # free models may train on prompts
         and (ceiling is None or rate < ceiling)
-    ]
-    usual = BUILTIN[provider].small_model if provider in BUILTIN else None
-    if provider not in registry.catalog.listings:
-        return usual if usual != large else None
-    if usual and usual in (name for _, name in candidates):
-        return usual
-    return min(candidates)[1] if candidates else None
+    }
+    cheapest = min(rates, key=lambda name: (rates[name], name), default=None)
+    return preferred if preferred in rates else cheapest
 
 
 def _input_rate(model: Model | None) -> float | None:

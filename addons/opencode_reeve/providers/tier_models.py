@@ -8,34 +8,34 @@ from .builtin import BUILTIN
 from .catalog import Model
 from .registry import Registry, is_plan
 
-# A default must not surprise on the bill. US dollars for a million tokens of output.
-_DEAREST = 30
+# A default model must not be very expensive. US dollars for a million tokens of output.
+_MAX_PRICE = 30
 _ONE_GENERATION = timedelta(days=183)
-# At a host of many makers' models, the first of these that it has.
+# A provider of many makers' models gets the first of these makers that it has.
 _MAKERS = ("claude", "gpt", "gemini", "deepseek", "glm", "kimi", "qwen", "")
 _SIZE = re.compile(r"flash|\d+b\b")  # the catalog puts some sizes in one family
 
 
 @dataclass(frozen=True)
 class TierModels:
-    """Each is a `provider/model`."""
+    """One provider's models by size, each as `provider/model`."""
 
     large: str
     medium: str
     small: str
-    seeing: str | None
+    seeing: str | None  # one that accepts images
 
 
 def default_tier_models(registry: Registry) -> list[TierModels]:
     """One for each API key of the user's, the main providers first."""
     found: dict[str | None, TierModels] = {}
     for name, provider in registry.providers.items():
-        is_open = provider.in_use and provider.base_url and registry.is_chosen(name)
-        keys = registry.keys(name).usable if is_open else []
+        is_usable = provider.in_use and provider.base_url and registry.is_chosen(name)
+        keys = registry.keys(name).usable if is_usable else []
         # A variable such as GITHUB_TOKEN or HF_TOKEN was not set to send prompts there.
         if not keys or (name not in BUILTIN and _is_general_token(keys[0].name or "")):
             continue
-        if keys[0].secret not in found and (models := _lineup(registry, name)):
+        if keys[0].secret not in found and (models := _tier_models(registry, name)):
             found[keys[0].secret] = models
     return list(found.values())
 
@@ -44,30 +44,18 @@ def _is_general_token(key_name: str) -> bool:
     return key_name.startswith("env.") and not key_name.endswith("API_KEY")
 
 
-def _lineup(registry: Registry, provider: str) -> TierModels | None:
+def _tier_models(registry: Registry, provider: str) -> TierModels | None:
     models = {
         name: model
-        for name in registry.catalog.model_names(provider)
-        if (model := registry.model(provider, name))
-        and model.is_current_chat_model
-        and "guard" not in name  # a classifier
-        and (0 < _price(model) <= _DEAREST or is_plan(provider))
+        for name, model in registry.chat_models(provider).items()
+        if "guard" not in name  # a classifier
+        and (0 < _price(model) <= _MAX_PRICE or is_plan(provider))
     }
     if not models:
         return None
-    by_maker = [
-        _current(
-            {
-                name: model
-                for name, model in models.items()
-                if (model.family or name).startswith(maker)
-            }
-        )
-        for maker in (provider, *_MAKERS)
-    ]
-    names = next((group for group in by_maker if len(group) > 1), None) or next(
-        filter(None, by_maker)
-    )
+    by_maker = [_current(models, maker) for maker in (provider, *_MAKERS)]
+    with_a_choice = [group for group in by_maker if len(group) > 1]
+    names = next(filter(None, with_a_choice or by_maker))
     ranked = sorted(names, key=lambda name: (_price(models[name]), "flash" not in name.lower()))
     picks = [ranked[len(ranked) // 2], ranked[-1], ranked[0]]
     seeing = [name for name in picks + ranked if "image" in models[name].modalities.input]
@@ -75,12 +63,13 @@ def _lineup(registry: Registry, provider: str) -> TierModels | None:
     return TierModels(large, medium, small, f"{provider}/{seeing[0]}" if seeing else None)
 
 
-def _current(models: dict[str, Model]) -> list[str]:
-    """The newest model of each line that is still being kept up."""
+def _current(every: dict[str, Model], maker: str) -> list[str]:
+    """The newest model of each of a maker's lines that still gets releases."""
+    models = {name: m for name, m in every.items() if (m.family or name).startswith(maker)}
     newest = max(map(_released, models.values()), default=date.min)
     by_line = {
         (models[name].family or name, *_SIZE.findall(name.lower())): name
-        for name in sorted(models, key=lambda ref: (_released(models[ref]), -len(ref)))
+        for name in sorted(models, key=lambda name: (_released(models[name]), -len(name)))
         if newest - _released(models[name]) <= _ONE_GENERATION
     }
     return list(by_line.values())
