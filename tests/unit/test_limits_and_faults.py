@@ -13,7 +13,7 @@ from opencode_reeve.providers.credentials import NO_CREDENTIAL
 from opencode_reeve.transport import upstream
 from tests.support import wire
 from tests.support.provider import Reply, says
-from tests.unit.test_walk import walk
+from tests.unit.test_fallback_loop import walk
 
 
 @pytest.mark.parametrize(

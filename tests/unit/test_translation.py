@@ -21,7 +21,7 @@ from opencode_reeve.providers.capabilities import capabilities_of
 from opencode_reeve.providers.catalog import Catalog
 from opencode_reeve.providers.registry import host_of
 from tests.support import catalog, recordings, strict, wire
-from tests.unit.test_replies import cut_points, json_objects, json_values, read, split
+from tests.unit.test_responses import cut_points, json_objects, json_values, read, split
 
 CATALOG = Catalog(json.dumps({k: {"models": v} for k, v in catalog.PROVIDERS.items()}).encode())
 PLAIN = Capabilities("m")
