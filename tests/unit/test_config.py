@@ -35,13 +35,13 @@ def read(tmp_path):
             "{\n", '{"$schema": "s", "schema": 1,'
         ),
     ],
-    ids=["BOM", "CRLF", "trailing commas", "comments", "long form", "remark keys"],
+    ids=["BOM", "CRLF", "trailing commas", "comments", "long form", "comment keys"],
 )
 def test_file_as_people_save_it_reads_like_a_clean_one(read, text):
-    setup = read(text)
+    config = read(text)
 
-    assert (setup.errors, setup.warnings) == ([], [])
-    assert setup.chains.settings.chains["c"].targets == ["deepseek/b"]
+    assert (config.errors, config.warnings) == ([], [])
+    assert config.chains.settings.chains["c"].targets == ["deepseek/b"]
 
 
 @pytest.mark.parametrize("text", ["", "  \n", "// nothing yet\n"])
@@ -100,10 +100,10 @@ def test_broken_file_gives_its_name_line_and_cause(read, content, message):
     ],
 )
 def test_warning_names_the_fix(read, text, warning):
-    setup = read(text)
+    config = read(text)
 
-    assert setup.errors == []
-    assert [warning in it for it in setup.warnings] == [True]
+    assert config.errors == []
+    assert [warning in text for text in config.warnings] == [True]
 
 
 def test_exact_name_beats_an_earlier_glob(read):
@@ -111,7 +111,7 @@ def test_exact_name_beats_an_earlier_glob(read):
     text = json.dumps({"chains": dict.fromkeys(names.values(), ()), "chain_for_model": names})
     settings = read(text).chains.settings
 
-    assert [settings.chain_name_for(it) for it in ("a/b", "a/c/d", "x/y")] == [
+    assert [settings.chain_name_for(ref) for ref in ("a/b", "a/c/d", "x/y")] == [
         "exact",
         "glob",
         "rest",
@@ -179,12 +179,12 @@ def test_every_key_of_the_reeve_plugins_file_works_or_is_named_as_ignored(read):
     file |= {"chains": {"main": {"targets": ["box/lab/big-1", "@free"]}}, "default_chain": "main"}
     file |= {"agents": {"scout": "main"}, "chain_for_model": {"reeve/standard": "main"}}
 
-    setup = read(json.dumps(file))
+    config = read(json.dumps(file))
 
-    (warning,) = setup.warnings
+    (warning,) = config.warnings
     assert warning.partition("ignored: ")[2] == (
         "agents, providers.box.lane, providers.box.models, providers.box.models_fetch, "
         "policy.models_ttl_seconds, policy.first_prompt_watchdog_ms, "
         "free.modality_url, free.modality_ttl_seconds, free.image_models"
     )
-    assert (setup.chains.settings.free.max, setup.chains.settings.free.refresh_seconds) == (8, 30)
+    assert (config.chains.settings.free.max, config.chains.settings.free.refresh_seconds) == (8, 30)

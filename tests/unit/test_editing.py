@@ -17,7 +17,7 @@ def parsed(text):
     return jsonc.parse(text, Path("f")).value
 
 
-def remarks(text):
+def comments(text):
     return sorted(comment[0] for comment in jsonc.comments(text))
 
 
@@ -26,11 +26,11 @@ def files(draw):
     value = draw(st.dictionaries(awkward, documents, max_size=3))
     lines = json.dumps(value, indent=draw(st.sampled_from([None, 2, "\t"]))).splitlines()
     if draw(st.booleans()):  # trailing commas
-        lines = [it + "," * (it[-1] not in ",[{") for it in lines[:-1]] + lines[-1:]
+        lines = [line + "," * (line[-1] not in ",[{") for line in lines[:-1]] + lines[-1:]
     ends = st.sampled_from(["", "", " // why, }", " /* 'x */"])
     newline = draw(st.sampled_from(["\n", "\r\n"]))
     return draw(st.sampled_from(["", "\ufeff"])) + "".join(
-        it + draw(ends) + newline for it in lines
+        line + draw(ends) + newline for line in lines
     )
 
 
@@ -43,7 +43,7 @@ def at(value, keys):
 @given(files(), documents, st.data())
 def test_added_value_is_there_and_taking_it_out_restores_the_file(text, new, data):
     expected = parsed(text)
-    holders = [it for it in key_paths(expected) if isinstance(at(expected, it), dict | list)]
+    holders = [keys for keys in key_paths(expected) if isinstance(at(expected, keys), dict | list)]
     keys = data.draw(st.sampled_from(holders))
     holder = at(expected, keys)
     key = "new" if isinstance(holder, dict) else len(holder)
@@ -72,7 +72,7 @@ def test_replacing_or_removing_a_value_keeps_every_comment(text, new, data):
     assert parsed(replaced) == expected
     del at(expected, keys)[key]
     assert parsed(removed) == expected
-    assert remarks(replaced) == remarks(removed) == remarks(text)
+    assert comments(replaced) == comments(removed) == comments(text)
 
 
 @pytest.mark.parametrize("text", ["", "// only this", "{}", '{"a": 1, "s": ",} // {env:KEY}"}'])
@@ -83,7 +83,7 @@ def test_objects_on_the_way_are_made(text):
     assert editing.with_value(edited, ("a", "b", "c"), 2) == edited
 
 
-def test_new_member_goes_after_the_last_ones_remark():
+def test_new_member_goes_after_the_last_ones_comment():
     text = '{\n    "a": 1 // one\n}\n'
 
     assert editing.with_value(text, ("b",), 2) == '{\n    "a": 1, // one\n    "b": 2\n}\n'
@@ -91,7 +91,7 @@ def test_new_member_goes_after_the_last_ones_remark():
 
 @given(
     files(),
-    st.dictionaries(awkward.filter(lambda it: it[:2] != "//"), documents, max_size=3),
+    st.dictionaries(awkward.filter(lambda key: key[:2] != "//"), documents, max_size=3),
     st.randoms(),
 )
 def test_any_change_is_made_with_every_comment_kept(text, more, random):
@@ -100,7 +100,7 @@ def test_any_change_is_made_with_every_comment_kept(text, more, random):
 
     edited = editing.with_changes(text, (), old, new)
 
-    assert (parsed(edited), remarks(edited)) == (new, remarks(text))
+    assert (parsed(edited), comments(edited)) == (new, comments(text))
 
 
 def test_item_that_moves_takes_its_comment_along():

@@ -1,3 +1,5 @@
+"""Writing the ledger, and the types that read it."""
+
 import json
 import os
 import stat
@@ -5,9 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from opencode_reeve.ledger import writer
-from opencode_reeve.ledger.row import Row
+from opencode_reeve.ledger import reading, summary, writer
+from opencode_reeve.ledger.row import Row, Saved, Tokens
+from opencode_reeve.ledger.savings import SavingRow, Savings
 from opencode_reeve.ledger.writer import Ledger
+from tests.support import ledgers
 from tests.support.mitmdump import wait_for
 
 
@@ -83,4 +87,56 @@ def test_two_gates_on_one_home_keep_their_rows_whole(home):
 def test_only_the_owner_can_read(home):
     file = write(home / "new", "a")
 
-    assert [stat.S_IMODE(it.stat().st_mode) for it in (file.parent, file)] == [0o700, 0o600]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (file.parent, file)] == [0o700, 0o600]
+
+
+@pytest.mark.parametrize(
+    ("view", "written"),
+    [(SavingRow, Row), (summary._Row, Row), (reading._Dated, Row), (summary._Tokens, Tokens)],
+)
+def test_reports_read_only_fields_that_are_written(view, written):
+    assert set(view.__struct_encode_fields__) <= set(written.__struct_encode_fields__)
+
+
+@pytest.mark.parametrize("first", [0, 1, 57, 199, 200])
+def test_reading_from_a_time_misses_no_row_and_skips_most_earlier_ones(home, monkeypatch, first):
+    monkeypatch.setattr(reading, "_CHUNK_BYTES", 5000)
+    rows = [ledgers.row(ts=f"{number:04}") for number in range(200)]
+    ledgers.write(home / "gate.jsonl", rows)
+
+    found = list(reading.Reader(home / "gate.jsonl", dict, f"{first:04}").rows())
+
+    assert found == rows[-len(found) :]
+    assert 0 <= len(found) - len(rows[first:]) < 30
+
+
+@pytest.mark.parametrize(
+    ("rows", "text"),
+    [
+        ([SavingRow(cost_usd=1)], "Raven has not saved or cost anything yet."),
+        (
+            [SavingRow(saved=Saved(0, -264, -0.0009))],
+            "Raven cost $0.0009 more than it saved. "
+            "Requests used about 264 more tokens in total, for its instructions.",
+        ),
+        (
+            [SavingRow(saved=Saved(40_000, 30_000, 0.09)), SavingRow(kind="raven", cost_usd=0.01)],
+            "Raven saved $0.0800, counting $0.0100 for its own model. Tool results were "
+            "40,000 bytes shorter. Requests used about 30,000 fewer tokens in total.",
+        ),
+        (
+            [SavingRow(saved=Saved(-90, -500, None, repeats=1))],
+            "Raven made no known difference in cost. Tool results were 90 bytes longer. "
+            "Requests used about 500 more tokens in total, for its instructions and repeated "
+            "calls. Calls that the model repeated to get the full result: 1. "
+            "Requests left out of the amount, as their price is unknown: 1.",
+        ),
+    ],
+    ids=["nothing yet", "loss", "gain", "no price"],
+)
+def test_savings_are_told_plainly(rows, text):
+    savings = Savings()
+    for row in rows:
+        savings.add(row)
+
+    assert str(savings) == text

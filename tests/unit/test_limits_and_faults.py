@@ -1,4 +1,4 @@
-"""Sizes that decide where a request goes, and replies that Reeve fails to read."""
+"""Sizes that decide where a request goes, and responses that Reeve fails to read."""
 
 import gzip
 import json
@@ -34,7 +34,7 @@ def fail(*arguments):
     raise ValueError("a fault")
 
 
-def test_fault_in_a_reader_passes_the_reply_and_is_logged_once(provider, monkeypatch, caplog):
+def test_fault_in_a_reader_passes_the_response_and_is_logged_once(provider, monkeypatch, caplog):
     stream = wire.CHAT.stream("Hello there", [("read", {"path": "a"})])
     provider.script("a", Reply(stream.events))
     monkeypatch.setattr(CHAT.reader, "_read_event", fail)
@@ -53,7 +53,7 @@ def test_fault_in_counting_tokens_costs_only_the_count(api, monkeypatch):
     assert (reader.text, reader.usage) == ("Hi", None)
 
 
-def test_reply_that_inflates_past_the_limit_moves_on(provider, monkeypatch):
+def test_response_that_inflates_past_the_limit_falls_back(provider, monkeypatch):
     monkeypatch.setattr(upstream, "_MAX_INFLATED_BYTES", 1 << 20)
     packed = gzip.compress(b'{"choices": "' + b"x" * (8 << 20) + b'"}')
     provider.script("a", Reply([packed], headers={"content-encoding": "gzip"}))

@@ -82,10 +82,10 @@ def test_keys_come_from_opencodes_config_and_both_stores(home, monkeypatch):
         db.executemany("INSERT INTO credential VALUES ('zai', ?, ?)", rows)
     known = registry(read_accounts()[0])
 
-    found = [known.keys(it).usable[0] for it in ("groq", "mistral", "zai", "xai")]
+    found = [known.keys(name).usable[0] for name in ("groq", "mistral", "zai", "xai")]
 
-    assert [it.secret for it in found] == ["from-config", "from-v1", "from-v2", "from-env"]
-    assert [it.name for it in found] == [
+    assert [key.secret for key in found] == ["from-config", "from-v1", "from-v2", "from-env"]
+    assert [key.name for key in found] == [
         "opencode:groq",
         "auth:mistral",
         "auth:zai",
@@ -103,7 +103,7 @@ def test_key_for_one_host_is_not_sent_to_another():
     assert [key.secret for key in known.keys("corp").usable] == [None]
 
 
-def test_odd_catalog_entry_costs_only_itself():
+def test_odd_catalog_entry_is_skipped():
     entries = {"odd": 7, "p": {"models": {"odd": {"cost": "free"}, "m": {"family": "f"}}}}
     read = Catalog(json.dumps(entries).encode())
 
@@ -119,9 +119,9 @@ def test_real_catalog_is_read_whole_and_gives_small_models():
     known = Registry(Catalog((recordings.FOLDER / "models-dev.json").read_bytes()), {}, {})
 
     assert all(
-        known.model(name, it)
+        known.model(name, model)
         for name in known.catalog.listings
-        for it in known.catalog.model_names(name)
+        for model in known.catalog.model_names(name)
     )
     assert small_model(known, "anthropic", "claude-opus-5") == "claude-haiku-4-5"
     assert small_model(known, "deepseek", "deepseek-v4-pro") == "deepseek-flash"
@@ -138,7 +138,7 @@ def test_real_catalog_gives_each_tier_a_model(monkeypatch):
 
     (found,) = default_tier_models(known)
 
-    assert [it.split("-")[1] for it in astuple(found)] == ["opus", "sonnet", "haiku", "sonnet"]
+    assert [ref.split("-")[1] for ref in astuple(found)] == ["opus", "sonnet", "haiku", "sonnet"]
 
 
 def test_token_set_for_another_purpose_adds_no_provider_to_the_tiers(monkeypatch):
@@ -153,7 +153,7 @@ def test_named_logins_rotate_and_a_missing_one_gets_the_nearest_name():
 
     keys = registry(accounts, acme={"auth": ["acme-2", "acme", "acme-22"]}).keys("acme")
 
-    assert [(it.name, it.secret) for it in keys.usable] == [
+    assert [(key.name, key.secret) for key in keys.usable] == [
         ("auth:acme-2", "two"),
         ("auth:acme", "one"),
     ]

@@ -1,7 +1,8 @@
-"""Framing, reading and rewriting replies, however their bytes are split."""
+"""Framing, reading and rewriting responses, however their bytes are split."""
 
 import json
 import re
+from dataclasses import astuple
 from itertools import pairwise
 
 import pytest
@@ -110,8 +111,8 @@ def test_rewrite_changes_the_watched_calls_and_nothing_else(api, text, calls, st
     rewritten, _ = read(api.name, [out])
 
     assert [call.whole() for call in original.calls] == [Call(*call) for call in calls]
-    assert [it.whole() for it in rewritten.calls] == [
-        SEEK if name == "grep" else Call(name, it) for name, it in calls
+    assert [call.whole() for call in rewritten.calls] == [
+        SEEK if name == "grep" else Call(name, arguments) for name, arguments in calls
     ]
     assert (rewritten.text, rewritten.usage, rewritten.finished) == (text, original.usage, True)
     ids = re.compile(rb'"(?:call|fc|toolu)_\d+"|c2lnbmVk')
@@ -149,7 +150,7 @@ def test_bytes_of_no_known_form_pass_unchanged(api, junk, cuts):
 
 
 @given(apis, st.text(min_size=1), json_objects, st.booleans())
-def test_own_replies_read_back(api, text, arguments, streamed):
+def test_own_responses_read_back(api, text, arguments, streamed):
     dialect = DIALECTS[api.name]
     answer = Answer(text, Call("grep", arguments), Usage(input=3, cache_read=4, output=5))
     request = dialect.request(api.request("m", streamed), api.path("m", streamed))
@@ -159,7 +160,9 @@ def test_own_replies_read_back(api, text, arguments, streamed):
     assert facts(reading) == (text, [("grep", answer.call)], answer.usage, None, True, True)
 
 
-@pytest.mark.parametrize("api", [wire.CHAT, wire.RESPONSES, wire.ANTHROPIC], ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "api", [wire.CHAT, wire.RESPONSES, wire.ANTHROPIC], ids=lambda api: api.name
+)
 def test_call_cut_off_by_the_token_limit_is_left_as_it_is(api):
     body = api.stream("", [("grep", '{"pattern": "nee')]).body
 
@@ -185,7 +188,9 @@ def test_interleaved_chat_calls_are_joined_by_index():
 
 
 def test_chat_calls_with_no_index_are_told_apart_by_id():
-    events = chat_pieces(*({"id": it, "function": {"name": it, "arguments": "{}"}} for it in "ab"))
+    events = chat_pieces(
+        *({"id": name, "function": {"name": name, "arguments": "{}"}} for name in "ab")
+    )
 
     assert [call.name for call in read("chat", events)[0].calls] == ["a", "b"]
 
@@ -210,9 +215,8 @@ def test_event_past_the_size_limit_passes_unread(monkeypatch):
     assert (out, reading.unparsed) == (body, True)
 
 
-@recordings.needs_recordings
-@pytest.mark.parametrize("file", recordings.FILES, ids=lambda file: file.stem)
-def test_recording_reads_the_same_whole_and_byte_by_byte(file):
+@recordings.each(recordings.STREAMS + recordings.FILES)
+def test_response_reads_the_same_whole_and_byte_by_byte(file):
     recorded = recordings.load(file)
     dialect, body = recorded["dialect"], recorded["body"].encode()
 
@@ -229,6 +233,44 @@ def test_recording_reads_the_same_whole_and_byte_by_byte(file):
         if "partial-args" in file.name:  # arguments that come as patches are never rewritten
             expected = [call.whole() for call in whole.calls]
         assert [call.whole() for call in read(dialect, [changed])[0].calls] == expected
+
+
+REASONING = "The glaze notes should say."
+CALLS = [Call("grep", {"pattern": r"cone \d+"}), Call("read", {"path": "glazes/céladon.md"})]
+# The text, the reasoning and the complete calls, by the first word of a file's name.
+CONTENTS = {
+    "text": ("The kiln fires at 1,240 °C — cone 7 🔥.", "", []),
+    "calls": ("Checking both files.", REASONING, CALLS),
+    "truncated": ("", REASONING, []),
+    "error": ("The kiln ", "", []),
+}
+
+
+def contents(reading):
+    return reading.text, reading.reasoning, [call.whole() for call in reading.calls if call.whole()]
+
+
+@recordings.each(recordings.STREAMS)
+def test_made_up_response_is_understood(file):
+    kind, reading = file.stem.partition("-")[0], read(file.parent.name, [file.read_bytes()])[0]
+
+    assert contents(reading) == CONTENTS[kind]
+    if kind == "error":
+        assert reading.error.message == "The kiln is overloaded."
+        return
+    assert astuple(reading.usage)[:5] == (20, 100, 0, 30, 8 if kind == "calls" else 0)
+    assert reading.stop == ("length" if kind == "truncated" else "stop")
+    if kind == "calls":
+        assert "bWFkZS11cCBzaWduYXR1cmU=" in json.dumps(reading.reasoning_blocks)
+
+
+def test_request_holds_the_signatures_of_the_response_before_it(api):
+    folder, dialect = recordings.MADE_UP / api.name, DIALECTS[api.name]
+    request = dialect.request(loads((folder / "request.json").read_bytes()), api.path("m", True))
+
+    issued = dialect.read_response((folder / "calls.sse").read_bytes()).signatures
+
+    assert set() < set(filter(None, request.signatures())) <= set(issued)
 
 
 @recordings.needs_recordings

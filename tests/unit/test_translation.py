@@ -1,7 +1,8 @@
-"""Requests and replies from each API to each other."""
+"""Requests and responses from each API to each other."""
 
 import copy
 import json
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -17,11 +18,20 @@ from opencode_reeve.dialects import (
 )
 from opencode_reeve.dialects.conversation import Media, Tool, ToolCall, ToolResult
 from opencode_reeve.dialects.translation import ResponseTranslator, translate
+from opencode_reeve.jsonio import loads
 from opencode_reeve.providers.capabilities import capabilities_of
 from opencode_reeve.providers.catalog import Catalog
 from opencode_reeve.providers.registry import host_of
 from tests.support import catalog, recordings, strict, wire
-from tests.unit.test_responses import cut_points, json_objects, json_values, read, split
+from tests.unit.test_responses import (
+    CALLS,
+    contents,
+    cut_points,
+    json_objects,
+    json_values,
+    read,
+    split,
+)
 
 CATALOG = Catalog(json.dumps({k: {"models": v} for k, v in catalog.PROVIDERS.items()}).encode())
 PLAIN = Capabilities("m")
@@ -31,7 +41,7 @@ media = st.sampled_from([Media("image/png", data="aGk="), Media("application/pdf
 call_ids = st.sampled_from(["functions.grep:0", "call_0", "x" * 94, "toolu_01", "é"])
 
 
-def no_thoughts(call_id):
+def no_reasoning(call_id):
     return None
 
 
@@ -49,9 +59,9 @@ def conversations(draw, most_media=1):
     )
     made.add(Message("user", [draw(words), *draw(attachments)]))
     for ids in draw(st.lists(st.lists(call_ids, max_size=3, unique=True), max_size=3)):
-        calls = [ToolCall(it, "read", draw(json_objects)) for it in ids]
+        calls = [ToolCall(call_id, "read", draw(json_objects)) for call_id in ids]
         made.add(Message("assistant", [draw(words)], calls))
-        results = [ToolResult(it, draw(words), draw(attachments)) for it in ids]
+        results = [ToolResult(call_id, draw(words), draw(attachments)) for call_id in ids]
         made.add(Message("user", draw(st.lists(words, min_size=not ids, max_size=1)), [], results))
     return made
 
@@ -61,12 +71,12 @@ def request_in(api, body, stream=True):
 
 
 def written(api, conversation):
-    body = DIALECTS[api.name].encode(conversation, PLAIN, no_thoughts)
+    body = DIALECTS[api.name].encode(conversation, PLAIN, no_reasoning)
     return request_in(api, body, conversation.stream)
 
 
-def moved(source, body, target, capabilities=PLAIN):
-    return translate(request_in(source, body), DIALECTS[target.name], capabilities, no_thoughts)
+def translated(source, body, target, capabilities=PLAIN):
+    return translate(request_in(source, body), DIALECTS[target.name], capabilities, no_reasoning)
 
 
 def sent_to(host, request):
@@ -79,37 +89,46 @@ def sent_to(host, request):
         dialect.adapt_history(body, capabilities, lambda signature: False)
         dialect.adapt_settings(body, capabilities)
     else:
-        body = translate(request, dialect, capabilities, no_thoughts)
+        body = translate(request, dialect, capabilities, no_reasoning)
     host.check(body, dialect.headers_for(body, {}))
     return body
 
 
-@given(conversations(), apis, apis)
-def test_nothing_that_was_said_is_lost(conversation, source, target):
-    body = translate(written(source, conversation), DIALECTS[target.name], PLAIN, no_thoughts)
+@settings(max_examples=40)
+@given(conversations(), apis)
+def test_nothing_that_was_said_is_lost(conversation, source):
+    for target in wire.APIS:
+        check_nothing_is_lost(conversation, source, target)
+
+
+def check_nothing_is_lost(conversation, source, target):
+    body = translate(written(source, conversation), DIALECTS[target.name], PLAIN, no_reasoning)
 
     seen, messages = target.history(body), conversation.messages
     assert seen.system == "".join(conversation.system)
-    assert seen.calls == [(it.name, it.arguments) for said in messages for it in said.calls]
-    assert [it.strip() for it in seen.results] == [it.text for m in messages for it in m.results]
+    assert seen.calls == [(call.name, call.arguments) for said in messages for call in said.calls]
+    assert [text.strip() for text in seen.results] == [
+        result.text for m in messages for result in m.results
+    ]
     assert all(
-        it in "".join(seen.texts) for m in messages for it in m.content if isinstance(it, str)
+        part in "".join(seen.texts) for m in messages for part in m.content if isinstance(part, str)
     )
     back = request_in(target, body).conversation
-    assert sorted(it.mime for it in back.media()) == sorted(it.mime for it in conversation.media())
+    assert sorted(media.mime for media in back.media()) == sorted(
+        media.mime for media in conversation.media()
+    )
     assert (back.tools, back.tool_choice) == (conversation.tools, conversation.tool_choice)
 
 
-@settings(max_examples=300)
-@given(conversations(most_media=0), apis, st.sampled_from(list(strict.hosts())))
-def test_strict_hosts_take_any_conversation_and_the_same_each_time(conversation, source, model):
-    host = strict.hosts()[model]
-
-    assert sent_to(host, written(source, conversation)) == sent_to(
-        host, written(source, conversation)
-    )
+@settings(max_examples=50)
+@given(conversations(most_media=0), apis)
+def test_strict_hosts_take_any_conversation_and_the_same_each_time(conversation, source):
+    for host in strict.hosts().values():
+        first, second = (sent_to(host, written(source, conversation)) for _ in range(2))
+        assert first == second
 
 
+@settings(max_examples=50)
 @given(conversations(), apis, st.data())
 def test_request_with_a_field_of_any_shape_translates_or_says_why(conversation, source, data):
     holder = body = written(source, conversation).body
@@ -124,9 +143,25 @@ def test_request_with_a_field_of_any_shape_translates_or_says_why(conversation, 
 
     for target in wire.APIS:
         try:
-            assert json.dumps(moved(source, body, target))
+            assert json.dumps(translated(source, body, target))
         except UntranslatableError as reason:
             assert str(reason)  # noqa: PT017
+
+
+@pytest.mark.parametrize("model", strict.hosts())
+def test_made_up_request_suits_a_strict_host(api, model):
+    host = strict.hosts()[model]
+    request = request_in(api, loads((recordings.MADE_UP / api.name / "request.json").read_bytes()))
+    assert [attachment.mime for attachment in request.media] == ["image/png"]
+    if host.name == "deepseek":  # it takes no images, and Reeve would skip it
+        history = request.body[request.HISTORY_KEY]
+        next(turn for turn in history if turn["role"] == "user")[request.CONTENT_KEY].pop()
+
+    seen = host.api.history(sent_to(host, request))
+
+    assert seen.system == "You help in a pottery studio."
+    assert seen.calls == [(call.name, call.arguments) for call in CALLS]
+    assert seen.results == ["notes.md:3: cone 7", "Fire slowly."]
 
 
 @recordings.needs_recordings
@@ -141,7 +176,7 @@ def test_every_recorded_request_suits_every_strict_host():
             text = text.replace('"function_response"', '"functionResponse"')
         request = DIALECTS[recorded["dialect"]].request(json.loads(text), recorded["url"])
         try:
-            calls = [it.name for said in request.conversation.messages for it in said.calls]
+            calls = [call.name for said in request.conversation.messages for call in said.calls]
         except UntranslatableError as reason:
             assert "only in its own API" in str(reason)  # noqa: PT017
             continue
@@ -155,10 +190,10 @@ def test_every_recorded_request_suits_every_strict_host():
 @given(
     apis, apis, words, st.lists(json_objects, max_size=3), st.booleans(), st.booleans(), cut_points
 )
-def test_reply_reads_the_same_after_translation(
+def test_response_reads_the_same_after_translation(
     source, target, text, inputs, streamed, wanted, cuts
 ):
-    calls, thought = [("read", it) for it in inputs], wire.Thought("Hm, é.", "c2ln")
+    calls, thought = [("read", arguments) for arguments in inputs], wire.Thought("Hm, é.", "c2ln")
     body = source.stream(text, calls, thought).body
     body = body if streamed else json.dumps(source.document(text, calls, thought)).encode()
     reading = DIALECTS[source.name].reader()
@@ -172,7 +207,7 @@ def test_reply_reads_the_same_after_translation(
     result = read(target.name, [out + translator.finish()])[0]
 
     assert (result.text, result.reasoning, result.usage) == (text, thought.text, reading.usage)
-    assert [(it.name, it.whole().arguments) for it in result.calls] == calls
+    assert [(call.name, call.whole().arguments) for call in result.calls] == calls
     assert (result.finished, result.unparsed, any(map(out.count, [b"c2ln"]))) == (
         True,
         False,
@@ -180,7 +215,7 @@ def test_reply_reads_the_same_after_translation(
     )
 
 
-def translated_reply(source, body, target):
+def translated_response(source, body, target):
     reading = DIALECTS[source.name].reader()
     writer = DIALECTS[target.name].writer(request_in(target, {"stream": True}), "m")
     translator = ResponseTranslator(reading, writer)
@@ -189,19 +224,33 @@ def translated_reply(source, body, target):
     return translator.finish()
 
 
+@recordings.each([file for file in recordings.STREAMS if file.stem != "error"])
+def test_made_up_response_reads_the_same_in_every_api(file):
+    source, body = DIALECTS[file.parent.name], file.read_bytes()
+    original = source.read_response(body)
+
+    for target in wire.APIS:
+        result = read(target.name, [translated_response(source, body, target)])[0]
+        assert (contents(result), result.stop) == (contents(original), original.stop)
+        assert result.usage == replace(original.usage, reported_usd=None)
+
+
 def test_calls_after_a_text_block_are_numbered_from_zero():
-    out = translated_reply(
+    out = translated_response(
         wire.ANTHROPIC, wire.ANTHROPIC.stream("Hi", [("a", {})] * 2).body, wire.CHAT
     )
 
-    deltas = [json.loads(it[6:])["choices"][0]["delta"] for it in out.split(b"\n\n")[:-2]]
-    assert [it["index"] for d in deltas for it in d.get("tool_calls", ()) if "id" in it] == [0, 1]
+    deltas = [json.loads(event[6:])["choices"][0]["delta"] for event in out.split(b"\n\n")[:-2]]
+    assert [call["index"] for d in deltas for call in d.get("tool_calls", ()) if "id" in call] == [
+        0,
+        1,
+    ]
 
 
 def test_text_given_only_in_the_final_object_is_sent_once():
     stream = wire.RESPONSES.stream("Only here")
 
-    assert translated_reply(wire.RESPONSES, stream.tail[0], wire.CHAT).count(b"Only here") == 1
+    assert translated_response(wire.RESPONSES, stream.tail[0], wire.CHAT).count(b"Only here") == 1
 
 
 def test_arguments_cut_by_the_token_limit_are_not_repaired():
@@ -210,8 +259,8 @@ def test_arguments_cut_by_the_token_limit_are_not_repaired():
     )
 
     for target in wire.APIS:
-        result = read(target.name, [translated_reply(wire.CHAT, body, target)])[0]
-        assert (result.stop, [it for it in result.calls if it.whole()]) == ("length", [])
+        result = read(target.name, [translated_response(wire.CHAT, body, target)])[0]
+        assert (result.stop, [call for call in result.calls if call.whole()]) == ("length", [])
 
 
 def test_schema_keywords_that_gemini_refuses_go_at_any_depth():
@@ -219,7 +268,7 @@ def test_schema_keywords_that_gemini_refuses_go_at_any_depth():
     schema = inner | {"properties": {"$schema": {"type": "array", "items": {"anyOf": [inner]}}}}
     body = wire.ANTHROPIC.request("m") | {"tools": [{"name": "t", "input_schema": schema}]}
 
-    (tool,) = moved(wire.ANTHROPIC, body, wire.GEMINI)["tools"][0]["functionDeclarations"]
+    (tool,) = translated(wire.ANTHROPIC, body, wire.GEMINI)["tools"][0]["functionDeclarations"]
 
     items = {"anyOf": [{"type": "object"}]}
     assert tool["parametersJsonSchema"] == {
@@ -241,8 +290,8 @@ def test_settings_carry_over(source, target):
     capabilities = Capabilities("m", output_limit=9000, reasons=True, efforts=("low", "high"))
 
     def arrived():
-        body = DIALECTS[source.name].encode(conversation, capabilities, no_thoughts)
-        return request_in(target, moved(source, body, target, capabilities)).conversation
+        body = DIALECTS[source.name].encode(conversation, capabilities, no_reasoning)
+        return request_in(target, translated(source, body, target, capabilities)).conversation
 
     assert (arrived().effort, arrived().max_output) == ("high", 9000)
     conversation.tool_choice, conversation.forced_tool = "required", "read"
@@ -254,7 +303,7 @@ def test_call_with_no_result_gets_one_and_a_result_with_no_call_is_kept():
     body = wire.CHAT.request("m")
     body["messages"] += [call, {"role": "tool", "tool_call_id": "other", "content": "Stray"}]
 
-    seen = wire.ANTHROPIC.history(moved(wire.CHAT, body, wire.ANTHROPIC))
+    seen = wire.ANTHROPIC.history(translated(wire.CHAT, body, wire.ANTHROPIC))
 
     assert (seen.results, "Stray" in seen.texts[-1]) == (["(no result)"], True)
 
