@@ -83,7 +83,7 @@ def test_array_elements_are_found_in_any_split(elements, indent, cuts):
     body, framer = json.dumps(elements, indent=indent, ensure_ascii=False).encode(), ArrayFramer()
 
     frames = [frame for chunk in split(body, cuts) for frame in framer.feed(chunk)] + [
-        framer.rest()
+        framer.flush()
     ]
 
     assert b"".join(frame.raw for frame in frames) == body

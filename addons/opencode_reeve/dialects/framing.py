@@ -32,8 +32,8 @@ class Framer(ABC):
     def feed(self, chunk: bytes) -> list[Frame]: ...
 
     @abstractmethod
-    def rest(self) -> Frame:
-        """All that is waiting, as one frame that may be cut short."""
+    def flush(self) -> Frame:
+        """All the waiting bytes as one frame, which may be incomplete."""
 
 
 class DocumentFramer(Framer):
@@ -47,7 +47,7 @@ class DocumentFramer(Framer):
         self.waiting += len(chunk)
         return []
 
-    def rest(self) -> Frame:
+    def flush(self) -> Frame:
         raw = b"".join(self._chunks)
         return Frame(raw, raw.removeprefix(BOM_UTF8).strip())
 
@@ -83,7 +83,7 @@ class ArrayFramer(Framer):
         self._scanned = max(self._scanned, self.waiting)
         return frames
 
-    def rest(self) -> Frame:
+    def flush(self) -> Frame:
         return self._cut(len(self._buffer))
 
     def _cut(self, end: int) -> Frame:

@@ -56,7 +56,7 @@ class ResponseReader(ABC):
         self._counts: Json = {}
         self._framer: Framer | None = None
         self._gave_up = False
-        self._has_faulted = False
+        self._has_logged = False
         self._start = b""
         self._frames: deque[Frame] = deque()
         self._holds: deque[tuple[Frame, StreamingCall]] = deque()
@@ -107,7 +107,7 @@ class ResponseReader(ABC):
     def end(self, *, broken: bool = False) -> None:
         """No more will come. `broken` says that the body did not reach its end."""
         if self._framer is not None:
-            last = self._framer.rest()
+            last = self._framer.flush()
             whole = last.data is not None and (last.data == b"[DONE]" or as_object(last.data))
             cut_short = (broken or self.is_event_stream) and not (whole or self.finished)
             # Half an event is of no use to a client, and would garble the error that follows it.
@@ -119,7 +119,7 @@ class ResponseReader(ABC):
 
     def stop_reading(self) -> None:
         """Let all that has come, and all that follows, pass unread."""
-        self._frames.append(Frame(self._framer.rest().raw if self._framer else self._start))
+        self._frames.append(Frame(self._framer.flush().raw if self._framer else self._start))
         self._framer, self._start = None, b""
         self._gave_up = self.unparsed = True
         self._release()
@@ -181,9 +181,9 @@ class ResponseReader(ABC):
             self._note_unparsed()
 
     def _log_once(self, fault: Exception) -> None:
-        if not self._has_faulted:
+        if not self._has_logged:
             logger.error("Reeve failed to read a response, and passed it on as is", exc_info=fault)
-        self._has_faulted = True
+        self._has_logged = True
 
     def _note_unparsed(self) -> None:
         # What could not be read may have been part of a held call.

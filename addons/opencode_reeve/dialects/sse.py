@@ -60,7 +60,7 @@ class EventFramer(Framer):
             self._open_line.append(unfinished)
         return frames
 
-    def rest(self) -> Frame:
+    def flush(self) -> Frame:
         line = b"".join(self._open_line)
         self._open_line.clear()
         self._lines.append(line)

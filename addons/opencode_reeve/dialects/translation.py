@@ -46,10 +46,10 @@ class ResponseTranslator:
 
     def finish(self) -> bytes:
         """The remaining bytes of a response that ended without an error."""
-        reader, rest = self._reader, self.take()
+        reader, queued = self._reader, self.take()
         stop = "tool_calls" if reader.calls and reader.stop == "stop" else reader.stop
         self._writer.finish(stop, reader.usage)
-        return rest + self._writer.take()
+        return queued + self._writer.take()
 
     def _write_call(self, call: StreamingCall) -> bool:
         """Write what has arrived of a call. True once the call is complete."""
@@ -75,5 +75,5 @@ class ResponseTranslator:
 
 
 def _has_arguments(call: StreamingCall) -> bool:
-    """Groq spells a call with no arguments `null`, which only its own clients take."""
+    """Groq sends `null` for a call with no arguments, which only its own clients accept."""
     return not "null".startswith("".join(call.fragments).strip())

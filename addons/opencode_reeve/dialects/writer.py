@@ -31,6 +31,7 @@ class Block:
 class ResponseWriter(ABC):
     """One block is open at a time. An unstreamed response has no bytes until it is finished."""
 
+    ID_PREFIX: ClassVar[str] = ""
     KEEP_ALIVE: ClassVar[bytes] = b": keep-alive\n\n"
 
     def __init__(self, request: Request, model: str) -> None:
@@ -39,7 +40,7 @@ class ResponseWriter(ABC):
         self._request = request
         self._model = model
         self._out: list[bytes] = []
-        self._id = uuid4().hex
+        self._id = self.ID_PREFIX + uuid4().hex
         self._created = int(time.time())
 
     @property

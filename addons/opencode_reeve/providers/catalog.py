@@ -56,6 +56,8 @@ class ReasoningOption(Struct):
 
 
 class Model(Struct):
+    """One model's entry."""
+
     family: str | None = None
     status: str | None = None
     release_date: str | None = None

@@ -25,6 +25,8 @@ def catalog_location() -> str:
 
 @dataclass(frozen=True)
 class CatalogSource:
+    """Where the catalog comes from, and where it is cached."""
+
     location: str  # a URL, a file, or empty for no catalog
 
     @property

@@ -54,7 +54,10 @@ def trusted_roots() -> list[str]:
     files = [file.with_name(ROOTS_FILE) if is_reeves_bundle(file) else file for file in named]
     files += [Path(ssl.get_default_verify_paths().openssl_cafile), Path(certifi.where())]
     found = [root for file in dict.fromkeys(files) for root in certificates_in(file)]
-    return list(dict.fromkeys(found + _windows_roots()))
+    if os.name == "nt":  # Windows keeps its roots in a store, not a file
+        stored = ssl.create_default_context().get_ca_certs(binary_form=True)
+        found += [ssl.DER_cert_to_PEM_cert(root).strip() for root in stored]
+    return list(dict.fromkeys(found))
 
 
 def certificates_in(file: Path) -> list[str]:
@@ -84,11 +87,3 @@ def _shell_tls() -> ssl.SSLContext:
 @cache
 def _goes_direct(host: str) -> bool:
     return is_loopback(host) or bool(proxy_bypass(host))
-
-
-def _windows_roots() -> list[str]:
-    """Windows keeps its roots in a store, not a file."""
-    if os.name != "nt":
-        return []
-    stored = ssl.create_default_context().get_ca_certs(binary_form=True)
-    return [ssl.DER_cert_to_PEM_cert(root).strip() for root in stored]

@@ -19,6 +19,8 @@ _DELTAS = {
 
 
 class AnthropicWriter(ResponseWriter):
+    ID_PREFIX = "msg_"
+
     def _on_start(self) -> None:
         self._send("message_start", message=self._document("stop", None) | {"stop_reason": None})
 
@@ -39,7 +41,7 @@ class AnthropicWriter(ResponseWriter):
 
     def _document(self, stop: Stop, usage: Usage | None) -> Json:
         return {
-            "id": f"msg_{self._id}",
+            "id": self._id,
             "type": "message",
             "role": "assistant",
             "model": self._model,

@@ -11,6 +11,7 @@ _FINISH_REASONS = {"refusal": "content_filter"}
 
 
 class ChatWriter(ResponseWriter):
+    ID_PREFIX = "chatcmpl-"
     _calls_opened = 0
 
     def _on_start(self) -> None:
@@ -45,9 +46,11 @@ class ChatWriter(ResponseWriter):
         self._out.append(event(self._envelope("chat.completion.chunk", choice, usage)))
 
     def _envelope(self, kind: str, choice: Json, usage: Usage | None) -> Json:
-        head = {"id": f"chatcmpl-{self._id}", "created": self._created, "model": self._model}
-        counts = {"usage": write_usage(usage, "prompt", "completion")} if usage else {}
-        return {**head, "object": kind, "choices": [choice], **counts}
+        chunk = {"id": self._id, "created": self._created, "model": self._model, "object": kind}
+        chunk["choices"] = [choice]
+        if usage:
+            chunk["usage"] = write_usage(usage, "prompt", "completion")
+        return chunk
 
 
 def _call(block: Block) -> Json:

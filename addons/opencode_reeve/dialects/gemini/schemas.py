@@ -12,10 +12,9 @@ _INNER_SCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "add
 def to_json_schema(schema: Any) -> Any:
     def convert(node: Json) -> None:
         node.pop("propertyOrdering", None)
-        if isinstance(node.get("type"), str):
-            kind = node["type"].lower()
-            node["type"] = [kind, "null"] if node.get("nullable") else kind
-        node.pop("nullable", None)
+        is_nullable = node.pop("nullable", None)
+        if isinstance(kind := node.get("type"), str):
+            node["type"] = [kind.lower(), "null"] if is_nullable else kind.lower()
 
     return _edited(schema, convert)
 

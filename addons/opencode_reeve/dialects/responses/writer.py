@@ -14,11 +14,12 @@ _TEXT_EVENTS = {
     "call": "function_call_arguments",
 }
 _PART_EVENTS = {"text": "content_part", "reasoning": "reasoning_summary_part"}
-_PART_INDEXES = {"text": {"content_index": 0}, "reasoning": {"summary_index": 0}, "call": {}}
+_FIRST_PART = {"text": {"content_index": 0}, "reasoning": {"summary_index": 0}, "call": {}}
 _INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
 
 
 class ResponsesApiWriter(ResponseWriter):
+    ID_PREFIX = MADE_BY_REEVE
     _sequence_number = 0
 
     def _on_start(self) -> None:
@@ -31,8 +32,9 @@ class ResponsesApiWriter(ResponseWriter):
             self._send(f"{kind}.added", **self._location(block), part=_part(block))
 
     def _on_delta(self, block: Block, piece: str) -> None:
-        delta: Json = {"delta": piece} | ({"logprobs": []} if block.kind == "text" else {})
-        self._send(f"{_TEXT_EVENTS[block.kind]}.delta", **self._location(block), **delta)
+        more: Json = {"logprobs": []} if block.kind == "text" else {}
+        kind = f"{_TEXT_EVENTS[block.kind]}.delta"
+        self._send(kind, **self._location(block), delta=piece, **more)
 
     def _on_close(self, block: Block) -> None:
         whole: Json = {"text": block.text} | ({"logprobs": []} if block.kind == "text" else {})
@@ -50,7 +52,7 @@ class ResponsesApiWriter(ResponseWriter):
     def _document(self, stop: Stop, usage: Usage | None) -> Json:
         reason = _INCOMPLETE.get(stop)
         return {
-            "id": f"resp{MADE_BY_REEVE}{self._id}",
+            "id": f"resp{self._id}",
             "object": "response",
             "created_at": self._created,
             "model": self._model,
@@ -75,11 +77,11 @@ class ResponsesApiWriter(ResponseWriter):
         return {"type": "message", **item, "role": "assistant", "content": parts}
 
     def _item_id(self, block: Block) -> str:
-        return f"{_ID_PREFIXES[block.kind]}{MADE_BY_REEVE}{self._id}{block.index}"
+        return f"{_ID_PREFIXES[block.kind]}{self._id}{block.index}"
 
     def _location(self, block: Block) -> Json:
-        item = {"item_id": self._item_id(block), "output_index": block.index}
-        return item | _PART_INDEXES[block.kind]
+        part = _FIRST_PART[block.kind]
+        return {"item_id": self._item_id(block), "output_index": block.index, **part}
 
     def _send(self, step: str, **fields: object) -> None:
         kind = f"response.{step}"
