@@ -12,16 +12,15 @@ _INNER_SCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "add
 def to_json_schema(schema: Any) -> Any:
     def convert(node: Json) -> None:
         node.pop("propertyOrdering", None)
-        if isinstance(node.get("type"), str):
-            kind = node["type"].lower()
-            node["type"] = [kind, "null"] if node.get("nullable") else kind
-        node.pop("nullable", None)
+        is_nullable = node.pop("nullable", None)
+        if isinstance(kind := node.get("type"), str):
+            node["type"] = [kind.lower(), "null"] if is_nullable else kind.lower()
 
     return _edited(schema, convert)
 
 
 def for_gemini(schema: Json) -> Any:
-    """JSON Schema, without the keywords that say nothing of a call and that some hosts refuse."""
+    """JSON Schema, without the keywords that a call does not need and that some hosts refuse."""
 
     def strip(node: Json) -> None:
         node.pop("$schema", None)
