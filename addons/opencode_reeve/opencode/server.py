@@ -6,36 +6,31 @@ from typing import Any, ClassVar, Literal
 
 import httpx
 
+from ..config.model_ref import ModelRef
+from ..config.problem import ReeveError
 from ..dialects.errors import ApiError
 from ..jsonio import Json
 
 type Decision = Literal["once", "always", "reject"]
 
-_READ_ONLY = ("edit", "bash", "shell", "task", "subagent")
+_WRITING_ACTIONS = ("edit", "bash", "shell", "task", "subagent")
 
 
-class ServerError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class Prompt:
-    text: str
-    model: str
-    agent: str | None
+class ServerError(ReeveError):
+    """opencode's server, or the gate behind it, failed or cannot be reached."""
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
-    options: dict[str, str]  # each label, and the value that stands for it
+    options: dict[str, str]  # each label, and the value to send for it
     takes_several: bool
     key: str = ""
 
 
 @dataclass(frozen=True)
-class Ask:
-    """A request for permission, or else questions, that a session waits on."""
+class InputRequest:
+    """What a session is waiting for: a permission, or else answers to questions."""
 
     id: str
     session: str
@@ -43,215 +38,179 @@ class Ask:
     questions: list[Question] = field(default_factory=list)
 
 
-class Server(ABC):
-    HEALTH: ClassVar[str]
+@dataclass(frozen=True)
+class ServerApi(ABC):
+    """A client for the sessions of one project directory. Each method may raise ServerError."""
 
-    def __init__(self, http: httpx.AsyncClient) -> None:
-        self._http = http
+    HEALTH_PATH: ClassVar[str]
+    http: httpx.AsyncClient
+    directory: str = ""
 
     async def ping(self) -> None:
-        await self._call("GET", self.HEALTH)
+        await self._call("GET", self.HEALTH_PATH)
 
     @abstractmethod
-    async def create(self, directory: str, title: str, *, read_only: bool) -> str: ...
+    async def create_session(self, title: str, *, read_only: bool) -> str: ...
 
     @abstractmethod
-    async def run(self, directory: str, session: str, prompt: Prompt) -> str:
-        """The answer, once the session is idle again. Raises ServerError if it failed."""
+    async def prompt(self, session: str, text: str, model: ModelRef, agent: str | None) -> str:
+        """Returns the answer once the session is idle again."""
 
     @abstractmethod
-    async def abort(self, directory: str, session: str) -> None: ...
+    async def abort(self, session: str) -> None: ...
 
     @abstractmethod
-    async def asks(self, directory: str) -> list[Ask]: ...
+    async def input_requests(self) -> list[InputRequest]: ...
 
     @abstractmethod
-    async def decide(self, directory: str, ask: Ask, decision: Decision, message: str) -> None: ...
+    async def decide(self, request: InputRequest, decision: Decision, message: str) -> None: ...
 
     @abstractmethod
-    async def answer(self, directory: str, ask: Ask, answers: list[list[str]]) -> None: ...
+    async def answer(self, request: InputRequest, answers: list[list[str]]) -> None: ...
 
     @abstractmethod
-    async def parent_of(self, directory: str, session: str) -> str | None: ...
+    async def session_info(self, session: str) -> Json: ...
 
     async def _call(
         self, method: str, path: str, body: Json | None = None, *, waits: bool = False, **query: Any
     ) -> Any:
-        given = body and {key: value for key, value in body.items() if value}
+        body = body and {key: value for key, value in body.items() if value}
         try:
-            response = await self._http.request(
-                method, path, json=given, params=query, timeout=None if waits else 60
+            response = await self.http.request(
+                method, path, json=body, params=query, timeout=None if waits else 60
             )
         except httpx.HTTPError as error:
-            raise ServerError(
-                f"opencode stopped, or does not answer ({type(error).__name__})"
-            ) from error
+            cause = type(error).__name__
+            raise ServerError(f"opencode stopped or is not responding ({cause})") from error
         if response.is_error:
-            said = ApiError.from_body(response.content).message or response.text[:500]
-            raise ServerError(f"opencode answered {response.status_code}: {said}")
+            message = ApiError.from_body(response.content).message or response.text[:500]
+            raise ServerError(f"opencode returned HTTP {response.status_code}: {message}")
         return response.json() if response.content else None
 
 
-class V1(Server):
-    HEALTH = "/global/health"
+class V1Api(ServerApi):
+    HEALTH_PATH = "/global/health"
 
-    async def create(self, directory: str, title: str, *, read_only: bool) -> str:
-        rules = [
-            {"permission": action, "pattern": "*", "action": "deny"}
-            for action in _READ_ONLY
-            if read_only
-        ]
-        made = await self._call(
-            "POST", "/session", {"title": title, "permission": rules}, directory=directory
-        )
-        return str(made["id"])
+    async def create_session(self, title: str, *, read_only: bool) -> str:
+        denied = _WRITING_ACTIONS if read_only else ()
+        rules = [{"permission": action, "pattern": "*", "action": "deny"} for action in denied]
+        return str((await self._post("/session", {"title": title, "permission": rules}))["id"])
 
-    async def run(self, directory: str, session: str, prompt: Prompt) -> str:
-        provider, _, model = prompt.model.partition("/")
+    async def prompt(self, session: str, text: str, model: ModelRef, agent: str | None) -> str:
         body = {
-            "model": {"providerID": provider, "modelID": model},
-            "agent": prompt.agent,
-            "parts": [{"type": "text", "text": prompt.text}],
+            "model": {"providerID": model.provider, "modelID": model.model},
+            "agent": agent,
+            "parts": [{"type": "text", "text": text}],
         }
-        last = await self._call(
-            "POST", f"/session/{session}/message", body, waits=True, directory=directory
-        )
+        last = await self._post(f"/session/{session}/message", body, waits=True)
         if error := last["info"].get("error"):
             raise ServerError(error["data"].get("message") or error["name"])
         return _text_in(last["parts"])
 
-    async def abort(self, directory: str, session: str) -> None:
-        await self._call("POST", f"/session/{session}/abort", directory=directory)
+    async def abort(self, session: str) -> None:
+        await self._post(f"/session/{session}/abort")
 
-    async def asks(self, directory: str) -> list[Ask]:
-        permissions = await self._call("GET", "/permission", directory=directory)
-        asks = [
-            Ask(
-                request["id"],
-                request["sessionID"],
-                _permission(request["permission"], request["patterns"]),
-            )
-            for request in permissions
-        ]
-        for form in await self._call("GET", "/question", directory=directory):
+    async def input_requests(self) -> list[InputRequest]:
+        permissions = await self._get("/permission")
+        requests = [_permission(item, item["permission"], item["patterns"]) for item in permissions]
+        for form in await self._get("/question"):
             questions = [
-                Question(q["question"], _options(q), bool(q.get("multiple")))
-                for q in form["questions"]
+                Question(item["question"], _options(item), bool(item.get("multiple")))
+                for item in form["questions"]
             ]
-            asks.append(Ask(form["id"], form["sessionID"], questions=questions))
-        return asks
+            requests.append(InputRequest(form["id"], form["sessionID"], questions=questions))
+        return requests
 
-    async def decide(self, directory: str, ask: Ask, decision: Decision, message: str) -> None:
-        body = {"reply": decision, "message": message}
-        await self._call("POST", f"/permission/{ask.id}/reply", body, directory=directory)
+    async def decide(self, request: InputRequest, decision: Decision, message: str) -> None:
+        await self._post(f"/permission/{request.id}/reply", {"reply": decision, "message": message})
 
-    async def answer(self, directory: str, ask: Ask, answers: list[list[str]]) -> None:
-        await self._call(
-            "POST", f"/question/{ask.id}/reply", {"answers": answers}, directory=directory
-        )
+    async def answer(self, request: InputRequest, answers: list[list[str]]) -> None:
+        await self._post(f"/question/{request.id}/reply", {"answers": answers})
 
-    async def parent_of(self, directory: str, session: str) -> str | None:
-        parent: str | None = (
-            await self._call("GET", f"/session/{session}", directory=directory)
-        ).get("parentID")
-        return parent
+    async def session_info(self, session: str) -> Json:
+        return dict(await self._get(f"/session/{session}"))
+
+    async def _get(self, path: str) -> Any:
+        return await self._call("GET", path, directory=self.directory)
+
+    async def _post(self, path: str, body: Json | None = None, *, waits: bool = False) -> Any:
+        return await self._call("POST", path, body, waits=waits, directory=self.directory)
 
 
-class V2(Server):
-    HEALTH = "/api/session/active"
+class V2Api(ServerApi):
+    HEALTH_PATH = "/api/session/active"
 
-    async def create(self, directory: str, title: str, *, read_only: bool) -> str:
-        rules = [
-            {"action": action, "resource": "*", "effect": "deny"}
-            for action in _READ_ONLY
-            if read_only
-        ]
-        body = {"title": title, "location": {"directory": directory}, "permissions": rules}
+    async def create_session(self, title: str, *, read_only: bool) -> str:
+        denied = _WRITING_ACTIONS if read_only else ()
+        rules = [{"action": action, "resource": "*", "effect": "deny"} for action in denied]
+        body = {"title": title, "location": {"directory": self.directory}, "permissions": rules}
         return str((await self._call("POST", "/api/session", body))["data"]["id"])
 
-    async def run(self, directory: str, session: str, prompt: Prompt) -> str:
-        provider, _, model = prompt.model.partition("/")
-        at = f"/api/session/{session}"
-        await self._call("POST", f"{at}/model", {"model": {"providerID": provider, "id": model}})
-        if prompt.agent:
-            await self._call("POST", f"{at}/agent", {"agent": prompt.agent})
-        sent = (await self._call("POST", f"{at}/prompt", {"text": prompt.text}))["data"]
+    async def prompt(self, session: str, text: str, model: ModelRef, agent: str | None) -> str:
+        chosen = {"providerID": model.provider, "id": model.model}
+        await self._post(session, "model", {"model": chosen})
+        if agent:
+            await self._post(session, "agent", {"agent": agent})
+        sent_at = (await self._post(session, "prompt", {"text": text}))["data"]["time"]["created"]
         await self._call("POST", f"/api/experimental/session/{session}/wait", waits=True)
-        newest = (await self._call("GET", f"{at}/message", limit=10))["data"]
-        since = [
-            message for message in newest if message["time"]["created"] >= sent["time"]["created"]
-        ]
-        idle: Json = next(
-            (message for message in since if message["type"] == "idle"), {"outcome": "stopped"}
-        )
-        if idle["outcome"] != "succeeded":
-            raise ServerError(
-                idle.get("error", {}).get("message") or f"the session {idle['outcome']}"
-            )
-        return next(
-            (_text_in(message["content"]) for message in since if message["type"] == "assistant"),
-            "",
-        )
+        newest_first = await self._get(f"session/{session}/message", limit=10)
+        since = [message for message in newest_first if message["time"]["created"] >= sent_at]
+        last_of_type = {message["type"]: message for message in reversed(since)}
+        idle = last_of_type.get("idle", {"outcome": "stopped"})
+        if (outcome := idle["outcome"]) != "succeeded":
+            raise ServerError(idle.get("error", {}).get("message") or f"the session {outcome}")
+        return _text_in(last_of_type.get("assistant", {}).get("content", []))
 
-    async def abort(self, directory: str, session: str) -> None:
-        await self._call("POST", f"/api/session/{session}/interrupt")
+    async def abort(self, session: str) -> None:
+        await self._post(session, "interrupt")
 
-    async def asks(self, directory: str) -> list[Ask]:
-        place: dict[str, Any] = {"location[directory]": directory}
-        permissions = (await self._call("GET", "/api/permission/request", **place))["data"]
-        asks = [
-            Ask(
-                request["id"],
-                request["sessionID"],
-                _permission(request["action"], request["resources"]),
-            )
-            for request in permissions
-        ]
-        for form in (await self._call("GET", "/api/form", **place))["data"]:
+    async def input_requests(self) -> list[InputRequest]:
+        location = {"location[directory]": self.directory}
+        permissions = await self._get("permission/request", **location)
+        requests = [_permission(item, item["action"], item["resources"]) for item in permissions]
+        for form in await self._get("form", **location):
             questions = [
                 Question(
-                    field.get("description") or field.get("title") or form["title"],
-                    _options(field),
-                    field["type"] == "multiselect",
-                    field["key"],
+                    item.get("description") or item.get("title") or form["title"],
+                    _options(item),
+                    item["type"] == "multiselect",
+                    item["key"],
                 )
-                for field in form["fields"]
-                if not field.get("hidden")
+                for item in form["fields"]
+                if not item.get("hidden")
             ]
-            asks.append(Ask(form["id"], form["sessionID"], questions=questions))
-        return asks
+            requests.append(InputRequest(form["id"], form["sessionID"], questions=questions))
+        return requests
 
-    async def decide(self, directory: str, ask: Ask, decision: Decision, message: str) -> None:
+    async def decide(self, request: InputRequest, decision: Decision, message: str) -> None:
         body = {"decision": decision, "message": message}
-        await self._call("POST", f"/api/session/{ask.session}/permission/{ask.id}/reply", body)
+        await self._post(request.session, f"permission/{request.id}/reply", body)
 
-    async def answer(self, directory: str, ask: Ask, answers: list[list[str]]) -> None:
-        pairs = zip(ask.questions, answers, strict=True)
-        answer = {
-            question.key: answer if question.takes_several else answer[0]
-            for question, answer in pairs
+    async def answer(self, request: InputRequest, answers: list[list[str]]) -> None:
+        by_key = {
+            question.key: choices if question.takes_several else choices[0]
+            for question, choices in zip(request.questions, answers, strict=True)
         }
-        await self._call(
-            "POST", f"/api/session/{ask.session}/form/{ask.id}/reply", {"answer": answer}
-        )
+        await self._post(request.session, f"form/{request.id}/reply", {"answer": by_key})
 
-    async def parent_of(self, directory: str, session: str) -> str | None:
-        parent: str | None = (await self._call("GET", f"/api/session/{session}"))["data"].get(
-            "parentID"
-        )
-        return parent
+    async def session_info(self, session: str) -> Json:
+        return dict(await self._get(f"session/{session}"))
+
+    async def _get(self, path: str, **query: Any) -> Any:
+        return (await self._call("GET", f"/api/{path}", **query))["data"]
+
+    async def _post(self, session: str, path: str, body: Json | None = None) -> Any:
+        return await self._call("POST", f"/api/session/{session}/{path}", body)
 
 
 def _text_in(parts: list[Json]) -> str:
     return "\n".join(part["text"] for part in parts if part["type"] == "text").strip()
 
 
-def _permission(action: str, subjects: list[str]) -> str:
-    return f"{action}: {'; '.join(subjects)}"
+def _permission(request: Json, action: str, resources: list[str]) -> InputRequest:
+    return InputRequest(request["id"], request["sessionID"], f"{action}: {'; '.join(resources)}")
 
 
 def _options(question: Json) -> dict[str, str]:
-    return {
-        option["label"]: option.get("value", option["label"])
-        for option in question.get("options") or ()
-    }
+    options = question.get("options") or ()
+    return {option["label"]: option.get("value", option["label"]) for option in options}

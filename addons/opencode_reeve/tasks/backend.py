@@ -1,23 +1,23 @@
-"""The one `opencode serve` that tasks run in, and the gate that it goes through."""
+"""The one `opencode serve` that tasks run in, and the gate that its requests go through."""
 
 import asyncio
 import logging
 import secrets
 import socket
 import sys
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
 
-from ..config.jsonc import ConfigError
+from ..config.problem import ReeveError
 from ..jsonio import Json
 from ..launch import environment
 from ..launch.command_gate import CommandGate
 from ..launch.gate_client import GateClient, GateError
-from ..opencode.program import OpencodeError, Program
-from ..opencode.server import V1, V2, Server, ServerError
+from ..opencode.program import Program
+from ..opencode.server import ServerApi, ServerError, V1Api, V2Api
 from . import supervisor
 
 logger = logging.getLogger(__name__)
@@ -26,117 +26,113 @@ _START_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Running:
-    server: Server
-    link: GateClient
+class Connection:
+    """Clients for a running opencode server and its gate."""
 
-    async def tell_gate(self, name: str, body: Json) -> Json:
+    opencode: ServerApi
+    gate: GateClient
+
+    async def call_gate(self, name: str, body: Json) -> Json:
         try:
-            answer: Json = await asyncio.to_thread(self.link.ask, name, body)
+            return dict(await asyncio.to_thread(self.gate.ask, name, body))
         except GateError as error:
-            raise ServerError("Reeve's gate has stopped") from error
-        return answer
+            raise ServerError("Reeve's gate has stopped. The next task restarts it.") from error
 
     async def is_up(self) -> bool:
-        try:
-            await self.tell_gate("ping", {})
-            await self.server.ping()
-        except ServerError:
-            return False
-        return True
+        with suppress(ServerError):
+            await self.call_gate("ping", {})
+            await self.opencode.ping()
+            return True
+        return False
 
 
 class Backend:
+    """Starts opencode's server and the gate on first use, and again after a crash."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._running: Running | None = None
+        self._connection: Connection | None = None
         self._resources = AsyncExitStack()
-        self._checking: asyncio.Task[Running] | None = None
+        self._starting: asyncio.Task[Connection] | None = None
 
-    async def running(self) -> Running:
-        """Started on first use, and again after a crash. Raises ServerError."""
-        if self._checking is None or self._checking.done():
-            self._checking = asyncio.create_task(self._check())
-        return await asyncio.shield(self._checking)  # other tasks wait on it too
+    async def connect(self, directory: str) -> Connection:
+        """Raises ServerError."""
+        if self._starting is None or self._starting.done():
+            self._starting = asyncio.create_task(self._start_unless_up())
+        shared = await asyncio.shield(self._starting)  # other tasks wait for it too
+        return Connection(replace(shared.opencode, directory=directory), shared.gate)
 
     async def close(self) -> None:
-        if self._checking:
-            await asyncio.gather(self._checking, return_exceptions=True)
+        if self._starting:
+            await asyncio.gather(self._starting, return_exceptions=True)
         await self._resources.aclose()
 
-    async def _check(self) -> Running:
-        if self._running is None or not await self._running.is_up():
-            self._running = None
+    async def _start_unless_up(self) -> Connection:
+        if self._connection is None or not await self._connection.is_up():
+            self._connection = None
             await self._resources.aclose()
             try:
-                self._running = await self._start()
-            except (OpencodeError, GateError, ConfigError, OSError) as error:
+                self._connection = await self._start()
+            except (ReeveError, OSError) as error:
                 raise ServerError(str(error)) from error
-        return self._running
+        return self._connection
 
-    async def _start(self) -> Running:
+    async def _start(self) -> Connection:
         resources, password = self._resources, secrets.token_urlsafe(24)
         program = await asyncio.to_thread(Program.find)
-        has_plugin = environment.loads_plugins(program, [])
-        gate = await asyncio.to_thread(
-            CommandGate, self._home, "reeve mcp", as_proxy=not has_plugin
-        )
+        as_proxy = not environment.loads_plugins(program, [])
+        gate = await asyncio.to_thread(CommandGate, self._home, "reeve mcp", as_proxy=as_proxy)
         resources.push_async_callback(asyncio.to_thread, gate.close)
-        env = await asyncio.to_thread(_environment, program, gate, has_plugin)
+        env = await asyncio.to_thread(_environment, program, gate, as_proxy)
+        env["OPENCODE_SERVER_USERNAME"] = "opencode"
+        env["OPENCODE_PASSWORD"] = env["OPENCODE_SERVER_PASSWORD"] = password
         with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]  # v1 would take its usual one from the user
-        names = {"OPENCODE_SERVER_USERNAME": "opencode"}
+            port = free.getsockname()[1]  # v1 would take its default port, which the user may need
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", supervisor.__file__, program.path),
+            *(sys.executable, "-P", "-m", supervisor.__name__, program.path),
             *("serve", "--hostname", "127.0.0.1", "--port", str(port)),
-            env=env
-            | names
-            | dict.fromkeys(("OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD"), password),
+            env=env,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
             start_new_session=True,
         )
-        resources.push_async_callback(_stop, process)
-        await _until_listening(process)
-        resources.callback(asyncio.create_task(_log_output(process)).cancel)
+        assert process.stdin and process.stdout  # noqa: PT018 - both are pipes
+        resources.push_async_callback(process.wait)
+        resources.callback(process.stdin.close)  # makes the supervisor stop opencode
+        await _until_listening(process.stdout)
+        resources.callback(asyncio.create_task(_log_output(process.stdout)).cancel)
         http = httpx.AsyncClient(
             base_url=f"http://127.0.0.1:{port}",
             auth=("opencode", password),
             trust_env=False,
-            verify=False,  # there is no TLS, and loading the roots is slow
+            verify=False,  # there is no TLS, and loading root certificates is slow
             limits=httpx.Limits(max_connections=None),
         )
         await resources.enter_async_context(http)
-        return Running((V2 if program.is_v2 else V1)(http), await asyncio.to_thread(gate.wait))
+        opencode = V2Api(http) if program.is_v2 else V1Api(http)
+        return Connection(opencode, await asyncio.to_thread(gate.wait))
 
 
-def _environment(program: Program, gate: CommandGate, has_plugin: bool) -> dict[str, str]:
-    if not has_plugin:
+def _environment(program: Program, gate: CommandGate, as_proxy: bool) -> dict[str, str]:
+    if as_proxy:
         return environment.with_proxy(gate.wait())
     env = environment.with_plugin(program, gate.link, "mcp", crew=False, toasts=False)
-    # Each task's folder has v1 wait for npm anew. Offline, the retries would take over a minute.
+    # v1 waits for npm in each task's directory. Offline, npm's retries would take over a minute.
     return env if program.is_v2 else {"npm_config_fetch_retries": "0"} | env
 
 
-async def _until_listening(process: asyncio.subprocess.Process) -> None:
-    said = b""
-    try:
+async def _until_listening(stdout: asyncio.StreamReader) -> None:
+    output = ""
+    with suppress(TimeoutError):
         async with asyncio.timeout(_START_SECONDS):
-            while b"listening on" not in said and process.stdout and not process.stdout.at_eof():
-                said += await process.stdout.read(4096)
-    except TimeoutError:
-        pass
-    if b"listening on" not in said:
-        raise ServerError(f"opencode did not start: {said.decode(errors='replace').strip()[-500:]}")
+            while chunk := await stdout.read(4096):
+                output += chunk.decode(errors="replace")
+                if "listening on" in output:
+                    return
+    raise ServerError(f"opencode did not start: {output.strip()[-500:]}")
 
 
-async def _log_output(process: asyncio.subprocess.Process) -> None:
-    while process.stdout and (output := await process.stdout.read(4096)):
+async def _log_output(stdout: asyncio.StreamReader) -> None:
+    while output := await stdout.read(4096):
         logger.debug("opencode: %s", output.decode(errors="replace").rstrip())
-
-
-async def _stop(process: asyncio.subprocess.Process) -> None:
-    if process.stdin:
-        process.stdin.close()
-    await process.wait()

@@ -1,4 +1,4 @@
-"""A task as its client sees it, and its file, which outlasts the server."""
+"""A task as the MCP client sees it, and the file that keeps it across restarts of the server."""
 
 import logging
 import os
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from ..config.files import write_private
+from ..config.problem import ReeveError
 from ..jsonio import dumps, loads
 from ..ledger.row import now
 
@@ -21,17 +22,23 @@ logger = logging.getLogger(__name__)
 type TaskStatus = Literal["working", "input_required", "completed", "failed", "cancelled"]
 
 ACTIVE = ("working", "input_required")
-INTERRUPTED = "interrupted: the server stopped while it ran. opencode_respond goes on from there."
+INTERRUPTED = "interrupted: `reeve mcp` stopped during the task. Resume it with opencode_respond."
 _ID = re.compile(r"task-[0-9a-f]{24}")
 
 
-class Shape(BaseModel):
+class TaskError(ReeveError):
+    """A tool call that cannot be carried out. The message is for the MCP client."""
+
+
+class CamelCaseModel(BaseModel):
+    """The base of the tools' results. A subclass's name and docstring go into their schemas."""
+
     model_config = ConfigDict(
         alias_generator=to_camel, populate_by_name=True, serialize_by_alias=True
     )
 
 
-class Started(Shape):
+class Started(CamelCaseModel):
     task_id: str
     session_id: str = ""
     status: TaskStatus = "working"
@@ -58,22 +65,21 @@ class Result(TaskSummary):
 
 
 class TaskRecord(Result):
+    """What is stored of a task."""
+
+    task_id: str = Field(default_factory=lambda: f"task-{secrets.token_hex(12)}")
     v: int = 1
     directory: str
     read_only: bool = False
-    owner: tuple[int, float] = (0, 0)  # the server's process id and start
-
-
-def new_id() -> str:
-    return f"task-{secrets.token_hex(12)}"
+    owner: tuple[int, float] = (0, 0)  # the server's process id and start time
 
 
 def this_process() -> tuple[int, float]:
     return os.getpid(), psutil.Process().create_time()
 
 
-class TaskRecords:
-    """All of it blocks."""
+class TaskFiles:
+    """One JSON file for each task. Every method blocks."""
 
     def __init__(self, home: Path) -> None:
         self._folder = home / "tasks"
@@ -82,36 +88,29 @@ class TaskRecords:
         try:
             write_private(self._folder / f"{record.task_id}.json", dumps(record.model_dump()))
         except OSError as error:
-            logger.error("%s will not outlast this server: %s", record.task_id, error)
+            logger.error("%s cannot be saved, and will be lost on exit: %s", record.task_id, error)
 
     def read(self, task_id: str) -> TaskRecord | None:
         if not _ID.fullmatch(task_id):
             return None
         try:
-            record = TaskRecord.model_validate(
-                loads((self._folder / f"{task_id}.json").read_bytes())
-            )
+            stored = loads((self._folder / f"{task_id}.json").read_bytes())
+            record = TaskRecord.model_validate(stored)
         except (OSError, ValueError):
             return None
-        if record.status in ACTIVE and not _is_alive(record.owner):
-            record.status, record.error, record.question, record.queued = (
-                "failed",
-                INTERRUPTED,
-                None,
-                False,
-            )
+        if record.status in ACTIVE and not _is_alive(*record.owner):
+            record.status, record.error = "failed", INTERRUPTED
+            record.question, record.queued = None, False
         return record
 
     def ids(self) -> list[str]:
-        """The one that changed last comes first."""
+        """The most recently changed comes first."""
         files = sorted(self._folder.glob("task-*.json"), key=lambda file: -file.stat().st_mtime)
         return [file.stem for file in files]
 
 
-def _is_alive(owner: tuple[int, float]) -> bool:
+def _is_alive(process_id: int, started: float) -> bool:
     with suppress(psutil.Error):
-        process = psutil.Process(owner[0])
-        return (
-            abs(process.create_time() - owner[1]) < 2 and process.status() != psutil.STATUS_ZOMBIE
-        )
+        process = psutil.Process(process_id)
+        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
     return False

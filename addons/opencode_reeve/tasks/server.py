@@ -1,9 +1,9 @@
-"""The tools, on the official SDK. Their names and parameters are Better-OpenCodeMCP's."""
+"""The MCP tools. Their names and parameters match those of Better-OpenCodeMCP."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,19 +13,17 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from .. import VERSION
-from ..config.task_server import AgentName, checked_model
+from ..config.model_ref import ModelRef
+from ..config.problem import ReeveError
+from ..config.task_server import AgentName
 from ..opencode.program import OpencodeError, Program, locate
 from ..opencode.recent_models import last_used_model
-from ..opencode.server import ServerError
-from .asks import ResponseError
-from .pool import TaskError, TaskPool
-from .records import Result, Shape, Started, TaskRecord, TaskStatus, TaskSummary, new_id
+from .pool import TaskPool
+from .records import CamelCaseModel, Result, Started, TaskError, TaskRecord, TaskStatus, TaskSummary
 
-# Clients give up on a call after 60 s, unless they hear of progress.
+# Clients give up on a call after 60 s, unless they get progress notifications.
 _LONGEST_WAIT_SECONDS = 50
 _PROGRESS_SECONDS = 2
-_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_ACTS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
 TaskId = Annotated[str, Field(description="As the opencode tool returned it.")]
 Directory = Annotated[
@@ -33,18 +31,18 @@ Directory = Annotated[
 ]
 
 
-class Sessions(Shape):
+class Sessions(CamelCaseModel):
     sessions: list[TaskSummary]
     total: int
 
 
-class Acknowledged(Shape):
+class Acknowledged(CamelCaseModel):
     task_id: str
     status: TaskStatus
     message: str
 
 
-class Health(Shape):
+class Health(CamelCaseModel):
     cli: dict[str, str | bool | None]
     config: dict[str, str | None]
     pool: dict[str, int]
@@ -52,6 +50,8 @@ class Health(Shape):
 
 
 class Tools:
+    """Each public method is a tool. Its docstring is the description that the client gets."""
+
     def __init__(self, pool: TaskPool, settings_error: str | None) -> None:
         self._pool = pool
         self._settings = pool.settings
@@ -80,9 +80,8 @@ class Tools:
         """Hand a task to the opencode coding agent. Returns at once: see opencode_result."""
         text = f"{task}\n\nForm of the answer: {outputGuidance}" if outputGuidance else task
         title = sessionTitle or " ".join(task[:200].split())[:60] or "Task"
-        with _as_tool_error():
-            record = self._record(title, agent or self._settings.defaults.agent, model, directory)
-            self._pool.start(record, text)
+        record = self._new_task(title, agent or self._settings.defaults.agent, model, directory)
+        self._pool.start(record, text)
         return Started(task_id=record.task_id)
 
     async def opencode_result(
@@ -94,8 +93,7 @@ class Tools:
         ] = False,
     ) -> Result:
         """A task's answer or error, files changed, models and cost; or what it asks."""
-        with _as_tool_error():
-            return await self._wait(taskId, float("inf") if wait is True else wait, context)
+        return await self._wait(taskId, float("inf") if wait is True else wait, context)
 
     async def raven_seek(
         self,
@@ -109,15 +107,14 @@ class Tools:
 
         If it is still working when this returns, call opencode_result.
         """
-        with _as_tool_error():
-            record = self._record("raven_seek", "raven", None, directory)
-            record.read_only = True
-            self._pool.start(record, query)
-            try:
-                result = await self._wait(record.task_id, float("inf"), context)
-            except asyncio.CancelledError:
-                self._pool.abandon(record.task_id)
-                raise
+        record = self._new_task("raven_seek", "raven", None, directory)
+        record.read_only = True
+        self._pool.start(record, query)
+        try:
+            result = await self._wait(record.task_id, float("inf"), context)
+        except asyncio.CancelledError:
+            self._pool.cancel_without_waiting(record.task_id)
+            raise
         if result.status == "failed":
             raise ToolError(f"{record.task_id} failed: {result.error}")
         return result
@@ -128,28 +125,24 @@ class Tools:
         limit: Annotated[int, Field(ge=1, le=1000)] = 10,
     ) -> Sessions:
         """List tasks, the latest first."""
-        records, total = self._pool.active[:limit], len(self._pool.active)
+        latest, total = self._pool.active[:limit], len(self._pool.active)
         if status == "all":
             ids = await self._pool.ids()
-            records, total = await self._pool.readable(ids[:limit]), len(ids)
-        return Sessions(
-            sessions=[TaskSummary.model_validate(record.model_dump()) for record in records],
-            total=total,
-        )
+            latest, total = await self._pool.get_readable(ids[:limit]), len(ids)
+        summaries = [TaskSummary.model_validate(record.model_dump()) for record in latest]
+        return Sessions(sessions=summaries, total=total)
 
     async def opencode_respond(
         self, taskId: TaskId, response: Annotated[str, Field(min_length=1, max_length=50_000)]
     ) -> Acknowledged:
         """Answer a task, or give a finished one more to do. Only the user may grant permissions."""
-        with _as_tool_error():
-            message = await self._pool.respond(taskId, response)
+        message = await self._pool.respond(taskId, response)
         return Acknowledged(task_id=taskId, status="working", message=message)
 
     async def opencode_cancel(self, taskId: TaskId) -> Acknowledged:
         """Stop a task. What it has already changed stays changed."""
-        with _as_tool_error():
-            await self._pool.cancel(taskId)
-            status = (await self._pool.get(taskId)).status
+        await self._pool.cancel(taskId)
+        status = (await self._pool.get(taskId)).status
         return Acknowledged(task_id=taskId, status=status, message=f"The task is {status}.")
 
     async def opencode_health(self) -> Health:
@@ -183,39 +176,28 @@ class Tools:
 
     async def help(self) -> str:
         """opencode's own command-line help."""
-        with _as_tool_error():
-            return await asyncio.to_thread(lambda: Program.find().help())
+        return await asyncio.to_thread(lambda: Program.find().help())
 
-    def _record(
+    def _new_task(
         self, title: str, agent: str | None, model: str | None, directory: str | None
     ) -> TaskRecord:
-        locate()
+        locate()  # a missing opencode fails this call, rather than the task
         if self._settings_error:
-            raise TaskError(f"{self._settings_error}\nMend that file, and start the server again.")
+            raise TaskError(f"{self._settings_error}\nFix that file and restart `reeve mcp`.")
         model = model or self._settings.model or last_used_model()
         if model is None:
-            raise TaskError(
-                'No model is chosen. Pass "model", or set one with `reeve mcp --setup`.'
-            )
+            raise TaskError('No model is set. Pass "model", or run `reeve mcp --setup`.')
         folder = Path(directory).expanduser() if directory else Path.cwd()
         if not (folder.is_absolute() and folder.is_dir()):
-            raise TaskError(
-                f"directory must be the absolute path of a folder, and {folder} is not."
-            )
-        try:
-            checked_model(model)
-        except ValueError as error:
-            raise TaskError(f"model {error}.") from error
-        return TaskRecord(
-            task_id=new_id(), title=title, model=model, agent=agent, directory=str(folder.resolve())
-        )
+            raise TaskError(f"directory must be the absolute path of a folder, not {folder}.")
+        if not ModelRef.parse(model).is_complete:
+            raise TaskError('model must be "provider/model", as `opencode models` lists them.')
+        return TaskRecord(title=title, model=model, agent=agent, directory=str(folder.resolve()))
 
     async def _wait(self, task_id: str, seconds: float, context: Context[Any, Any]) -> Result:
-        hears_progress = "progress_token" in (context.request_context.meta or {})
-        seconds, start = (
-            seconds if hears_progress else min(seconds, _LONGEST_WAIT_SECONDS),
-            time.monotonic(),
-        )
+        if "progress_token" not in (context.request_context.meta or {}):
+            seconds = min(seconds, _LONGEST_WAIT_SECONDS)
+        start = time.monotonic()
         record = await self._pool.get(task_id)
         while record.status == "working" and (left := start + seconds - time.monotonic()) > 0:
             doing = "queued" if record.queued else f"{record.agent or 'opencode'} is working"
@@ -224,11 +206,11 @@ class Tools:
         return Result.model_validate(record.model_dump())
 
 
-@contextmanager
-def _as_tool_error() -> Iterator[None]:
+@asynccontextmanager
+async def _errors_for_client() -> AsyncIterator[None]:
     try:
         yield
-    except (TaskError, ResponseError, ServerError, OpencodeError) as error:
+    except ReeveError as error:
         raise ToolError(str(error)) from error
 
 
@@ -240,27 +222,19 @@ def server(pool: TaskPool, settings_error: str | None) -> MCPServer[None]:
         finally:
             await pool.close()
 
-    made, tools = (
-        MCPServer("opencode-mcp", version=VERSION, lifespan=lifespan, log_level=None),
-        Tools(pool, settings_error),
-    )
-    for acting in (tools.opencode, tools.opencode_respond):
-        made.add_tool(acting, annotations=_ACTS)
-    for reading in (
-        tools.opencode_result,
-        tools.opencode_sessions,
-        tools.opencode_health,
-        tools.ping,
-    ):
-        made.add_tool(reading, annotations=_READS)
-    made.add_tool(tools.help, name="Help", annotations=_READS)
-    made.add_tool(
-        tools.raven_seek, annotations=ToolAnnotations(read_only_hint=True, open_world_hint=True)
-    )
-    made.add_tool(
-        tools.opencode_cancel,
-        annotations=ToolAnnotations(
-            read_only_hint=False, destructive_hint=True, open_world_hint=False
-        ),
-    )
-    return made
+    def add(tool: Callable[..., Awaitable[object]], name: str | None = None, **hints: Any) -> None:
+        annotations = ToolAnnotations(**{"read_only_hint": True, "open_world_hint": False} | hints)
+        mcp.add_tool(_errors_for_client()(tool), name, annotations=annotations)
+
+    mcp = MCPServer("opencode-mcp", version=VERSION, lifespan=lifespan, log_level=None)
+    tools = Tools(pool, settings_error)
+    for tool in (tools.opencode, tools.opencode_respond):
+        add(tool, read_only_hint=False, destructive_hint=True, open_world_hint=True)
+    add(tools.opencode_result)
+    add(tools.opencode_sessions)
+    add(tools.opencode_health)
+    add(tools.ping)
+    add(tools.help, name="Help")
+    add(tools.raven_seek, open_world_hint=True)
+    add(tools.opencode_cancel, read_only_hint=False, destructive_hint=True)
+    return mcp

@@ -1,9 +1,8 @@
-"""Runs a command until it ends or this process's input closes, then ends all that it started.
+"""Runs a command until it exits or standard input closes, then stops all of its descendants.
 
-A process of its own, so that nothing is left behind even if `reeve mcp` is killed outright.
+This is a separate process, so that nothing is left running even if `reeve mcp` is killed.
 """
 
-import os
 import subprocess
 import sys
 import threading
@@ -11,35 +10,28 @@ from contextlib import suppress
 
 import psutil
 
-_LOOK_SECONDS = 0.5
+from ..launch.start_arguments import when_command_ends
+
+_POLL_SECONDS = 0.5
 _GRACE_SECONDS = 1
 
 
-def keep(command: list[str]) -> None:
-    top = psutil.Popen(command, stdin=subprocess.DEVNULL)
-    tree: set[psutil.Process] = {top}
-    ended = threading.Event()
-
-    def await_end_of_input() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        ended.set()
-
-    threading.Thread(target=await_end_of_input, daemon=True).start()
-    # Once the command has died, its children can no longer be found.
-    while top.poll() is None:
-        is_last_look = ended.wait(_LOOK_SECONDS)
+def supervise(command: list[str]) -> None:
+    root = psutil.Popen(command, stdin=subprocess.DEVNULL)
+    tree: set[psutil.Process] = {root}
+    input_closed, is_ending = threading.Event(), False
+    when_command_ends(input_closed.set)
+    # Descendants cannot be found once the command has died, so they are listed while it runs.
+    while root.poll() is None and not is_ending:
+        is_ending = input_closed.wait(_POLL_SECONDS)
         with suppress(psutil.Error):
-            tree = {process for process in tree if process.is_running()} | set(
-                top.children(recursive=True)
-            )
-        if is_last_look:
-            break
-    for end in (psutil.Process.terminate, psutil.Process.kill):
+            tree = {*filter(psutil.Process.is_running, tree), *root.children(recursive=True)}
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
         for process in tree:
             with suppress(psutil.Error):
-                end(process)
+                stop(process)
         tree = set(psutil.wait_procs(tree, _GRACE_SECONDS)[1])
 
 
 if __name__ == "__main__":
-    keep(sys.argv[1:])
+    supervise(sys.argv[1:])
