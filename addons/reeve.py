@@ -12,7 +12,7 @@ except (ImportError, SyntaxError) as error:
     logging.getLogger(__name__).error(
         "Reeve cannot load in this mitmdump (%s, Python %s): %s.\n"
         "It needs Python 3.12 or later and its own packages, which mitmproxy's standalone and "
-        "Homebrew builds cannot take. In Reeve's folder, this installs them and starts it:\n"
+        "Homebrew builds cannot install. To install them and start Reeve, run this in its folder:\n"
         "  .ci/install && .venv/bin/mitmdump -s addons/reeve.py",
         sys.executable,
         sys.version.split()[0],

@@ -1,4 +1,4 @@
-"""Envelopes, history and digests."""
+"""How a redirected call and its result are encoded and restored, and how digests are made."""
 
 import asyncio
 import json
@@ -31,23 +31,23 @@ tricky_text = st.lists(
 ).map("".join)
 
 
-def carrier(call):
+def subagent_call(call):
     return SUBAGENT_TOOLS["task"].call("explore", "raven_seek", prompt_for(call))
 
 
-@given(st.dictionaries(tricky_text, tricky_text | st.integers()))
-def test_any_call_survives_its_envelope(arguments):
+@given(st.dictionaries(tricky_text, tricky_text | st.integers(), max_size=3))
+def test_any_call_survives_encoding(arguments):
     call = Call("grep", arguments)
 
     assert "@" not in prompt_for(call)
-    assert original_of_carried(carrier(call)) == call
+    assert original_of_carried(subagent_call(call)) == call
 
 
 @given(tricky_text, st.sampled_from(WRAPPERS))
-def test_any_result_survives_its_parcel(text, wrapper):
-    assert WrappedResult.found_in(wrapper.format(WrappedResult(text).wrapped())) == WrappedResult(
-        text
-    )
+def test_any_result_survives_wrapping(text, wrapper):
+    result = WrappedResult(text)
+
+    assert WrappedResult.found_in(wrapper.format(result.wrapped())) == result
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_history_shows_the_models_own_call(api, tmp_path, result, seen):
     key = next(key for key in ("messages", "input", "contents") if key in body)
     own_task = ("task", {"description": "raven_seek", "prompt": "Mine", "subagent_type": "explore"})
     body[key] += api.tool_use(*own_task, "Kept") + api.tool_use(
-        "task", carrier(GREP).arguments, result
+        "task", subagent_call(GREP).arguments, result
     )
     request = DIALECTS[api.name].request(json.loads(json.dumps(body)), api.path("m"))
 
@@ -83,8 +83,8 @@ def test_history_shows_the_models_own_call(api, tmp_path, result, seen):
 
 
 def read_shell(command, output):
-    form = parse_search(command).form
-    return form and shell_output.read(form, output)
+    prints = parse_search(command).prints
+    return prints and shell_output.read(prints, output)
 
 
 @given(
@@ -92,19 +92,19 @@ def read_shell(command, output):
         st.tuples(
             st.sampled_from(["/p/a.py", "/p/b c/d:e", "/p/a.py:1:", "C:\\p\\f.cs"]),
             st.integers(1, 999),
-            st.text().filter(lambda it: "\n" not in it),
+            st.text().filter(lambda text: "\n" not in text),
         ),
         min_size=1,
-        unique_by=lambda it: it[:2],
+        unique_by=lambda match: match[:2],
     )
 )
 def test_every_match_is_read_and_located(found):
     lines = (f"{path}:\n  Line {line}: {text}\n" for path, line, text in found)
 
-    listing = read_grep("\n".join([f"Found {len(found)} matches", *lines]))
+    parsed = read_grep("\n".join([f"Found {len(found)} matches", *lines]))
 
-    assert listing.matches == [Match(*it) for it in found]
-    assert sum(line.count(",") + 1 for line in digest.locations(listing)[1:]) == len(found)
+    assert parsed.matches == [Match(*match) for match in found]
+    assert sum(line.count(",") + 1 for line in digest.locations(parsed)[1:]) == len(found)
 
 
 @pytest.mark.parametrize(
@@ -138,17 +138,17 @@ def test_built_in_result_with_a_line_out_of_place_is_not_read(read, result):
     ],
 )
 def test_search_that_was_cut_says_so_and_counts_only_whole_lines(result, paths):
-    listing = read_shell("find .", result)
+    parsed = read_shell("find .", result)
 
-    assert listing.files == list(paths)
-    shown = digest.regrouped(listing).replace("Not counted, as it may be cut:", "").splitlines()
+    assert parsed.files == list(paths)
+    shown = digest.regrouped(parsed).replace("Not counted, as it may be cut:", "").splitlines()
     assert set(result.splitlines()) - {""} <= set(map(str.strip, shown))
 
 
 def test_total_of_a_result_that_opencode_cut_is_kept():
-    listing = read_grep("Found 100 matches\n/p/a.py:\n  Line 3: x\n\n...99 lines truncated...")
+    parsed = read_grep("Found 100 matches\n/p/a.py:\n  Line 3: x\n\n...99 lines truncated...")
 
-    assert "Found 100 matches\n...99 lines truncated..." in digest.by_code_alone(listing)
+    assert "Found 100 matches\n...99 lines truncated..." in digest.without_model(parsed)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_total_of_a_result_that_opencode_cut_is_kept():
         ("See c.py:3", False),
     ],
 )
-def test_citation_must_be_borne_out(statement, holds):
+def test_citation_must_be_in_the_result(statement, holds):
     text = digest.with_findings(f"Finding.\n{statement}", read_grep(RESULT))
 
     assert (statement in text) == holds

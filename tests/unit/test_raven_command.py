@@ -63,13 +63,13 @@ def test_file_of_opencode_raven_2_is_read_beneath_ours():
 
     raven("timeout", "30")
 
-    setup = read_config()
-    assert (setup.raven.model, setup.raven.timeout, setup.raven.route_tools) == (
+    config = read_config()
+    assert (config.raven.model, config.raven.timeout, config.raven.route_tools) == (
         "groq/m",
         30,
         ["grep"],
     )
-    assert setup.warnings[0].endswith("ignored: raven_mcp")
+    assert config.warnings[0].endswith("ignored: raven_mcp")
 
 
 def test_config_only_denies_and_leaves_the_users_own_entries(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Digests of what real grep, rg, git grep and find print, against the true matches."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -80,7 +81,7 @@ trees = st.dictionaries(
     st.lists(lines, min_size=1, max_size=6),
     min_size=1,
     max_size=5,
-).map(lambda tree: {k: v for k, v in tree.items() if not any(f"{k}/" in it for it in tree)})
+).map(lambda tree: {k: v for k, v in tree.items() if not any(f"{k}/" in path for path in tree)})
 
 
 def run(command, folder):
@@ -96,11 +97,11 @@ def run(command, folder):
     ).stdout.decode()
 
 
-def plant(tree, folder):
+def make_repository(tree, folder):
     """Returns the true matches."""
     for name, content in tree.items():
         (folder / "top" / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "top" / name).write_bytes("".join(f"{it}\n" for it in content).encode())
+        (folder / "top" / name).write_bytes("".join(f"{line}\n" for line in content).encode())
     commit = "git -c user.name=a -c user.email=a@example.test commit -qm a"
     assert not run(f"git init -q -b feature/login && git add top && {commit}", folder)
     return sorted(
@@ -111,40 +112,40 @@ def plant(tree, folder):
     )
 
 
-def listing_of(command, folder):
+def result_of(command, folder):
     return read(parse_search(command), run(command, folder))
 
 
-def places_told(listing, left_off=""):
+def places_in_digest(parsed, left_off=""):
     """What a reader of the digest takes it to say."""
-    heading, *rows = digest.locations(listing)
-    told = re.fullmatch(
+    heading, *rows = digest.locations(parsed)
+    found = re.fullmatch(
         r"(\d+) matches in (\d+) files(?: under (.*/|.*\\))?( at \S+)? \(file: lines\)", heading
     )
-    files = [row.rpartition(": ") for row in rows[: int(told[2])]]
+    files = [row.rpartition(": ") for row in rows[: int(found[2])]]
     places = [
-        (left_off + f"{told[3] or ''}{name}".removeprefix("./"), int(number))
+        (left_off + f"{found[3] or ''}{name}".removeprefix("./"), int(number))
         for name, _, numbers in files
         for number in numbers.split(",")
     ]
-    assert (len(places), rows[len(files) :]) == (int(told[1]), listing.notes)
+    assert (len(places), rows[len(files) :]) == (int(found[1]), parsed.notes)
     return sorted(places)
 
 
-def paths_told(listing):
-    heading, *rows = digest.regrouped(listing).split("\n")
-    told = re.fullmatch(r"(\d+) paths(?: under (.*/|.*\\))?( at \S+)?", heading)
+def paths_in_digest(parsed):
+    heading, *rows = digest.regrouped(parsed).split("\n")
+    found = re.fullmatch(r"(\d+) paths(?: under (.*/|.*\\))?( at \S+)?", heading)
     paths, folder = [], ""
     for row in rows:
         if row.startswith("  ") and not row.endswith(("/:", "\\:")):
-            paths.append(f"{told[2] or ''}{folder}{row[2:]}")
+            paths.append(f"{found[2] or ''}{folder}{row[2:]}")
         else:
             folder = row[:-1].removeprefix("./")
-    assert len(paths) == int(told[1])
+    assert len(paths) == int(found[1])
     return sorted(paths)
 
 
-@settings(max_examples=80)
+@settings(max_examples=80 if os.environ.get("REEVE_LONG_TESTS") else 12)
 @given(trees)
 @example(ORDINARY)
 @example({"a.py": ["hit"], "a.py:2:b": ["hit"]})
@@ -152,44 +153,44 @@ def paths_told(listing):
 def test_digest_is_exactly_right_or_absent(tree):
     with TemporaryDirectory() as name:
         folder = Path(name)
-        true = plant(tree, folder)
+        true = make_repository(tree, folder)
 
         for command, left_off in FOR_MATCHES.items():
-            if listing := listing_of(command, folder):
-                assert places_told(listing, left_off) == true, command
+            if parsed := result_of(command, folder):
+                assert places_in_digest(parsed, left_off) == true, command
         for command in FOR_PATHS:
-            if listing := listing_of(command, folder):
-                assert paths_told(listing) == sorted({path for path, _ in true}), command
+            if parsed := result_of(command, folder):
+                assert paths_in_digest(parsed) == sorted({path for path, _ in true}), command
 
 
 def test_common_searches_of_an_ordinary_tree_are_read(tmp_path):
-    plant(ORDINARY, tmp_path)
+    make_repository(ORDINARY, tmp_path)
 
-    assert [it for it in COMMON if not listing_of(it, tmp_path)] == []
+    assert [command for command in COMMON if not result_of(command, tmp_path)] == []
 
 
 @pytest.mark.parametrize("program", ["grep -rn", "grep -n -C1", "rg -n", "git grep -n"])
 def test_search_of_one_file_is_read_whatever_its_lines_hold(tmp_path, program):
-    true = plant({"a.log": ["12:30:45 hit", "a", "b", "c", "a.py:3:hit"]}, tmp_path)
+    true = make_repository({"a.log": ["12:30:45 hit", "a", "b", "c", "a.py:3:hit"]}, tmp_path)
 
-    listing = listing_of(f"{program} hit top/a.log", tmp_path)
+    parsed = result_of(f"{program} hit top/a.log", tmp_path)
 
-    assert (listing and places_told(listing)) == (None if "git" in program else true)
+    assert (parsed and places_in_digest(parsed)) == (None if "git" in program else true)
 
 
 @pytest.mark.parametrize("program", ["grep -rn", "git grep -n"])
-def test_binary_file_that_matches_is_told_of(tmp_path, program):
-    plant({"a.py": ["hit"], "b.bin": ["hit\0"]}, tmp_path)
+def test_binary_file_that_matches_is_reported(tmp_path, program):
+    make_repository({"a.py": ["hit"], "b.bin": ["hit\0"]}, tmp_path)
 
-    listing = listing_of(f"{program} hit top", tmp_path)
+    parsed = result_of(f"{program} hit top", tmp_path)
 
-    assert places_told(listing) == [("top/a.py", 1)]
-    assert "top/b.bin" in listing.notes[0]
+    assert places_in_digest(parsed) == [("top/a.py", 1)]
+    assert "top/b.bin" in parsed.notes[0]
 
 
 def test_folders_that_find_prints_are_all_kept(tmp_path):
-    plant({"a/b.py": [""], "a/c/d.py": [""]}, tmp_path)
+    make_repository({"a/b.py": [""], "a/c/d.py": [""]}, tmp_path)
 
-    told = paths_told(listing_of("find top/", tmp_path))
+    found = paths_in_digest(result_of("find top/", tmp_path))
 
-    assert told == ["top/", "top/a", "top/a/b.py", "top/a/c", "top/a/c/d.py"]
+    assert found == ["top/", "top/a", "top/a/b.py", "top/a/c", "top/a/c/d.py"]

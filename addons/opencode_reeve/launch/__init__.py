@@ -1,1 +1,1 @@
-"""A command's side: its gate, and the environment that leads opencode there. Quick to import."""
+"""Starts a command's gate and points opencode at it. Every import here delays `reeve run`."""

@@ -1,10 +1,9 @@
-"""Requests from a command to a gate."""
+"""A command's client for a gate's control API."""
 
 import base64
 import json
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -17,7 +16,7 @@ _PING_SECONDS = 2
 
 
 class GateError(ReeveError):
-    """Says, in a line, why there is no gate."""
+    """The gate cannot be started or reached. The message is one line for the user."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,9 @@ class GateClient:
         return headers
 
     def ask(self, name: str, body: object = None, seconds: float = _TIMEOUT_SECONDS) -> Any:
-        """Blocks, and raises GateError."""
+        """Calls `/reeve/<name>`. Blocks, and raises GateError."""
+        from http.client import HTTPConnection, HTTPException  # noqa: PLC0415 - slow to import
+
         try:
             with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=seconds)) as http:
                 http.request("POST", f"/reeve/{name}", json.dumps(body or {}), self.headers)
@@ -46,7 +47,7 @@ class GateClient:
                     return json.load(response)
         except (OSError, HTTPException, ValueError) as error:
             raise GateError("the gate does not answer") from error
-        raise GateError(f"the gate answered {response.status}")
+        raise GateError(f"the gate returned HTTP {response.status}")
 
 
 def users_gate(home: Path) -> GateClient | None:

@@ -1,6 +1,6 @@
 """What a command tells the gate that it starts, on that process's standard input.
 
-The gate ends when its input closes, so it goes with the command even if that is killed outright.
+The gate exits when its input closes, so it ends with the command even if that is killed.
 """
 
 import base64
@@ -34,7 +34,7 @@ class StartArguments(NamedTuple):
 
 
 def name_for(listener: socket.socket, process_id: int) -> str:
-    """By which another process can take the socket up."""
+    """A name with which another process can take over the socket."""
     if sys.platform == "win32":
         return base64.b64encode(listener.share(process_id)).decode()
     return str(listener.fileno())
@@ -47,7 +47,7 @@ def socket_named(name: str) -> socket.socket:
 
 
 def when_command_ends(then: Callable[[], object]) -> None:
-    """`then` is called in another thread."""
+    """Calls `then`, in another thread, when standard input closes."""
 
     def wait() -> None:
         os.read(sys.stdin.fileno(), 1)

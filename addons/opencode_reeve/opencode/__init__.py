@@ -1,1 +1,1 @@
-"""All that knows opencode, and tells its v1 from its v2."""
+"""Everything that depends on opencode's files, tools and API, in v1 and v2."""

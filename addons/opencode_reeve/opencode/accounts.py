@@ -1,4 +1,4 @@
-"""The providers that the user has set up in opencode, and their keys. All of it reads the disk."""
+"""Reads the providers that the user has configured in opencode, and their keys, from disk."""
 
 import os
 import re
@@ -19,12 +19,14 @@ _PLACEHOLDER = re.compile(r"\{(env|file):([^}]+)\}")
 
 @dataclass
 class Account:
+    """What opencode's config and credential stores say about one provider."""
+
     base_url: str | None = None
     package: str | None = None
     config_key: str | None = field(default=None, repr=False)
     stored_key: str | None = field(default=None, repr=False)  # never a subscription's token
     has_login: bool = False
-    login_tokens: list[str] = field(default_factory=list, repr=False)  # only ever to be masked
+    login_tokens: list[str] = field(default_factory=list, repr=False)  # read only to mask them
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     models: Json = field(default_factory=dict)
 
@@ -46,9 +48,7 @@ def read_accounts(env: Mapping[str, str] = os.environ) -> tuple[dict[str, Accoun
             read(accounts, env)
         except ConfigError as error:
             problems.append(str(error))
-    return accounts, [
-        f"{problem} (Reeve goes on without this file of opencode's)" for problem in problems
-    ]
+    return accounts, [f"{problem} (Reeve ignores this opencode file)" for problem in problems]
 
 
 def open_database(path: Path) -> sqlite3.Connection:
@@ -67,11 +67,9 @@ def accounts_in(documents: list[Json], env: Mapping[str, str] = os.environ) -> d
             entry = _section(entries, name)
             account = accounts.setdefault(name, Account())
             options = _section(entry, "options") | _section(entry, "settings")
-            if url := _fill(options.get("baseURL") or entry.get("api"), env):
-                account.base_url = url
-            account.package = (
-                _fill(entry.get("npm") or entry.get("package"), env) or account.package
-            )
+            url = _fill(options.get("baseURL") or entry.get("api"), env)
+            package = _fill(entry.get("npm") or entry.get("package"), env)
+            account.base_url, account.package = url or account.base_url, package or account.package
             account.config_key = _fill(options.get("apiKey"), env) or account.config_key
             headers = _section(entry, "headers") | _section(options, "headers")
             account.headers |= {name: _fill(value, env) or "" for name, value in headers.items()}
@@ -105,10 +103,11 @@ def _read_v2_store(accounts: dict[str, Account], env: Mapping[str, str]) -> None
 
 def _store(accounts: dict[str, Account], name: str, entry: Any) -> None:
     account = accounts.setdefault(name, Account())
-    is_key = isinstance(entry, dict) and entry.get("type") in ("api", "key", None)
-    if is_key and isinstance(entry.get("key"), str):
+    if not isinstance(entry, dict):
+        return
+    if entry.get("type") in ("api", "key", None) and isinstance(entry.get("key"), str):
         account.stored_key = entry["key"]
-    if isinstance(entry, dict) and entry.get("type") == "oauth":
+    if entry.get("type") == "oauth":
         account.has_login = True
         account.login_tokens += [str(entry[key]) for key in ("access", "refresh") if entry.get(key)]
 
@@ -119,6 +118,8 @@ def _section(holder: Json, key: str) -> Json:
 
 
 def _fill(value: Any, env: Mapping[str, str]) -> str | None:
+    """Expands `{env:NAME}` and `{file:PATH}`."""
+
     def content(found: re.Match[str]) -> str:
         if found[1] == "env":
             return env.get(found[2], "")

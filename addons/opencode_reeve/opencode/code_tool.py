@@ -23,8 +23,6 @@ def mcp_tools_in(code: str) -> list[str] | None:
     """The MCP tools that a script calls, as `server_tool`. None if it may call anything else."""
     if len(code) > _MAX_CHARACTERS:
         return None
-    called = [
-        "_".join(filter(None, groups)) for groups in _TOOL_OR_INERT.findall(code) if any(groups)
-    ]
+    called = ["_".join(filter(None, names)) for names in _TOOL_OR_INERT.findall(code) if any(names)]
     bare = _TOOL_OR_INERT.sub(lambda match: "," if match.lastindex else " ", code)
     return None if _OTHER_CALL.search(_HARMLESS_CALL.sub(",", bare)) else called

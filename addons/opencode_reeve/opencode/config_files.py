@@ -1,6 +1,6 @@
-"""opencode's JSON config files, for what Reeve must know with no opencode to ask.
+"""Reads opencode's JSON config files from disk, for when there is no running opencode to ask.
 
-All of it reads the disk. A file that Reeve cannot parse is left out: that is opencode's to judge.
+A file that Reeve cannot parse is skipped: opencode decides whether it is valid.
 """
 
 import os
@@ -20,7 +20,7 @@ _CONTENT = "OPENCODE_CONFIG_CONTENT"
 
 
 def user_files(env: Mapping[str, str] = os.environ) -> list[Path]:
-    """The config files that hold for every project, the weakest first."""
+    """The config files that apply to every project, lowest precedence first."""
     files = [paths.opencode_config_dir(env) / name for name in ("config.json", *_NAMES)]
     if named := env.get("OPENCODE_CONFIG"):
         files.append(Path(named))
@@ -32,7 +32,7 @@ def user_documents(env: Mapping[str, str] = os.environ) -> list[Json]:
 
 
 def project_documents(directory: Path | None) -> list[Json]:
-    """All that may hold in `directory`. v1 stops at the repository's root and v2 does not."""
+    """The configs that may apply in `directory`. Unlike v1, v2 looks above the repository."""
     above = [*reversed(directory.parents), directory] if directory else []
     folders = above + [folder / ".opencode" for folder in above]
     files = [*user_files(), *(folder / name for folder in folders for name in _NAMES)]
@@ -40,7 +40,7 @@ def project_documents(directory: Path | None) -> list[Json]:
 
 
 def unreadable(files: list[Path]) -> list[str]:
-    """Why each of the files that are left out is."""
+    """The error of each file that is skipped."""
     return [str(result) for result in map(_read, files) if isinstance(result, ConfigError)]
 
 
@@ -62,11 +62,11 @@ def _documents(files: list[Path], env: Mapping[str, str]) -> list[Json]:
 
 def _read(path: Path) -> object:
     version = stamp(path)
-    return _read_version(path, version) if version else None
+    return _read_cached(path, version) if version else None
 
 
 @lru_cache(maxsize=256)
-def _read_version(path: Path, version: Stamp) -> object:
+def _read_cached(path: Path, version: Stamp) -> object:
     try:
         return jsonc.parse(jsonc.read_text(path), path).value
     except ConfigError as error:

@@ -1,8 +1,9 @@
-"""Reeve's entries for opencode's config. They are written in v1's form."""
+"""Reeve's entries for opencode's config. They are written in v1's format, and converted for v2."""
 
 import re
 from collections.abc import Iterable
 
+from ..config.model_ref import ModelRef
 from ..jsonio import Json, objects
 
 # An agent's own rules win over the user's, so ours only ever deny.
@@ -31,21 +32,20 @@ def read_only_rules(servers: Iterable[str]) -> Json:
 
 def names_in(documents: list[Json], section: str) -> set[str]:
     """The user's own agents, commands, providers or MCP servers, in either version's form."""
-    held = objects([document.get(key) for document in documents for key in _SAME_SECTION[section]])
+    sections = objects(
+        [document.get(key) for document in documents for key in _SAME_SECTION[section]]
+    )
     if section == "mcp":
-        nested = objects([entries.get("servers") for entries in held])
-        return {name for entries in held + nested for name in entries} - {"servers"}
-    return {name for entries in held for name in entries}
+        nested = objects([entries.get("servers") for entries in sections])
+        return {name for entries in sections + nested for name in entries} - {"servers"}
+    return {name for entries in sections for name in entries}
 
 
 def in_v2_form(entries: Json) -> Json:
-    """As v2's plugins hand over agents and providers."""
-    return entries | {
-        "agent": {name: _v2_agent(agent) for name, agent in entries["agent"].items()},
-        "provider": {
-            name: _v2_provider(provider) for name, provider in entries["provider"].items()
-        },
-    }
+    """The entries, with agents and providers in the format that v2 takes from plugins."""
+    agents = {name: _v2_agent(agent) for name, agent in entries["agent"].items()}
+    providers = {name: _v2_provider(provider) for name, provider in entries["provider"].items()}
+    return entries | {"agent": agents, "provider": providers}
 
 
 def _v2_agent(agent: Json) -> Json:
@@ -53,7 +53,7 @@ def _v2_agent(agent: Json) -> Json:
         {"action": _V2_ACTIONS.get(action, action), "resource": "*", "effect": effect}
         for action, effect in agent.get("permission", {}).items()
     ]
-    provider, _, model = agent.get("model", "").partition("/")
+    provider, model = ModelRef.parse(agent.get("model", ""))
     return {
         **{key: agent[key] for key in ("description", "mode", "hidden") if key in agent},
         **({"model": {"providerID": provider, "id": model}} if model else {}),

@@ -1,10 +1,9 @@
-"""v1 installs a package into each config folder, and waits for that if it has any plugin."""
+"""v1 installs an npm package into each config folder, and waits for that if it has a plugin."""
 
 import os
 from pathlib import Path
 
 from ..config import paths
-from .config_files import project_documents
 
 
 def is_install_pending(project: Path | None) -> bool:
@@ -13,16 +12,13 @@ def is_install_pending(project: Path | None) -> bool:
 
 
 def waits_for_install(project: Path) -> bool:
-    """Whether it does so without Reeve too, for the user's own plugins or tools."""
-    scripts = (
-        script
-        for folder in _folders(project)
-        for name in ("plugin", "plugins", "tool", "tools")
-        for script in (folder / name).glob("*.[jt]s")
-    )
-    documents = project_documents(project)
-    return any(scripts) or any(
-        document.get("plugin") or document.get("plugins") for document in documents
+    """Whether v1 would wait even without Reeve, for the user's own plugins or tools."""
+    from .config_files import project_documents  # noqa: PLC0415 - slow, and seldom needed
+
+    names = ("plugin", "plugins", "tool", "tools")
+    folders = (folder / name for folder in _folders(project) for name in names)
+    return any(any(folder.glob("*.[jt]s")) for folder in folders) or any(
+        document.get("plugin") or document.get("plugins") for document in project_documents(project)
     )
 
 

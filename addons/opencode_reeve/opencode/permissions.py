@@ -1,4 +1,4 @@
-"""opencode's permission rules, judged as opencode judges them: the last one that matches wins."""
+"""opencode's permission rules, evaluated as opencode does: the last one that matches wins."""
 
 import os
 import re
@@ -35,21 +35,19 @@ def matches(wildcard: str, text: str) -> bool:
 
 
 def deciding_rule(rules: Rules, action: str, resource: str) -> Rule:
-    found = (
-        rule
-        for rule in reversed(rules)
-        if matches(rule.action, action) and matches(rule.resource, resource)
-    )
-    return next(found, Rule(action, "*", "ask"))
+    for rule in reversed(rules):
+        if matches(rule.action, action) and matches(rule.resource, resource):
+            return rule
+    return Rule(action, "*", "ask")
 
 
 def allows(rules: Rules, action: str, resource: str) -> bool:
-    """Whether this runs unasked."""
+    """Whether this runs without asking the user."""
     return deciding_rule(rules, action, resource).effect == "allow"
 
 
 def allows_all(rules: Rules, action: str) -> bool:
-    """Whether this action runs unasked, whatever its resource."""
+    """Whether this action runs without asking the user, whatever its resource."""
     for rule in reversed(rules):
         if matches(rule.action, action) and (rule.effect != "allow" or rule.resource == "*"):
             return rule.effect == "allow"
@@ -57,12 +55,11 @@ def allows_all(rules: Rules, action: str) -> bool:
 
 
 def widenings(rules: Rules, than: Rules) -> Iterator[Rule]:
-    """The restrictions in `than` that `rules` lack. Each rule's own wildcards serve as a case."""
+    """The restrictions in `than` that `rules` lack. Each rule's wildcards are the test cases."""
     every = than + rules
     for action in dict.fromkeys(rule.action for rule in every):
-        for resource in dict.fromkeys(
-            rule.resource for rule in every if matches(rule.action, action)
-        ):
+        resources = (rule.resource for rule in every if matches(rule.action, action))
+        for resource in dict.fromkeys(resources):
             own, others = (deciding_rule(side, action, resource).effect for side in (rules, than))
             if _STRICTNESS.get(own, 2) < _STRICTNESS.get(others, 2):
                 yield Rule(action, resource, others)

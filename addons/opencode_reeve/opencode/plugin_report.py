@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, structs
 
 from ..config import paths
 from ..jsonio import Json
@@ -20,19 +20,21 @@ class ReportedModel(Struct, frozen=True):
     headers: dict[str, str] | None = None
 
 
-class _Provider(Struct):
+class _ReportedProvider(Struct):
     id: str
     models: list[ReportedModel]
     url: str | None = None
     headers: dict[str, str] | None = None
 
 
-class _Sent(Struct):
+class _Message(Struct):
+    """The report as the plugin sends it."""
+
     version: int
     directory: str
     agents: list[Json]
-    providers: list[_Provider]
-    depth_limit: int = 1  # v2 keeps a higher one from its plugins
+    providers: list[_ReportedProvider]
+    depth_limit: int = 1  # v2 does not tell plugins of a higher one
     data_home: str = ""
     # v1 gives its lists, and v2 the outcome of its policies for the providers that it knows.
     enabled_providers: list[str] | None = None
@@ -51,9 +53,9 @@ class Agent:
 
 @dataclass(frozen=True, eq=False)
 class PluginReport:
-    """One project of one opencode, as it stands."""
+    """The current agents, models and policies of one project in one opencode process."""
 
-    run: str  # names that opencode's process
+    run: str  # identifies that process
     directory: Path
     database: Path
     shell_action: str  # what its rules call the shell
@@ -75,7 +77,7 @@ class Origin:
     """Where in opencode a request comes from."""
 
     report: PluginReport
-    sessions: list[ReportedSession]  # its own first, then each one above it
+    sessions: list[ReportedSession]  # the request's own session, then its ancestors
 
     def rules_of(self, session: ReportedSession) -> Rules | None:
         agent = self.report.agents.get(session.agent)
@@ -84,34 +86,31 @@ class Origin:
 
 def read_report(run: str, given: Json) -> PluginReport:
     """Reads the disk, and raises ValueError."""
-    sent = convert(given, _Sent)
+    message = convert(given, _Message)
     models = {
-        f"{provider.id}/{model.id}": ReportedModel(
-            model.id,
-            model.real_id,
-            provider.url or model.url,
-            model.package,
-            (provider.headers or {}) | (model.headers or {}),
+        f"{provider.id}/{model.id}": structs.replace(
+            model,
+            url=provider.url or model.url,
+            headers=(provider.headers or {}) | (model.headers or {}),
         )
-        for provider in sent.providers
+        for provider in message.providers
         for model in provider.models
     }
     return PluginReport(
         run,
-        Path(sent.directory),
-        paths.opencode_database({"XDG_DATA_HOME": sent.data_home}),
-        "bash" if sent.version == 1 else "shell",
-        {str(agent.get("id") or agent.get("name")): _agent(agent) for agent in sent.agents},
-        sent.depth_limit,
+        Path(message.directory),
+        paths.opencode_database({"XDG_DATA_HOME": message.data_home}),
+        "bash" if message.version == 1 else "shell",
+        {str(agent.get("id") or agent.get("name")): _agent(agent) for agent in message.agents},
+        message.depth_limit,
         models,
-        ProviderPolicy.of([given]) if sent.version == 1 else _policy_of_v2(sent),
+        ProviderPolicy.of([given]) if message.version == 1 else _policy_of_v2(message),
     )
 
 
 def read_session(given: Json) -> ReportedSession:
-    return ReportedSession(
-        str(given.get("agent")), str(given.get("provider")), rules_in(given.get("rules"))
-    )
+    rules = rules_in(given.get("rules"))
+    return ReportedSession(str(given.get("agent")), str(given.get("provider")), rules)
 
 
 def _agent(given: Json) -> Agent:
@@ -124,10 +123,8 @@ def _agent(given: Json) -> Agent:
     )
 
 
-def _policy_of_v2(sent: _Sent) -> ProviderPolicy:
-    """The files speak only for a provider that opencode does not know."""
-    documents = [
-        *project_documents(Path(sent.directory)),
-        {"disabled_providers": sent.known_providers},
-    ]
-    return replace(ProviderPolicy.of(documents), allowed=frozenset(sent.allowed_providers))
+def _policy_of_v2(message: _Message) -> ProviderPolicy:
+    """The config files decide only for a provider that opencode does not know."""
+    known = {"disabled_providers": message.known_providers}
+    policy = ProviderPolicy.of([*project_documents(Path(message.directory)), known])
+    return replace(policy, allowed=frozenset(message.allowed_providers))

@@ -12,7 +12,7 @@ type _Rules = tuple[tuple[str, bool], ...]  # a wildcard, and whether it allows;
 class ProviderPolicy:
     # v1 and v2 merge their files differently, so a provider must pass each of them.
     lists: tuple[_Rules, ...] = ()
-    allowed: frozenset[str] = frozenset()  # by opencode's own word, whatever the lists say
+    allowed: frozenset[str] = frozenset()  # reported by opencode, which overrides the lists
 
     @classmethod
     def of(cls, documents: list[Json]) -> "ProviderPolicy":

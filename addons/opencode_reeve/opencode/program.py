@@ -13,10 +13,12 @@ from ..config import paths
 from ..config.files import stamp, write_private
 from ..config.problem import ReeveError
 
-# v2's commands that talk to a server of their own when told to, and those that take no such flag.
+# v2's commands that take --standalone, and all of its commands.
 _TAKE_STANDALONE = ("run", "mini", "models", "api", "stats")
-_OTHER_COMMANDS = (
-    "upgrade update uninstall acp debug auth mcp plugin session service reload pair serve"
+_COMMANDS = (
+    *_TAKE_STANDALONE,
+    *("upgrade", "update", "uninstall", "acp", "debug", "auth", "mcp", "plugin", "session"),
+    *("service", "reload", "pair", "serve"),
 )
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 _NPM_PACKAGE = re.compile(r"opencode-(ai|(linux|darwin|windows)-.+)|@opencode/cli(-.+)?")
@@ -27,11 +29,13 @@ _VERSION_MANAGERS = ("asdf", "mise", "nodenv", "volta")
 
 
 class OpencodeError(ReeveError):
-    pass
+    """opencode is not installed, or does not run."""
 
 
 @dataclass(frozen=True)
 class Program:
+    """The opencode executable."""
+
     path: str
     version: str
 
@@ -46,11 +50,8 @@ class Program:
         return not self.version.startswith(("0.", "1."))
 
     def command(self, arguments: list[str]) -> list[str]:
-        """v2's background service has its own environment, and would bypass the proxy."""
-        first = next(
-            (word for word in arguments if word in (*_TAKE_STANDALONE, *_OTHER_COMMANDS.split())),
-            None,
-        )
+        """Adds --standalone, as v2's background service would not get Reeve's variables."""
+        first = next((word for word in arguments if word in _COMMANDS), None)
         chosen = any(word == "--standalone" or word.startswith("--server") for word in arguments)
         if not self.is_v2 or chosen or (first and first not in _TAKE_STANDALONE):
             return [self.path, *arguments]
@@ -71,9 +72,7 @@ def locate() -> str:
     name = os.environ.get("REEVE_OPENCODE") or "opencode"
     if path := shutil.which(name):
         return _past_cmd_shim(path)
-    raise OpencodeError(
-        f"{name} is not on PATH. Install opencode, or set REEVE_OPENCODE to its path."
-    )
+    raise OpencodeError(f"{name} is not on PATH. Install it, or set REEVE_OPENCODE to its path.")
 
 
 def _past_cmd_shim(path: str) -> str:
@@ -88,18 +87,18 @@ def _past_cmd_shim(path: str) -> str:
 
 
 def _version_of(path: str) -> str:
-    """Asking opencode takes half a second, so that is the last resort."""
+    """Running `opencode --version` takes half a second, so that is the last resort."""
     binary = _binary_behind(Path(path))
     if binary is None:
-        return _asked_version(path)
+        return _printed_version(path)
     if version := _package_version(binary):
         return version
-    note, identity = paths.cache_dir() / "opencode-version.json", f"{binary} {stamp(binary)}"
+    cache, identity = paths.cache_dir() / "opencode-version.json", f"{binary} {stamp(binary)}"
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(json.loads(note.read_bytes())[identity])
-    version = _asked_version(path)
+        return str(json.loads(cache.read_bytes())[identity])
+    version = _printed_version(path)
     with suppress(OSError):
-        write_private(note, json.dumps({identity: version}).encode())
+        write_private(cache, json.dumps({identity: version}).encode())
     return version
 
 
@@ -108,10 +107,8 @@ def _binary_behind(path: Path) -> Path | None:
     real = path.resolve()
     if path.parent.name != "shims" and real.stem != "volta-shim":
         return real
-    name = path.parent.parent.name.lower()
-    if manager := next(
-        (shutil.which(manager) for manager in _VERSION_MANAGERS if manager in name), None
-    ):
+    name = next((name for name in _VERSION_MANAGERS if name in path.parent.parent.name.lower()), "")
+    if manager := name and shutil.which(name):
         with suppress(OpencodeError, OSError):
             return Path(_output([manager, "which", path.stem]).strip()).resolve(strict=True)
     return None
@@ -126,10 +123,10 @@ def _package_version(binary: Path) -> str | None:
     return None
 
 
-def _asked_version(path: str) -> str:
+def _printed_version(path: str) -> str:
     if found := _VERSION.search(_output([path, "--version"])):
         return found[0]
-    raise OpencodeError(f"{path} --version names no version")
+    raise OpencodeError(f"`{path} --version` printed no version. Check REEVE_OPENCODE and PATH.")
 
 
 def _output(command: list[str]) -> str:

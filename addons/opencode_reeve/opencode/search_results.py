@@ -1,4 +1,4 @@
-"""Reads what opencode's tools return. A reader gives None unless it can place every line."""
+"""Parses the results of opencode's search tools. A parser gives None if any line is unclear."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _NOTE = re.compile(
 _TOTAL = re.compile(r"Found (\d{1,9}) matches( \(more matches available\))?")
 _MATCH = re.compile(r"  Line (\d{1,9}): (.*)")
 _ABSOLUTE = re.compile(r"([A-Za-z]:)?[/\\]")
-# Programs complain as `name: reason`, and git sets a name in quotes when it spells it otherwise.
+# Programs print errors as `name: reason`, and git quotes a name in which it escapes characters.
 _NOT_IN_A_PATH = re.compile(r'^\s|\s$|: |["\x00-\x1f]')
 
 
@@ -33,16 +33,16 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Listing:
-    """A search result taken apart. `notes` are its other lines, such as "Results truncated"."""
+class SearchResult:
+    """A parsed search result. `notes` are its other lines, such as "Results truncated"."""
 
     matches: list[Match]
     files: list[str]
     notes: list[str]
-    revision: str = ""  # of git, if the files are not those on disk
+    revision: str = ""  # the git revision searched, if not the files on disk
 
     @classmethod
-    def of(cls, matches: list[Match], notes: list[str]) -> "Listing":
+    def of(cls, matches: list[Match], notes: list[str]) -> "SearchResult":
         return cls(matches, list(dict.fromkeys(match.path for match in matches)), notes)
 
     @property
@@ -57,16 +57,15 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Printed:
-    """A tool's own lines, apart from opencode's notes around them."""
+class ToolOutput:
+    """A tool's own lines, and the notes that opencode put around them."""
 
     lines: list[str]
     notes: list[str]
-    may_start_mid_line: bool = False  # v2 keeps the last bytes of a shell's long output
-    may_end_mid_line: bool = False
 
     @classmethod
-    def of(cls, result: str) -> "Printed":
+    def of(cls, result: str, *, may_be_cut: bool = False) -> "ToolOutput":
+        """With `may_be_cut`, as for a shell, a line that may be incomplete becomes a note."""
         lines = result.split("\n")
         start, end = 0, len(lines)
         while start < end and (not lines[start] or _NOTE.fullmatch(lines[start])):
@@ -76,17 +75,19 @@ class Printed:
         own, notes = lines[start:end], list(filter(None, lines[:start] + lines[end:]))
         if all(line.endswith("\r") for line in own):
             own = [line[:-1] for line in own]
-        kinds = {found.lastgroup for found in map(_NOTE.fullmatch, notes) if found}
-        return cls(own, notes, "tail" in kinds, "stopped" in kinds)
+        kinds = {found.lastgroup for found in map(_NOTE.fullmatch, notes) if found and may_be_cut}
+        # v2 keeps only the last bytes of a long output, and a stopped command may end mid-line.
+        cut = [own.pop(at) for kind, at in (("tail", 0), ("stopped", -1)) if kind in kinds and own]
+        return cls(own, [f"Not counted, as it may be cut: {line}" for line in cut] + notes)
 
 
-def read_grep(result: str) -> Listing | None:
-    printed = Printed.of(result)
-    total = _TOTAL.fullmatch(printed.lines[0]) if printed.lines else None
+def read_grep(result: str) -> SearchResult | None:
+    output = ToolOutput.of(result)
+    total = _TOTAL.fullmatch(output.lines[0]) if output.lines else None
     if total is None:
         return None
     path, matches = None, []
-    for line in filter(None, printed.lines[1:]):
+    for line in filter(None, output.lines[1:]):
         if path and (found := _MATCH.fullmatch(line)):
             matches.append(Match(path, int(found[1]), found[2]))
         elif _ABSOLUTE.match(line) and line.endswith(":"):
@@ -94,14 +95,14 @@ def read_grep(result: str) -> Listing | None:
         else:
             return None
     is_whole = int(total[1]) == len(matches)
-    if not is_whole and not printed.notes:
+    if not is_whole and not output.notes:
         return None
-    # The tool's own total is news only if there are more matches than these.
-    listing = Listing.of(matches, [total[0]] * bool(total[2] or not is_whole) + printed.notes)
-    return listing if listing.is_plausible else None
+    # The tool's own total is worth keeping only if there are more matches than these.
+    parsed = SearchResult.of(matches, [total[0]] * bool(total[2] or not is_whole) + output.notes)
+    return parsed if parsed.is_plausible else None
 
 
-def read_glob(result: str) -> Listing | None:
-    printed = Printed.of(result)
-    listing = Listing([], printed.lines, printed.notes)
-    return listing if listing.is_plausible and all(map(_ABSOLUTE.match, listing.files)) else None
+def read_glob(result: str) -> SearchResult | None:
+    output = ToolOutput.of(result)
+    parsed = SearchResult([], output.lines, output.notes)
+    return parsed if parsed.is_plausible and all(map(_ABSOLUTE.match, parsed.files)) else None

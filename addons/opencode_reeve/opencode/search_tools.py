@@ -30,9 +30,8 @@ def subject_of(call: Call) -> str:
 def may_lead_outside(word: str, directory: Path) -> bool:
     """Whether a word of a command, taken as a path, may be outside `directory`. Reads the disk."""
     path = word.rpartition("=")[2][:200].replace("\0", "")
-    if re.search(r"(^|\s)(~|[$%]\w|\$\{)|\s(/|\.\.)", path) or (
-        PureWindowsPath(path).drive and os.name != "nt"
-    ):
+    has_foreign_drive = PureWindowsPath(path).drive and os.name != "nt"
+    if has_foreign_drive or re.search(r"(^|\s)(~|[$%]\w|\$\{)|\s(/|\.\.)", path):
         return True
     return not (directory / path).resolve().is_relative_to(directory.resolve())
 

@@ -3,29 +3,27 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ..dialects import Call
 from .permissions import Rule, Rules, widenings
+
+type _State = Literal["completed", "running", "error", "cancelled"]
 
 
 @dataclass(frozen=True)
 class SubagentTool:
     name: str
-    agent_key: str
+    agent_key: str  # the argument that names the agent
 
     def call(self, agent: str, description: str, prompt: str) -> Call:
-        return Call(
-            self.name, {"description": description, "prompt": prompt, self.agent_key: agent}
-        )
+        arguments = {"description": description, "prompt": prompt, self.agent_key: agent}
+        return Call(self.name, arguments)
 
 
 SUBAGENT_TOOLS = {
-    tool.name: tool
-    for tool in (
-        SubagentTool("task", "subagent_type"),
-        SubagentTool("subagent", "agent"),
-    )
+    "task": SubagentTool("task", "subagent_type"),
+    "subagent": SubagentTool("subagent", "agent"),
 }
 
 # Actions that touch nothing outside the session.
@@ -36,10 +34,8 @@ _PLACEHOLDER = re.compile(
     r"Old tool result content cleared|Tool execution (was )?(aborted|interrupted)"
     r"|(Subagent|Task) cancelled"
 )
-
-
 _WRAPPED = re.compile(
-    r'<(?P<tag>task|subagent) (?:id|sessionID)="(?P<child>[^"]+)" state="(?P<state>\w+)"[^\n]*>\n'
+    r'<(?P<tag>task|subagent) (?:id|sessionID)="(?P<session>[^"]+)" state="(?P<state>\w+)"[^\n]*>\n'
     r"(?P<text>.*?)\n?(?:</(?P=tag)>\s*)?",
     re.DOTALL,
 )
@@ -47,6 +43,7 @@ _V1_INNER = re.compile(
     r"(?:<summary>.*?</summary>\n)?<task_\w+>\n?(.*?)\n?(?:</task_\w+>)?", re.DOTALL
 )
 _NAMED_SUBAGENT = re.compile(r"\((?:task_id|sessionID): ([\w-]+)\)")
+_STATES: dict[str, _State] = {state: state for state in ("completed", "running", "cancelled")}
 _NO_TEXT = "Subagent completed without a text response."
 REPORT_OPENINGS = ("<task id=", "<subagent sessionID=")
 
@@ -55,8 +52,8 @@ REPORT_OPENINGS = ("<task id=", "<subagent sessionID=")
 class SubagentResult:
     """What opencode tells a parent of its subagent."""
 
-    state: Literal["completed", "running", "error", "cancelled"]
-    subagent: str | None
+    state: _State
+    subagent: str | None  # its session
     text: str
 
 
@@ -64,10 +61,8 @@ def result_in(result: str) -> SubagentResult:
     if found := _WRAPPED.fullmatch(result):
         inner = _V1_INNER.fullmatch(found["text"]) if found["tag"] == "task" else None
         text = (inner[1] if inner else found["text"]).strip()
-        state: Any = (
-            found["state"] if found["state"] in ("completed", "running", "cancelled") else "error"
-        )
-        return SubagentResult(state, found["child"], "" if text == _NO_TEXT else text)
+        state = _STATES.get(found["state"], "error")
+        return SubagentResult(state, found["session"], "" if text == _NO_TEXT else text)
     named = _NAMED_SUBAGENT.search(result, 0, 300)
     subagent = named[1] if named else None
     if "working in the background" in result[:100]:
@@ -86,6 +81,8 @@ def wider_power(subagent: Rules, parent: Rules) -> Rule | None:
 
 
 class Dispatch(NamedTuple):
+    """The arguments of a call that starts a subagent."""
+
     agent: str
     prompt: str
     description: str = ""
@@ -107,5 +104,5 @@ def is_placeholder(result: str) -> bool:
 
 
 def without_file_mentions(json_text: str) -> str:
-    """v1 attaches any file that a prompt names as `@path`. JSON can spell the sign another way."""
+    """v1 attaches any file that a prompt names as `@path`. A JSON escape hides the sign."""
     return json_text.replace("@", "\\u0040")

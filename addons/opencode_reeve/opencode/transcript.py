@@ -26,8 +26,7 @@ def edit_tool_uses(text: str, edit: Callable[[Call, str], tuple[Call, str] | Non
         if not edited:
             return found[0]
         call, result = edited
-        return (
-            f"{CALL_LABEL}{call.name}({dumps(call.arguments).decode()})\n{found['label']}{result}"
-        )
+        new_arguments = dumps(call.arguments).decode()
+        return f"{CALL_LABEL}{call.name}({new_arguments})\n{found['label']}{result}"
 
     return _TOOL_USE.sub(replace, text)

@@ -1,4 +1,4 @@
-"""opencode's tools that change things, and what their results say of how that went."""
+"""Reads from the results of opencode's edit and shell tools what they did."""
 
 import re
 import sqlite3
@@ -47,10 +47,7 @@ def last_line(result: str) -> str:
 
 
 def stored_exits(session: str, database: Path) -> list[tuple[str, int | None]]:
-    """In order, a v1 session's commands that `ending_of` leaves open, and their exit statuses.
-
-    Reads the disk.
-    """
+    """From v1's database: the commands for which `ending_of` gives None, and their statuses."""
     query = (
         "SELECT json_extract(data, '$.state.input.command'), "
         "coalesce(json_extract(data, '$.state.output'), json_extract(data, '$.state.error')), "

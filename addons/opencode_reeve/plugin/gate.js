@@ -1,8 +1,8 @@
 // The connection to the gate, for both versions of opencode.
 import { readFile } from "node:fs/promises";
 
-// A gate that is starting, or starting again, holds a request until it is up.
-const PATIENCE_MS = 30_000;
+// A gate that is starting, or restarting, holds a request until it is up.
+const GATE_TIMEOUT_MS = 30_000;
 const NO_GATE = "The gate does not answer, so requests go straight to their providers.";
 
 // v2 evaluates this module afresh for each directory, and by then the variable is gone.
@@ -12,11 +12,11 @@ globalThis.reevePlugin ??= {
 };
 const shared = globalThis.reevePlugin;
 
-/** @type {Launch} What a `reeve` command has left for this plugin. */
+/** @type {Launch} What the `reeve` command passed to this plugin. */
 export const launch = shared.launch;
 launch.run ??= crypto.randomUUID();
 
-/** Gives the variables that the command changed their old values, for all that opencode starts. */
+/** Undoes the command's changes to the environment, for the programs that opencode starts. */
 export function restoreVariables(env = process.env) {
   for (const [name, value] of Object.entries(launch.restore ?? {})) {
     if (value === null) delete env[name];
@@ -30,7 +30,7 @@ export function restoreVariables(env = process.env) {
  * @param {(...given: A) => Promise<R>} hook
  * @returns {(...given: A) => Promise<R | undefined>}
  */
-export function harmless(hook) {
+export function ignoringErrors(hook) {
   return (...given) => hook(...given).catch(() => undefined);
 }
 
@@ -40,7 +40,7 @@ export class Gate {
   /** @type {Record<string, string>} */
   #login = {};
   /** @type {Set<string>} */
-  #told = new Set();
+  #shown = new Set();
 
   /** @param {Options} [options] those of `reeve env`, for a gate that the user started */
   constructor(options = {}) {
@@ -73,23 +73,23 @@ export class Gate {
   async route(request, origin, report) {
     // Enough to tell the kind of credential, and no more of it.
     const credential = request.headers.get("authorization")?.slice(0, 17);
-    const asked = { ...origin, url: request.url, credential };
-    let answer = await this.#call("route", asked);
+    const question = { ...origin, url: request.url, credential };
+    let answer = await this.#call("route", question);
     if (answer.needs_report)
-      answer = await this.#call("route", { ...asked, report: await report() });
+      answer = await this.#call("route", { ...question, report: await report() });
     const headers = new Headers([...request.headers, ...Object.entries(this.#login)]);
     return { url: answer.path && this.#url + answer.path, headers, bound: answer.bound };
   }
 
-  /** @returns {Promise<string[]>} what the user has yet to be told */
-  async news() {
+  /** @returns {Promise<string[]>} the notices that the user has not seen yet */
+  async newNotices() {
     /** @type {{notices: string[]}} */
     const { notices } = await this.#call("notices", {}).catch(() => ({ notices: [NO_GATE] }));
-    return notices.filter((it) => !this.#told.has(it) && this.#told.add(it));
+    return notices.filter((notice) => !this.#shown.has(notice) && this.#shown.add(notice));
   }
 
   /**
-   * `fetch` past the user's own proxy, which must not get what is meant for loopback.
+   * `fetch` that bypasses the user's own proxy, which must not get requests meant for loopback.
    * @param {string} url
    * @param {RequestInit} init
    */
@@ -110,37 +110,37 @@ export class Gate {
    */
   async #call(name, body) {
     const key = launch.key ?? (await readFile(this.#tokenFile, "utf8")).trim();
-    const reply = await this.fetch(`${this.#url}/reeve/${name}`, {
+    const response = await this.fetch(`${this.#url}/reeve/${name}`, {
       method: "POST",
       headers: { authorization: `Bearer ${key}`, ...this.#login },
       body: JSON.stringify({ ...body, run: launch.run, gate: this.#url }),
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(GATE_TIMEOUT_MS),
     });
-    if (!reply.ok) throw new Error(`the gate answered ${reply.status}`);
-    return reply.json();
+    if (!response.ok) throw new Error(`the gate answered ${response.status}`);
+    return response.json();
   }
 }
 
 /**
- * A session and each one above it, with the agent and provider that were last seen in each.
+ * A session and its ancestors, each with the agent and provider that it last used.
  * @param {string} id
  * @param {(id: string) => Promise<Session>} get
- * @param {Map<string, Speaker>} seen
+ * @param {Map<string, SessionAgent>} lastAgents
  */
-export async function lineage(id, get, seen) {
+export async function withAncestors(id, get, lastAgents) {
   const sessions = [];
   for (let /** @type {string | undefined} */ at = id; at; ) {
     const session = await get(at);
     const stored = { agent: session.agent, provider: session.model?.providerID };
     const rules = session.permission ?? session.permissions;
-    sessions.push({ ...(seen.get(at) ?? stored), title: session.title, rules });
+    sessions.push({ ...(lastAgents.get(at) ?? stored), title: session.title, rules });
     at = session.parentID;
   }
   return sessions;
 }
 
 /**
- * Names one state of a project's agents and providers, so that only a change is reported.
+ * A hash of a project's agents and providers, so that only a change is reported.
  * @param {unknown} state
  */
 export function revisionOf(state) {

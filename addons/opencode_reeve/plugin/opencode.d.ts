@@ -1,4 +1,4 @@
-// As much of opencode 1.19 and 2.2 as the plugin uses, and the forms that it shares with the gate.
+// The parts of opencode 1.19 and 2.2 that the plugin uses, and the types it shares with the gate.
 
 declare var Bun: { hash(text: string): bigint };
 declare var reevePlugin: { fetch: typeof fetch; launch: Launch } | undefined;
@@ -24,7 +24,8 @@ interface Entries {
   skills: { folder: string }[];
 }
 
-interface Speaker {
+/** The agent and provider that a session is using. */
+interface SessionAgent {
   agent: string;
   provider: string;
 }

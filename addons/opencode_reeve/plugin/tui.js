@@ -1,5 +1,5 @@
 // Shows the gate's notices on opencode v2's screen, which its server side cannot reach.
-import { Gate, harmless } from "./gate.js";
+import { Gate, ignoringErrors } from "./gate.js";
 
 const POLL_MS = 3000;
 
@@ -8,13 +8,13 @@ export default {
   /** @param {V2Screen} ctx */
   setup(ctx) {
     const gate = new Gate(ctx.options);
-    const tell = harmless(async () => {
-      for (const message of await gate.news()) {
+    const showNotices = ignoringErrors(async () => {
+      for (const message of await gate.newNotices()) {
         ctx.ui.toast.show({ title: "Reeve", message, variant: "warning" });
       }
     });
-    const timer = setInterval(tell, POLL_MS);
-    void tell();
+    const timer = setInterval(showNotices, POLL_MS);
+    void showNotices();
     return () => clearInterval(timer);
   },
 };

@@ -1,8 +1,15 @@
 // opencode v1.
-import { Gate, harmless, launch, lineage, restoreVariables, revisionOf } from "./gate.js";
+import {
+  Gate,
+  ignoringErrors,
+  launch,
+  withAncestors,
+  restoreVariables,
+  revisionOf,
+} from "./gate.js";
 
-// It never leaves the process: it tells `fetch` which requests are to a model, and whose.
-const MARK = "x-reeve-request";
+// Tells the wrapped `fetch` which session a model request is from. It never leaves the process.
+const ROUTER_HEADER = "x-reeve-request";
 const TOAST_DELAY_MS = 3000; // by then the screen is up, and the gate has seen the request
 const CONFIG = "OPENCODE_CONFIG_CONTENT";
 
@@ -17,8 +24,8 @@ export const server = async ({ client, directory }, options) => {
   hideVariables();
   const gate = new Gate(options);
   const instance = crypto.randomUUID(); // its config and providers last as long as it does
-  /** @type {Map<string, Speaker>} */
-  const seen = new Map();
+  /** @type {Map<string, SessionAgent>} */
+  const lastAgents = new Map();
   /** @type {V1Config} */
   let config = {};
   let hideTiers = () => {};
@@ -27,18 +34,19 @@ export const server = async ({ client, directory }, options) => {
   /** @param {string} id */
   const session = async (id) => (await client.session.get({ path: { id } })).data;
 
-  const tell = harmless(async () => {
-    for (const message of await gate.news()) {
+  const showNotices = ignoringErrors(async () => {
+    for (const message of await gate.newNotices()) {
       await client.tui.showToast({ body: { title: "Reeve", message, variant: "warning" } });
     }
   });
 
-  const tellSoon = () => launch.toasts !== false && setTimeout(tell, TOAST_DELAY_MS).unref();
-  tellSoon();
+  const showNoticesSoon = () =>
+    launch.toasts !== false && setTimeout(showNotices, TOAST_DELAY_MS).unref();
+  showNoticesSoon();
 
   /** @type {V1Hooks} */
   const hooks = {
-    config: harmless(async (given) => {
+    config: ignoringErrors(async (given) => {
       config = given;
       const { skills, ...entries } = await gate.greet(1, Object.keys(config.mcp ?? {}));
       if (Object.keys(config.provider ?? {}).length === 0) {
@@ -47,17 +55,19 @@ export const server = async ({ client, directory }, options) => {
       }
       for (const section of /** @type {const} */ (["provider", "agent", "command"])) {
         config[section] ??= {};
-        for (const [name, it] of Object.entries(entries[section])) config[section][name] ??= it;
+        for (const [name, entry] of Object.entries(entries[section])) {
+          config[section][name] ??= entry;
+        }
       }
       config.enabled_providers &&= [...config.enabled_providers, "reeve"];
-      const paths = [...skills.map((it) => it.folder), ...(config.skills?.paths ?? [])];
+      const paths = [...skills.map((skill) => skill.folder), ...(config.skills?.paths ?? [])];
       config.skills = { ...config.skills, paths };
     }),
 
     // The one hook that runs after v1 has read the config's providers, and before it picks one.
     provider: {
       get id() {
-        return ["cerebras", "groq", "xai"].find((it) => !config.disabled_providers?.includes(it));
+        return ["cerebras", "groq", "xai"].find((id) => !config.disabled_providers?.includes(id));
       },
       async models(provider) {
         hideTiers();
@@ -65,38 +75,38 @@ export const server = async ({ client, directory }, options) => {
       },
     },
 
-    "chat.headers": harmless(async ({ sessionID, agent, model }, output) => {
-      const speaker = { agent, provider: model.providerID };
-      const mark = agent === "title" ? `${sessionID}-title` : sessionID;
-      seen.set(mark, speaker);
-      routers.set(mark, async (url, init, headers) => {
-        tellSoon();
+    "chat.headers": ignoringErrors(async ({ sessionID, agent, model }, output) => {
+      const current = { agent, provider: model.providerID };
+      const routerKey = agent === "title" ? `${sessionID}-title` : sessionID;
+      lastAgents.set(routerKey, current);
+      routers.set(routerKey, async (url, init, headers) => {
+        showNoticesSoon();
         const [sessions, { data: agents }] = await Promise.all([
-          lineage(sessionID, session, seen),
+          withAncestors(sessionID, session, lastAgents),
           client.app.agents(),
         ]);
-        Object.assign(sessions[0] ?? {}, speaker);
+        Object.assign(sessions[0] ?? {}, current);
         const origin = { sessions, model: model.id, revision: revisionOf([instance, agents]) };
-        const way = await gate.route({ url, headers }, origin, async () => ({
+        const route = await gate.route({ url, headers }, origin, async () => ({
           version: 1,
           directory,
           agents,
-          providers: (await client.config.providers()).data.providers.map(described),
+          providers: (await client.config.providers()).data.providers.map(providerReport),
           depth_limit: config.subagent_depth,
           enabled_providers: config.enabled_providers,
           disabled_providers: config.disabled_providers,
           data_home: process.env.XDG_DATA_HOME,
         }));
-        const to = way.url;
-        return to ? () => gate.fetch(to, { ...init, headers: way.headers }) : undefined;
+        const to = route.url;
+        return to ? () => gate.fetch(to, { ...init, headers: route.headers }) : undefined;
       });
-      output.headers[MARK] = mark;
+      output.headers[ROUTER_HEADER] = routerKey;
     }),
 
-    // What v1 starts without a copy of `process.env` would still get the command's variables.
-    "shell.env": harmless(async ({ sessionID }, { env }) => {
+    // Programs that v1 starts without copying `process.env` would get the command's variables.
+    "shell.env": ignoringErrors(async ({ sessionID }, { env }) => {
       for (const [name, value] of Object.entries(launch.restore ?? {})) {
-        // A terminal, which has no session, cannot have one unset.
+        // A terminal, which has no session, cannot have a variable unset.
         if (value !== null || !sessionID) env[name] = value ?? "";
       }
     }),
@@ -111,7 +121,7 @@ export const server = async ({ client, directory }, options) => {
   return hooks;
 };
 
-/** v1 reads its config variable again for each directory, so that one stays, out of sight. */
+/** v1 reads its config variable again for each directory, so it is hidden rather than removed. */
 function hideVariables() {
   restoreVariables();
   if (!launch.restore) return;
@@ -128,30 +138,32 @@ function wrapFetch() {
   /** @type {(input: RequestInfo | URL, init?: RequestInit) => Promise<Response>} */
   const wrapped = async (input, init) => {
     const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : {}));
-    const router = routers.get(headers.get(MARK) ?? "");
+    const router = routers.get(headers.get(ROUTER_HEADER) ?? "");
     if (!router) return plain(input, init);
-    headers.delete(MARK);
-    // A way of its own to the provider, which another plugin chose, is one that the gate lacks.
-    const isOwnWay =
-      input instanceof Request || ["proxy", "tls", "unix"].some((it) => init && it in init);
-    const send = isOwnWay ? undefined : await harmless(router)(String(input), init ?? {}, headers);
+    headers.delete(ROUTER_HEADER);
+    // The gate could not reproduce a proxy, TLS setting or socket that another plugin chose.
+    const hasOwnTransport =
+      input instanceof Request || ["proxy", "tls", "unix"].some((option) => init && option in init);
+    const send = hasOwnTransport
+      ? undefined
+      : await ignoringErrors(router)(String(input), init ?? {}, headers);
     return send ? send() : plain(input, { ...init, headers });
   };
   globalThis.fetch = Object.assign(wrapped, plain);
 }
 
 /** @param {V1Provider} provider */
-function described({ id, options, models }) {
+function providerReport({ id, options, models }) {
   return {
     id,
     url: options.baseURL,
     headers: options.headers,
-    models: Object.values(models).map((it) => ({
-      id: it.id,
-      real_id: it.api.id,
-      url: it.api.url,
-      package: it.api.npm,
-      headers: it.headers,
+    models: Object.values(models).map((model) => ({
+      id: model.id,
+      real_id: model.api.id,
+      url: model.api.url,
+      package: model.api.npm,
+      headers: model.headers,
     })),
   };
 }

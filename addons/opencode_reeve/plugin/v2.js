@@ -1,8 +1,8 @@
 // opencode v2.
-import { Gate, harmless, lineage, restoreVariables, revisionOf } from "./gate.js";
+import { Gate, ignoringErrors, withAncestors, restoreVariables, revisionOf } from "./gate.js";
 
-// An agent with nothing of its own, which so comes to hold the rules that the user set for all.
-const BLANK = "reeve-blank";
+// An agent with no settings. v2 gives it the user's global permission rules, so they can be read.
+const BLANK_AGENT = "reeve-blank";
 
 /** @param {V2Context} ctx */
 export async function setup(ctx) {
@@ -10,44 +10,48 @@ export async function setup(ctx) {
   // A session's shell gets the variables of the screen's process, where this plugin does not run.
   await ctx.shell.hook("create.before", async ({ env }) => restoreVariables(env));
   const gate = new Gate(ctx.options);
-  const servers = (await ctx.mcp.list()).data.map((it) => it.name);
+  const servers = (await ctx.mcp.list()).data.map((server) => server.name);
   const entries = await gate.greet(2, servers);
   const providers = await addEntries(ctx, entries);
 
-  /** @type {Map<string, Speaker>} */
-  const seen = new Map();
-  /** @type {Map<string, string>} For a session that runs another's search, that other. */
+  /** @type {Map<string, SessionAgent>} */
+  const lastAgents = new Map();
+  /** @type {Map<string, string>} For a subagent that runs a redirected search, its parent. */
   const callers = new Map();
   /** @param {string} sessionID */
   const session = (sessionID) => ctx.session.get({ sessionID });
 
   await ctx.session.hook(
     "http.request",
-    harmless(async (event) => {
+    ignoringErrors(async (event) => {
       const { sessionID, request, model } = event;
-      const speaker = { agent: event.agent, provider: model.providerID };
-      if (event.kind === "primary") seen.set(sessionID, speaker);
+      const current = { agent: event.agent, provider: model.providerID };
+      if (event.kind === "primary") lastAgents.set(sessionID, current);
       const [sessions, { data: agents }, { data: available }] = await Promise.all([
-        lineage(sessionID, session, seen),
+        withAncestors(sessionID, session, lastAgents),
         ctx.agent.list(),
         ctx.provider.list(),
       ]);
-      Object.assign(sessions[0] ?? {}, speaker);
+      Object.assign(sessions[0] ?? {}, current);
       const state = { directory: ctx.location.directory, agents, ...providers };
       const origin = { sessions, model: model.id, revision: revisionOf([state, available]) };
-      const way = await gate.route(request, origin, async () => {
+      const route = await gate.route(request, origin, async () => {
         const { data: models } = await ctx.model.list();
         return {
           ...state,
           version: 2,
-          providers: available.map((it) => described(it, models)),
+          providers: available.map((provider) => providerReport(provider, models)),
           data_home: process.env.XDG_DATA_HOME,
         };
       });
-      if (way.bound) callers.set(sessionID, (await session(sessionID)).parentID ?? "");
-      if (!way.url) return;
+      if (route.bound) callers.set(sessionID, (await session(sessionID)).parentID ?? "");
+      if (!route.url) return;
       const body = await request.clone().arrayBuffer();
-      event.request = new Request(way.url, { method: request.method, headers: way.headers, body });
+      event.request = new Request(route.url, {
+        method: request.method,
+        headers: route.headers,
+        body,
+      });
     }),
   );
 
@@ -56,7 +60,7 @@ export async function setup(ctx) {
     const sessionID = callers.get(event.sessionID);
     if (!sessionID || event.effect !== "allow") return;
     const { action, resources } = event;
-    const agent = seen.get(sessionID)?.agent;
+    const agent = lastAgents.get(sessionID)?.agent;
     await ctx.permission.assert({ sessionID, agent, action, resources }).catch((error) => {
       Object.assign(event, { effect: "deny", message: String(error?.message ?? error) });
     });
@@ -64,8 +68,8 @@ export async function setup(ctx) {
 }
 
 /**
- * v2 applies the user's config after a plugin's changes, and would mix the two. So the entries go
- * in again once it has, where the user's own can be seen and left alone.
+ * v2 applies the user's config after a plugin's changes, and would mix the two. So the entries are
+ * added again afterwards, when the user's own are visible and can be left alone.
  * @param {V2Context} ctx
  * @param {Entries} entries
  * @returns {Promise<{known_providers: string[], allowed_providers: string[]}>} kept current
@@ -74,16 +78,16 @@ async function addEntries(ctx, entries) {
   /** @type {{known_providers: string[], allowed_providers: string[]}} */
   const providers = { known_providers: [], allowed_providers: [] };
   /** @type {Promise<unknown> | undefined} */
-  let settling;
-  let isSettled = false;
+  let addingAgain;
+  let isConfigApplied = false;
 
   /** @param {V2Agents} agents */
   function addAgents(agents) {
-    const shared = agents.get(BLANK)?.permissions ?? [];
+    const shared = agents.get(BLANK_AGENT)?.permissions ?? [];
     for (const [id, { permissions, ...settings }] of Object.entries(entries.agent)) {
       if (agents.get(id)) continue;
-      agents.update(id, (it) =>
-        Object.assign(it, settings, { permissions: [...shared, ...permissions] }),
+      agents.update(id, (agent) =>
+        Object.assign(agent, settings, { permissions: [...shared, ...permissions] }),
       );
     }
   }
@@ -92,46 +96,49 @@ async function addEntries(ctx, entries) {
   function addProviders(draft) {
     for (const [id, { models, ...settings }] of Object.entries(entries.provider)) {
       if (draft.get(id)) continue;
-      draft.update(id, (it) => Object.assign(it, settings));
+      draft.update(id, (provider) => Object.assign(provider, settings));
       for (const [name, model] of Object.entries(models)) {
-        draft.models.update(id, name, (it) => Object.assign(it, model));
+        draft.models.update(id, name, (target) => Object.assign(target, model));
       }
     }
   }
 
-  const settle = harmless(async () => {
-    isSettled = true;
-    settling ??= Promise.all([
+  const addAgain = ignoringErrors(async () => {
+    isConfigApplied = true;
+    addingAgain ??= Promise.all([
       ctx.agent.transform((agents) => {
         addAgents(agents);
-        agents.remove(BLANK);
+        agents.remove(BLANK_AGENT);
       }),
       ctx.provider.transform((draft) => {
-        providers.allowed_providers = draft.list().map((it) => it.provider.id);
+        providers.allowed_providers = draft.list().map(({ provider }) => provider.id);
         addProviders(draft);
         for (const { provider } of draft.list()) {
-          // A WebSocket would pass by the hook.
+          // A WebSocket would bypass the hook.
           if (provider.settings?.transport !== "websocket") continue;
-          draft.update(provider.id, (it) => (it.settings = { ...it.settings, transport: "http" }));
+          draft.update(
+            provider.id,
+            (own) => (own.settings = { ...own.settings, transport: "http" }),
+          );
         }
       }),
     ]);
-    await settling;
+    await addingAgain;
   });
 
-  // Until then they stand here, for a command line that names one of them.
+  // Until then they are added here, in case the command line names one of them.
   await ctx.agent.transform((agents) => {
-    agents.update(BLANK, (it) => Object.assign(it, { mode: "subagent", hidden: true }));
-    if (!isSettled) addAgents(agents);
+    agents.update(BLANK_AGENT, (agent) => Object.assign(agent, { mode: "subagent", hidden: true }));
+    if (!isConfigApplied) addAgents(agents);
   });
   await ctx.provider.transform((draft) => {
-    if (!isSettled) addProviders(draft);
-    providers.known_providers = draft.list().map((it) => it.provider.id);
+    if (!isConfigApplied) addProviders(draft);
+    providers.known_providers = draft.list().map(({ provider }) => provider.id);
   });
-  await ctx.session.hook("prompt", settle);
-  void harmless(async () => {
+  await ctx.session.hook("prompt", addAgain);
+  void ignoringErrors(async () => {
     for await (const _ of ctx.event.subscribe({ types: ["plugin.updated"] })) {
-      if ((await ctx.plugin.list()).data.some((it) => it.id === "reeve")) return settle();
+      if ((await ctx.plugin.list()).data.some(({ id }) => id === "reeve")) return addAgain();
     }
   })();
 
@@ -157,18 +164,18 @@ async function addEntries(ctx, entries) {
  * @param {V2Provider} provider
  * @param {V2Model[]} models
  */
-function described({ id, settings, headers }, models) {
+function providerReport({ id, settings, headers }, models) {
   return {
     id,
     headers,
     models: models
-      .filter((it) => it.providerID === id)
-      .map((it) => ({
-        id: it.id,
-        real_id: it.modelID,
-        url: it.settings?.baseURL ?? settings?.baseURL,
-        package: it.package,
-        headers: it.headers,
+      .filter((model) => model.providerID === id)
+      .map((model) => ({
+        id: model.id,
+        real_id: model.modelID,
+        url: model.settings?.baseURL ?? settings?.baseURL,
+        package: model.package,
+        headers: model.headers,
       })),
   };
 }

@@ -1,4 +1,4 @@
-"""The few lines that a new user needs next."""
+"""The message that the proxy prints at its start: how to connect opencode, and what is set up."""
 
 from pathlib import Path
 
@@ -12,26 +12,25 @@ from ..providers import claude_plan
 
 def banner(gate: Gate, url: str, ca_bundle: Path) -> str:
     chains, shell = gate.config.chains, users_shell()
-    lines = [f"Reeve is listening at {url}. Run `reeve run` in your project, or set these:", ""]
-    lines += [
-        f"  {assignments(group, shell)}" for group in shell_variables(url, ca_bundle, gate.home)
-    ]
-    lines += [
+    lines = [
+        f"Reeve is listening at {url}. Run `reeve run` in your project, or set these variables:",
+        "",
+        *(f"  {assignments(group, shell)}" for group in shell_variables(url, ca_bundle, gate.home)),
         "",
         "and run `opencode` (v1) or `opencode --standalone` (v2, whose background service "
         "would bypass Reeve).",
     ]
     if local := chains.registry.on_localhost():
-        lines.append(f"On localhost, so they bypass Reeve without its plugin: {', '.join(local)}.")
+        lines.append(f"Providers on localhost reach Reeve only by its plugin: {', '.join(local)}.")
     if not gate.is_model_host(claude_plan.HOST):
         lines.append(
-            f"You have a Claude plan, whose token must not be decrypted, so {claude_plan.HOST} is "
-            "tunnelled. Requests with an API key still reach Reeve by its plugin."
+            f"You have a Claude plan, so {claude_plan.HOST} is tunnelled, which keeps the plan's "
+            "token encrypted. Requests with an API key still reach Reeve by its plugin."
         )
     lines.append(f"Tiers are served at {url}/v1. {tiers_report(chains)}")
-    lines.append(f"Ledger: {gate.ledger.path}. `reeve panel` shows it.")
+    lines.append(f"Ledger: {gate.ledger.path}. Run `reeve panel` to view it.")
     if chains.settings.chains:
         lines.append(f"Chains: {', '.join(chains.settings.chains)} ({gate.config_file})")
     else:
-        lines.append(f"No chain is set. {chain_example(gate.config_file)}")
+        lines.append(f"No fallback chain is set. {chain_example(gate.config_file)}")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""mitmdump with the addon, in this process."""
+"""Runs mitmdump with Reeve's addon, in this process."""
 
 from mitmproxy.tools.main import mitmdump
 

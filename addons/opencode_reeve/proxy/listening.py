@@ -8,11 +8,11 @@ from mitmproxy.proxy.mode_specs import ProxyMode
 from ..providers.registry import is_loopback
 
 LOOPBACK = "127.0.0.1"
-_ACCEPT_SECONDS = 0.002  # for clients that already wait on the old socket, which would reset them
+_ACCEPT_SECONDS = 0.002  # lets clients that wait on the old socket connect before it closes
 
 
 def exposure() -> str | None:
-    """Why it is unsafe to listen where the user said, if it is."""
+    """Why the address that the user chose is unsafe, if it is."""
     hosts = [mode.listen_host(ctx.options.listen_host) for mode in _modes()]
     exposed = [host for host in hosts if host and not is_loopback(host)]
     if not exposed or ctx.options.proxyauth:

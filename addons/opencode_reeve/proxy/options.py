@@ -7,8 +7,8 @@ from mitmproxy.addonmanager import Loader
 
 from ..providers.catalog_source import catalog_location
 
-_TCP_TIMEOUT_SECONDS = 3600  # mitmproxy's 600 would cut a slow model's silence
-_NOT_REEVES_OWN = r'!~u "^http://(127.0.0.1|localhost):[0-9]+/(reeve/|[a-z]+.(js|css)$)"'
+_TCP_TIMEOUT_SECONDS = 3600  # mitmproxy's 600 would disconnect a slow model
+_HIDE_REEVES_FLOWS = r'!~u "^http://(127.0.0.1|localhost):[0-9]+/(reeve/|[a-z]+.(js|css)$)"'
 
 
 def add_options(loader: Loader) -> None:
@@ -16,10 +16,10 @@ def add_options(loader: Loader) -> None:
         "reeve_config",
         str,
         "",
-        "The file of chains and providers. By default ~/.config/opencode/reeve/fallback.jsonc.",
+        "The file of chains and providers. Default: ~/.config/opencode/reeve/fallback.jsonc.",
     )
     loader.add_option(
-        "reeve_home", str, "", "The folder of gate.jsonl. By default REEVE_HOME, else ~/.reeve."
+        "reeve_home", str, "", "The folder of the ledger. Default: REEVE_HOME, else ~/.reeve."
     )
     loader.add_option(
         "reeve_hosts",
@@ -31,7 +31,7 @@ def add_options(loader: Loader) -> None:
         "reeve_catalog",
         str,
         catalog_location(),
-        "The URL or file of the models.dev catalog. If empty, Reeve goes without one.",
+        "The URL or file of the models.dev catalog. If empty, Reeve uses no catalog.",
     )
 
 
@@ -43,4 +43,4 @@ def adjust_mitmproxy(settings: options.Options) -> None:
     )
     for name in ("dumper_filter", "view_filter", "save_stream_filter"):
         if name in settings and not getattr(settings, name):
-            settings.update(**{name: _NOT_REEVES_OWN})
+            settings.update(**{name: _HIDE_REEVES_FLOWS})

@@ -1,4 +1,4 @@
-"""An addon that lets only their owner read the files that mitmproxy saves flows to."""
+"""An addon that makes the files that mitmproxy saves flows to readable only by their owner."""
 
 import logging
 import os
@@ -33,7 +33,7 @@ class PrivateFiles:
     error = websocket_end = response
 
     def _follow_stream_file(self) -> None:
-        """The first is open before any script loads, and a later one may be there from before."""
+        """The umask misses the first file, opened before scripts load, and any that existed."""
         pattern = (ctx.options.save_stream_file or "").removeprefix("+")
         name = pattern and datetime.now().strftime(pattern)  # noqa: DTZ005
         if name and name != self._stream_file:

@@ -1,4 +1,4 @@
-"""The process of a command's gate, where opencode takes no plugin and so needs a proxy."""
+"""The process of a command's gate when opencode loads no plugin, and so needs a proxy."""
 
 import os
 import signal
@@ -21,16 +21,16 @@ def _upstream() -> list[str]:
 
 
 def main() -> None:
-    orders = REEVE.orders = StartArguments.receive()
+    arguments = REEVE.orders = StartArguments.receive()
     when_command_ends(lambda: signal.raise_signal(signal.SIGTERM))
     settings = {
-        "reeve_home": orders.home,
-        "confdir": orders.folder,  # a CA that goes with the command
-        "proxyauth": f"reeve:{orders.key}",
+        "reeve_home": arguments.home,
+        "confdir": arguments.folder,  # a CA that is deleted when the command ends
+        "proxyauth": f"reeve:{arguments.key}",
         "flow_detail": 0,
         "ssl_insecure": str(os.environ.get("NODE_TLS_REJECT_UNAUTHORIZED") == "0").lower(),
     }
-    address = ["--listen-host", "127.0.0.1", "-p", str(orders.port)]
+    address = ["--listen-host", "127.0.0.1", "-p", str(arguments.port)]
     serve([*address, *_upstream(), *(f"--set={name}={value}" for name, value in settings.items())])
 
 

@@ -1,8 +1,8 @@
 """An addon that keeps credentials out of the flows that mitmproxy prints, shows and saves.
 
-mitmproxy sends the very objects that it saves, so a message is masked for good only once it has
-left. A response with no body leaves after it is saved: it is masked for the `response` hook, made
-whole in the `update` hook that follows, and masked again when its flow has ended.
+mitmproxy sends the same objects that it saves, so a message can stay masked only once it is sent.
+A response with no body is sent after it is saved. It is therefore masked for the `response` hook,
+restored in the `update` hook that follows, and masked again when its flow has ended.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ class Redaction:
     def __init__(self) -> None:
         self._flows: WeakSet[http.HTTPFlow] = WeakSet()
         self._real_headers: WeakKeyDictionary[Flow, http.Headers] = WeakKeyDictionary()
-        self._leaving: set[http.HTTPFlow] = set()
+        self._unsent: set[http.HTTPFlow] = set()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         self._flows.add(flow)
@@ -41,7 +41,7 @@ class Redaction:
             headers = self._real_headers.pop(flow, None)
             if headers is not None and isinstance(flow, http.HTTPFlow) and flow.response:
                 flow.response.headers = headers
-                self._leaving.add(flow)
+                self._unsent.add(flow)
                 asyncio.get_running_loop().call_soon(self._mask_once_sent, flow)
 
     def websocket_start(self, flow: http.HTTPFlow) -> None:
@@ -54,13 +54,13 @@ class Redaction:
         mask_keys(flow)
 
     def done(self) -> None:
-        """Open flows are saved at exit. After a script reload they go on, and must stay whole."""
+        """Open flows are saved at exit. After a script reload they continue, and need keys."""
         if ctx.master.should_exit.is_set():
             for flow in list(self._flows):
                 self._mask(flow)
 
     def _mask_once_sent(self, flow: http.HTTPFlow) -> None:
-        if flow not in self._leaving:
+        if flow not in self._unsent:
             return
         if flow.live:  # someone has intercepted it, or its request is still arriving
             asyncio.get_running_loop().call_later(_RECHECK_SECONDS, self._mask_once_sent, flow)
@@ -69,7 +69,7 @@ class Redaction:
             ctx.master.addons.trigger(hooks.UpdateHook([flow]))
 
     def _mask(self, flow: http.HTTPFlow) -> None:
-        self._leaving.discard(flow)
+        self._unsent.discard(flow)
         mask_keys(flow)
         if flow.response:
             flow.response.headers = masked_headers(flow.response.headers)

@@ -1,6 +1,6 @@
-"""Keeps the addon loaded while its script is gone, as it is for a moment in a reinstall.
+"""Keeps the addon loaded while its script is missing, as it briefly is during a reinstall.
 
-mitmproxy would drop the script for good, and go on as a proxy that decrypts every host.
+mitmproxy would unload the script permanently, and continue as a proxy that decrypts every host.
 """
 
 import atexit
@@ -15,6 +15,8 @@ _PACKAGE = __name__.partition(".")[0].encode()
 
 
 class Script:
+    """Remembers the text of the `-s` scripts that load Reeve."""
+
     def __init__(self) -> None:
         self._texts: dict[Path, bytes] = {}
         for path in (Path(path).expanduser() for path in ctx.options.scripts):
@@ -23,7 +25,7 @@ class Script:
                     self._texts[path] = text
 
     def replace_if_gone(self) -> bool:
-        """Has mitmproxy load a copy. Tells whether there was need. Raises OSError."""
+        """Makes mitmproxy load a copy of a missing script, and returns True. Raises OSError."""
         gone = [path for path in self._texts if not path.exists()]
         for path in gone:
             handle, copy = tempfile.mkstemp(prefix="reeve-", suffix=".py")

@@ -21,8 +21,8 @@ class _Printable(logging.Handler):
 
 def prepare_logging(*, verbose: bool) -> None:
     logging.getLogger(_PACKAGE).handlers = [_Printable()]
-    # Four lines for each connection, half of them about the relay, would bury the rest. And the
-    # address that mitmproxy announces is not the one that it ends up on.
+    # Four lines for each connection, half of them about the relay, would bury the rest. Also,
+    # the address that mitmproxy announces is out of date once Reeve moves it to loopback.
     for name in ("mitmproxy.proxy.server", "mitmproxy.proxy.mode_servers", "httpx", "httpcore"):
         logging.getLogger(name).setLevel(logging.NOTSET if verbose else logging.WARNING)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):

@@ -65,21 +65,20 @@ def _tls_chooser(settings: options.Options) -> Callable[[str], ssl.SSLContext]:
         file = given / f"{host}.pem" if given and given.is_dir() else given
         return _context(*verification, file if file and file.is_file() else None)
 
-    _context(*verification, None)  # tens of milliseconds: at the start, not in a request
+    _context(*verification, None)  # slow, so cache it now and not during a request
     return for_host
 
 
 @cache
 def _context(
-    insecure: bool, roots_file: str | None, roots_folder: str | None, identity: Path | None
+    insecure: bool, roots_file: str | None, roots_folder: str | None, client_cert: Path | None
 ) -> ssl.SSLContext:
     tls = tls_context(verify=not insecure)
     if not insecure:
-        tls.load_verify_locations(
-            roots_file or (None if roots_folder else certifi.where()), roots_folder
-        )
-    if identity:
-        tls.load_cert_chain(identity)
+        default = None if roots_folder else certifi.where()
+        tls.load_verify_locations(roots_file or default, roots_folder)
+    if client_cert:
+        tls.load_cert_chain(client_cert)
     return tls
 
 

@@ -1,4 +1,4 @@
-"""An addon that makes a request which no server answered fail, as it does with no proxy.
+"""An addon that closes the connection when a server is unreachable, as happens with no proxy.
 
 mitmproxy would answer with a 502 page, which curl and many scripts take for a success. A request
 to a model does not come here: the relay answers it, with an error in its API's own form.

@@ -1,4 +1,4 @@
-"""`/raven` and `reeve raven`. All of it blocks."""
+"""`/raven` and `reeve raven`. Everything here blocks."""
 
 import re
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import get_args
 from ..config import paths
 from ..config.jsonc import ConfigError
 from ..config.loading import nearest
+from ..config.model_ref import ModelRef
 from ..config.problem import ReeveError
 from ..config.raven import Effort, RavenFile, RavenSettings
 from ..config.saving import save_values
@@ -19,11 +20,11 @@ from .model import model_problem
 
 USAGE = """\
 on | off         turn Raven on or off
-model NAME       a provider/model, a tier, a chain, or default
-effort LEVEL     how hard that model thinks, or default
-timeout SECONDS  how long it may take
-stats            what Raven has saved
-update           Reeve's version, and how to upgrade it"""
+model NAME       set Raven's model: a provider/model, a tier, a chain, or default
+effort LEVEL     set that model's reasoning effort, or default
+timeout SECONDS  set how long to wait for that model
+stats            show what Raven has saved
+update           show Reeve's version, and how to upgrade"""
 
 _KEYS = {"model": "model", "effort": "reasoning_effort", "timeout": "timeout"}
 # `opencode run` puts an argument with spaces in quotes.
@@ -31,16 +32,19 @@ _TYPED = re.compile(r'"?/raven(?:[ \t]+"?([^\n"]{0,200}))?"*')
 
 
 class CommandError(ReeveError):
-    pass
+    """A mistyped command, or settings that cannot be saved."""
 
 
 def words_in(typed: str | None) -> list[str] | None:
+    """The arguments of `/raven`, or None if the user typed something else."""
     found = _TYPED.fullmatch(typed) if typed else None
     return (found[1] or "").split() if found else None
 
 
 @dataclass(frozen=True)
 class RavenCommand:
+    """Shows or changes Raven's settings."""
+
     settings: RavenSettings
     chains: Chains
     ledger: Path
@@ -53,26 +57,24 @@ class RavenCommand:
             _save(_KEYS[verb], self._value(verb, values[0]))
             return f"Raven's {verb} is now {values[0]}."
         if verb not in (known := ("on", "off", "stats", "update", "help", *_KEYS)):
-            raise CommandError(
-                f'Raven has no command "{verb}"{nearest(verb, known, 0.5)}\n\n{USAGE}'
-            )
+            hint = nearest(verb, known, 0.5)
+            raise CommandError(f'Raven has no command "{verb}"{hint}\n\n{USAGE}')
         if values:
-            raise CommandError(f"Too many words for {verb}.\n\n{USAGE}")
+            raise CommandError(f"Too many words after `{verb}`.\n\n{USAGE}")
         if verb in ("on", "off"):
             _save("enabled", verb == "on")
             return f"Raven is {verb}."
         if verb == "stats":
             own, total = savings(self.ledger, self.session)
-            return (
-                f"This session: {own}\nAll time: {total}" if self.session else f"All time: {total}"
-            )
+            this_session = f"This session: {own}\n" if self.session else ""
+            return f"{this_session}All time: {total}"
         return upgrade_advice() if verb == "update" else f"{self._status()}\n\n{USAGE}"
 
     def _status(self) -> str:
         settings = self.settings
-        model = settings.model or "a small one of the caller's provider"
+        model = settings.model or "a small model from the session's provider"
         if settings.model and (problem := model_problem(settings.model, self.chains)):
-            model += f", which {problem}, so the default one serves"
+            model += f", which {problem}, so the default is used"
         return (
             f"Raven is {'on' if settings.enabled else 'off'}. Model: {model}. "
             f"Effort: {settings.reasoning_effort or 'default'}. Timeout: {settings.timeout:g} s."
@@ -88,7 +90,7 @@ class RavenCommand:
         if verb == "effort" and text not in (efforts := get_args(Effort.__value__)):
             raise CommandError(f"The effort must be one of {', '.join(efforts)} or default.")
         if verb == "model":
-            provider = text.partition("/")[0]
+            provider = ModelRef.parse(text).provider
             if problem := model_problem(text, self.chains):
                 raise CommandError(f"{text} {problem}")
             if "/" in text and provider not in (OWN_PROVIDER, *self.chains.registry.providers):

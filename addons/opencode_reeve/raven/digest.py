@@ -1,13 +1,14 @@
-"""Makes a long search result short. A model may say what matters; code says what matched."""
+"""The digest of a list of matches. A model says what matters; code lists where the matches are."""
 
 import os
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from itertools import groupby
 
 from ..dialects import Call
 from ..jsonio import dumps
-from ..opencode.search_results import Listing, Match
+from ..opencode.search_results import Match, SearchResult
 
 INSTRUCTIONS = """\
 A coding agent ran a search and will read your note in place of the result.
@@ -26,7 +27,7 @@ _CITATION = re.compile(
     r"(?::|#L|,? \(?lines? )(?P<lines>\d{1,9}(?:(?:-|, ?)\d{1,9})*)\b",
     re.IGNORECASE,
 )
-_LOOKS_LIKE_A_FILE = re.compile(r"/|\.[^\W\d]")
+_FILE_LIKE = re.compile(r"/|\.[^\W\d]")
 _SAMPLE_BYTES = 2000
 _SAMPLE_WIDTH = 160
 _WIDEST_LINE = 400  # a longer one is minified
@@ -36,56 +37,54 @@ def size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def regrouped(listing: Listing) -> str:
+def regrouped(parsed: SearchResult) -> str:
     """A list of paths with each folder named once. Nothing is left out."""
-    root = _root(listing.files)
+    root = _root(parsed.files)
     folders = defaultdict(list)
-    for path in listing.files:
+    for path in parsed.files:
         folder, name = _split(path.removeprefix(root))
         folders[folder].append(name)
-    lines = [f"{len(listing.files)} paths{_where(listing, root)}"]
+    lines = [f"{len(parsed.files)} paths{_where(parsed, root)}"]
     for folder, names in folders.items():
         lines += [f"{folder or './'}:", *(f"  {name}" for name in names)]
-    return "\n".join(lines + listing.notes)
+    return "\n".join(lines + parsed.notes)
 
 
 def question(call: Call, goal: str, result: str) -> str:
+    """The prompt for Raven's model."""
     search = f"{call.name} {dumps(call.arguments).decode()}"
     return f"<goal>\n{goal}\n</goal>\nSearch: {search}\n<result>\n{result}\n</result>"
 
 
-def lean(listing: Listing) -> str:
-    """The matches in as few tokens as will do, since those count against the saving."""
-    root = _root(listing.files)
-    lines, path = [], None
-    for match in listing.matches:
-        if match.path != path:
-            path = match.path
-            lines.append(path.removeprefix(root))
-        lines.append(f" {match.line}: {match.text.strip()[:_WIDEST_LINE]}")
+def compact(parsed: SearchResult) -> str:
+    """The matches in few tokens, because what Raven's model reads reduces the saving."""
+    root = _root(parsed.files)
+    lines = []
+    for path, matches in groupby(parsed.matches, lambda match: match.path):
+        lines.append(path.removeprefix(root))
+        lines += (f" {match.line}: {match.text.strip()[:_WIDEST_LINE]}" for match in matches)
     return "\n".join(lines)
 
 
-def with_findings(findings: str, listing: Listing, asked: str = "") -> str | None:
-    """A digest of a model's note, which may quote what was `asked`. None if no line holds."""
+def with_findings(findings: str, parsed: SearchResult, prompt: str = "") -> str | None:
+    """A digest from the lines of a model's note that the result or prompt supports, if any."""
     lines = findings.strip().splitlines()
-    shown = squeezed(
-        "\n".join(f"{match.path}:{match.line}: {match.text}" for match in listing.matches) + asked
-    )
-    numbers = _numbers_by_path(listing.matches)
-    held = [line for line in lines if _is_borne_out(line, numbers) and quotes_hold(line, shown)]
-    if not any(map(str.strip, held)):
+    rows = (f"{match.path}:{match.line}: {match.text}" for match in parsed.matches)
+    source, numbers = without_spaces("".join(rows) + prompt), _numbers_by_path(parsed.matches)
+    kept = [line for line in lines if _cites_from(line, numbers) and quotes_from(line, source)]
+    if not any(map(str.strip, kept)):
         return None
     left_out = "the text of the matching lines"
-    if len(held) < len(lines):
+    if len(kept) < len(lines):
         left_out += ", and statements whose citation or quote the result does not bear out"
-    return "\n".join([*held, "", *locations(listing), ENDING.format(left_out)])
+    return "\n".join([*kept, "", *locations(parsed), ENDING.format(left_out)])
 
 
-def by_code_alone(listing: Listing) -> str:
-    root, room = _root(listing.files), _SAMPLE_BYTES
+def without_model(parsed: SearchResult) -> str:
+    """A digest of every location, and a sample of the matching lines."""
+    root, room = _root(parsed.files), _SAMPLE_BYTES
     first_in_file: dict[str, Match] = {}
-    for match in listing.matches:
+    for match in parsed.matches:
         if not match.is_context and match.line < first_in_file.setdefault(match.path, match).line:
             first_in_file[match.path] = match
     sample = []
@@ -98,40 +97,33 @@ def by_code_alone(listing: Listing) -> str:
         sample.append(line)
     heading = f"The first match in {len(sample)} of the files:"
     ending = ENDING.format("the text of the other matching lines")
-    return "\n".join([*locations(listing), heading, *sample, ending])
+    return "\n".join([*locations(parsed), heading, *sample, ending])
 
 
-def locations(listing: Listing) -> list[str]:
-    root = _root(listing.files)
-    matches = [match for match in listing.matches if not match.is_context]
+def locations(parsed: SearchResult) -> list[str]:
+    root = _root(parsed.files)
+    matches = [match for match in parsed.matches if not match.is_context]
     numbers = _numbers_by_path(matches)
-    return [
-        f"{len(matches)} matches in {len(numbers)} files{_where(listing, root)} (file: lines)",
-        *(
-            f"{path.removeprefix(root)}: {','.join(map(str, lines))}"
-            for path, lines in numbers.items()
-        ),
-        *listing.notes,
-    ]
+    heading = f"{len(matches)} matches in {len(numbers)} files{_where(parsed, root)} (file: lines)"
+    rows = (f"{path.removeprefix(root)}: {','.join(map(str, numbers[path]))}" for path in numbers)
+    return [heading, *rows, *parsed.notes]
 
 
-def squeezed(text: str) -> str:
+def without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
-def quotes_hold(line: str, squeezed_result: str) -> bool:
-    """Whether all that a line sets in backticks is in the result. `name()` may stand for a name."""
+def quotes_from(line: str, source: str) -> bool:
+    """Whether all that a line quotes in backticks is in `source`, which has had spaces removed."""
     quotes = (quote for quote in re.findall(r"`([^`]+)`", line) if not _CITATION.fullmatch(quote))
     pieces = (piece for quote in quotes for piece in re.split(r"\.\.\.|…|\(\)", quote))
-    return all(squeezed(piece) in squeezed_result for piece in pieces)
+    return all(without_spaces(piece) in source for piece in pieces)
 
 
 def citations(line: str) -> list[tuple[str, list[str]]]:
     """Each file that a line cites, with the numbers of its lines."""
-    found = (
-        match for match in _CITATION.finditer(line) if _LOOKS_LIKE_A_FILE.search(match["path"])
-    )
-    return [(match["path"], re.findall(r"\d+", match["lines"])) for match in found]
+    cited = ((found["path"], found["lines"]) for found in _CITATION.finditer(line))
+    return [(path, re.findall(r"\d+", lines)) for path, lines in cited if _FILE_LIKE.search(path)]
 
 
 def _numbers_by_path(matches: list[Match]) -> dict[str, list[int]]:
@@ -141,18 +133,16 @@ def _numbers_by_path(matches: list[Match]) -> dict[str, list[int]]:
     return {path: sorted(lines) for path, lines in numbers.items()}
 
 
-def _is_borne_out(line: str, numbers: dict[str, list[int]]) -> bool:
+def _cites_from(line: str, numbers: dict[str, list[int]]) -> bool:
     for citation in _CITATION.finditer(line):
         cited = citation["path"].replace("\\", "/").removeprefix("./")
         named = [lines for path, lines in numbers.items() if _ends_in(path, cited)]
-        if not named and not _LOOKS_LIKE_A_FILE.search(cited):
+        if not named and not _FILE_LIKE.search(cited):
             continue  # "port:8080", "at line 3": no file is named
         for span in citation["lines"].split(","):
             ends = span.split("-")
             first, last = int(ends[0]), int(ends[-1])
-            if not any(
-                bisect_left(numbers, first) < bisect_left(numbers, last + 1) for numbers in named
-            ):
+            if all(bisect_left(lines, first) >= bisect_right(lines, last) for lines in named):
                 return False
     return True
 
@@ -163,8 +153,8 @@ def _ends_in(path: str, cited: str) -> bool:
     return path.endswith(cited) and not path.removesuffix(cited)[-1:].isalnum()
 
 
-def _where(listing: Listing, root: str) -> str:
-    return f" under {root}" * bool(root) + f" at {listing.revision}" * bool(listing.revision)
+def _where(parsed: SearchResult, root: str) -> str:
+    return f" under {root}" * bool(root) + f" at {parsed.revision}" * bool(parsed.revision)
 
 
 def _root(paths: list[str]) -> str:

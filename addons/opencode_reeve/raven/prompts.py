@@ -1,4 +1,4 @@
-"""What models and opencode are told of Raven."""
+"""Raven's tool, prompts and config entries. Any change to a text invalidates prompt caches."""
 
 from collections.abc import Iterable
 

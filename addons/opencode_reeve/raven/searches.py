@@ -1,4 +1,4 @@
-"""Which calls are searches. A digest invites the same call again, so none of them may act."""
+"""Which tool calls are searches. A digest invites a repeat, so none may have side effects."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -30,17 +30,17 @@ _MCP_SEARCHES = frozenset(
 
 @dataclass(frozen=True)
 class Searches:
+    """Recognises searches by the built-in list and the user's settings."""
+
     settings: RavenSettings
 
     def is_named(self, name: str) -> bool:
-        """Whether a tool is on the list, or on the user's. A shell then depends on its command."""
+        """Whether a tool counts as a search tool. For a shell, the command must also be checked."""
         settings, name = self.settings, name.lower()
         if name == SEEK or self._is_excluded(name):
             return False
         usual = (*SEARCH_TOOLS, "bash") if settings.route_tools is None else settings.route_tools
-        by_keyword = any(
-            keyword and keyword.lower() in name for keyword in settings.route_tool_keywords
-        )
+        by_keyword = any(word and word.lower() in name for word in settings.route_tool_keywords)
         return _canonical(name) in map(_canonical, usual) or name in _MCP_SEARCHES or by_keyword
 
     def may_be_one(self, name: str) -> bool:
@@ -58,7 +58,7 @@ class Searches:
         if name in SHELL_TOOLS:
             return None if call.arguments.get("background") else parse_search(subject_of(call))
         if name in SEARCH_TOOLS and not subject_of(call):
-            return None  # the tool's own complaint tells the model most
+            return None  # the tool's own error is more useful to the model
         return "matches" if name == "grep" else "files" if name == "glob" else "page"
 
     def _is_excluded(self, name: str) -> bool:

@@ -1,7 +1,7 @@
-"""Reads a shell search's output in the form that its command gives it.
+"""Parses a shell search's output in the format that its command determines.
 
-A line counts only if it can be read in one way. `a:1:b:2:c` is line 1 of `a` or line 2 of
-`a:1:b`, and the text cannot tell which, so an output with such a line is not read at all.
+`a:1:b:2:c` is line 1 of `a` or line 2 of `a:1:b`, and the text cannot tell which. An output with
+any such ambiguous line is not parsed at all.
 """
 
 import re
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, islice
 
-from ..opencode.search_results import Listing, Match, Printed
-from .shell.forms import Form
+from ..opencode.search_results import Match, SearchResult, ToolOutput
+from .shell.formats import OutputFormat
 
 _LONGEST_PATH = 4096  # PATH_MAX on Linux; macOS has less
 _NUMBER = re.compile(r":(?=(?P<number>[1-9]\d{0,9}):)", re.ASCII)
@@ -28,62 +28,53 @@ _NOTICE = re.compile(
 )
 
 
-def read(form: Form, result: str) -> Listing | None:
+def read(expected: OutputFormat, result: str) -> SearchResult | None:
     """None unless each line is a path or a match beyond doubt, or a notice that is kept whole."""
-    printed = _without_cut_lines(Printed.of(result))
-    lines: list[str] = []
-    notices: list[str] = []
-    for line in printed.lines:
-        (notices if _NOTICE.fullmatch(line) else lines).append(line)
-    could_be_a_match = any(
-        any(_numbers(form, notice)) or _PATHLESS.match(notice) for notice in notices
-    )
+    output = ToolOutput.of(result, may_be_cut=True)
+    notices = [line for line in output.lines if _NOTICE.fullmatch(line)]
+    lines = [line for line in output.lines if not _NOTICE.fullmatch(line)]
+    is_ambiguous = any(any(_numbers(expected, line)) or _PATHLESS.match(line) for line in notices)
     # Errors and output share one stream, so a notice may land in the middle of a line.
     is_garbled = any(map(_REASON.search, lines))
     is_coloured = "\x1b" in result
-    if could_be_a_match or is_garbled or is_coloured:
+    if is_ambiguous or is_garbled or is_coloured:
         return None
-    if form.lists_paths:
-        listing = Listing([], lines, notices + printed.notes)
-    elif (matches := _matches(form, lines)) and not all(match.is_context for match in matches):
-        listing = Listing.of(matches, notices + printed.notes)
+    if expected.lists_paths:
+        parsed = SearchResult([], lines, notices + output.notes)
+    elif (matches := _matches(expected, lines)) and _has_real_match(matches):
+        parsed = SearchResult.of(matches, notices + output.notes)
     else:
         return None
-    return _at_revision(listing, form) if listing.is_plausible else None
+    return _at_revision(parsed, expected) if parsed.is_plausible else None
 
 
-def _without_cut_lines(printed: Printed) -> Printed:
-    lines, notes = list(printed.lines), []
-    for may_be_cut, at in ((printed.may_start_mid_line, 0), (printed.may_end_mid_line, -1)):
-        if may_be_cut and lines:
-            notes.append(f"Not counted, as it may be cut: {lines.pop(at)}")
-    return Printed(lines, notes + printed.notes)
-
-
-def _matches(form: Form, lines: list[str]) -> list[Match] | None:
-    if matches := _of_one_file(form, lines):
+def _matches(expected: OutputFormat, lines: list[str]) -> list[Match] | None:
+    if matches := _of_one_file(expected, lines):
         return matches
     if any(found["mark"] == ":" for found in map(_PATHLESS.match, lines) if found):
         return None  # grep leaves the path out when a glob or xargs gives it one file
-    groups = _groups(lines) if form.has_context else [[line] for line in lines]
+    runs = (list(run) for is_separator, run in groupby(lines, "--".__eq__) if not is_separator)
+    groups = list(runs) if expected.has_context else [[line] for line in lines]
     matches = []
     for at, group in enumerate(groups):
-        readings = _readings(form, group)
-        if 0 < at < len(groups) - 1:  # `head` or `tail` may have cut the match off the others
-            readings = (
-                reading for reading in readings if not all(match.is_context for match in reading)
-            )
-        found = list(islice(readings, 2))
+        candidates = _interpretations(expected, group)
+        if 0 < at < len(groups) - 1:  # `head` or `tail` may have cut the first or last group
+            candidates = filter(_has_real_match, candidates)
+        found = list(islice(candidates, 2))
         if len(found) != 1:
             return None
         matches += found[0]
     return matches
 
 
-def _of_one_file(form: Form, lines: list[str]) -> list[Match] | None:
-    file, matches = form.only_operand, []
+def _has_real_match(lines: list[Match]) -> bool:
+    return not all(line.is_context for line in lines)
+
+
+def _of_one_file(expected: OutputFormat, lines: list[str]) -> list[Match] | None:
+    file, matches = expected.only_operand, []
     for line in lines:
-        if form.has_context and line == "--":
+        if expected.has_context and line == "--":
             continue
         found = _PATHLESS.match(line)
         if not file or not found or line.startswith(file.rstrip("/")):
@@ -92,19 +83,15 @@ def _of_one_file(form: Form, lines: list[str]) -> list[Match] | None:
     return matches
 
 
-def _groups(lines: list[str]) -> list[list[str]]:
-    return [list(group) for is_gap, group in groupby(lines, "--".__eq__) if not is_gap]
-
-
-def _numbers(form: Form, line: str) -> Iterator[re.Match[str]]:
+def _numbers(expected: OutputFormat, line: str) -> Iterator[re.Match[str]]:
     """Each place where the path could end and the line's number begin."""
-    return (_NUMBER_IN_GROUP if form.has_context else _NUMBER).finditer(line, 1, _LONGEST_PATH)
+    return (_NUMBER_IN_GROUP if expected.has_context else _NUMBER).finditer(line, 1, _LONGEST_PATH)
 
 
-def _readings(form: Form, group: list[str]) -> Iterator[list[Match]]:
+def _interpretations(expected: OutputFormat, group: list[str]) -> Iterator[list[Match]]:
     """Each way to read these lines as consecutive lines of one file."""
     first = group[0]
-    for found in _numbers(form, first):
+    for found in _numbers(expected, first):
         path, matches = first[: found.start()], []
         for number, line in enumerate(group, int(found["number"])):
             mark = line[len(path) : len(path) + 1]
@@ -116,16 +103,13 @@ def _readings(form: Form, group: list[str]) -> Iterator[list[Match]]:
             yield matches
 
 
-def _at_revision(listing: Listing, form: Form) -> Listing | None:
-    """git starts each path with the revision that it was given. None if there are several."""
-    for revision in form.revisions:
+def _at_revision(parsed: SearchResult, expected: OutputFormat) -> SearchResult | None:
+    """git starts each path with the revision that it searched. None if there are several."""
+    for revision in expected.revisions:
         start = f"{revision}:"
-        if any(path.startswith(start) for path in listing.files):
-            if not all(path.startswith(start) for path in listing.files):
-                return None
-            matches = [
-                replace(match, path=match.path.removeprefix(start)) for match in listing.matches
-            ]
-            files = [path.removeprefix(start) for path in listing.files]
-            return Listing(matches, files, listing.notes, revision)
-    return listing
+        files = [path.removeprefix(start) for path in parsed.files if path.startswith(start)]
+        if files:
+            matches = [replace(match, path=match.path[len(start) :]) for match in parsed.matches]
+            is_all = len(files) == len(parsed.files)
+            return SearchResult(matches, files, parsed.notes, revision) if is_all else None
+    return parsed

@@ -1,1 +1,1 @@
-"""An independent review of a diff, whose findings code has checked."""
+"""`reeve review`: a second model reviews a diff, and each finding is checked against it."""

@@ -1,4 +1,4 @@
-"""The change to review, from git, in parts that a model can take."""
+"""Reads the change to review from git, and splits it into parts that fit a model."""
 
 import os
 import re
@@ -23,14 +23,18 @@ _GENERATED = re.compile(r"(\.lock|-lock\.(json|yaml)|go\.sum|\.min\.(js|css)|\.m
 
 
 class ReviewError(Exception):
-    pass
+    """The diff or a model's response cannot be used. The message is for the user."""
 
 
 @dataclass(frozen=True)
 class Line:
     number: int  # in the new file; for a removed line, that of the line after it
-    mark: str
+    mark: str  # "+", "-", " ", or "@" for a hunk's header
     text: str
+
+    def __str__(self) -> str:
+        """With its number, so that a model need not count."""
+        return f"{'' if self.mark in '-@' else self.number:>5} {self.mark} {self.text}"
 
 
 @dataclass
@@ -39,14 +43,10 @@ class Diff:
     skipped: dict[str, str] = field(default_factory=dict)  # with the reason
 
     def parts(self) -> list[str]:
-        """Each line has its number, so that a model need not count."""
         parts: list[list[str]] = []
         room = 0
         for path, lines in self.files.items():
-            rows = [
-                f"{'' if line.mark in '-@' else line.number:>5} {line.mark} {line.text}"
-                for line in lines
-            ]
+            rows = list(map(str, lines))
             size = sum(map(len, rows))
             room = 0 if room < size <= PART_CHARACTERS else room  # keep a file whole if it can be
             for at, row in enumerate(rows):
@@ -71,7 +71,7 @@ def read(revisions: str | None) -> Diff:
         for file in PatchSet(f"{line}\n" for line in text.split("\n")[:-1]):
             _add(diff, file)
     except UnidiffParseError as error:
-        raise ReviewError(f"git's diff cannot be read: {error}") from error
+        raise ReviewError(f"git's diff cannot be parsed: {error}") from error
     return diff
 
 
@@ -83,16 +83,15 @@ def _add(diff: Diff, file: PatchedFile) -> None:
         for line in (line for line in hunk if line.line_type in "+- "):
             lines.append(Line(number, line.line_type, line.value.rstrip("\r\n")))
             number += not line.is_removed
+    widest = max((len(line.text) for line in lines), default=0)
     reasons = {
         "binary": file.is_binary_file,
         "it may hold secrets": _SECRETS.search(path),
         "generated": _GENERATED.search(path),
-        f"a line has over {_WIDEST_LINE} characters": any(
-            len(line.text) > _WIDEST_LINE for line in lines
-        ),
+        f"a line has over {_WIDEST_LINE} characters": widest > _WIDEST_LINE,
         "no line changed": not lines,
     }
-    if reason := next((reason for reason, holds in reasons.items() if holds), None):
+    if reason := next((reason for reason, applies in reasons.items() if applies), None):
         diff.skipped[path] = reason
     else:
         diff.files.setdefault(path, []).extend(lines)
@@ -121,6 +120,6 @@ def _git(*arguments: str, index: Path | None = None) -> str:
     env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
     done = subprocess.run(["git", *arguments], input=b"", env=env, capture_output=True, check=False)
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise ReviewError(said.removeprefix("fatal: "))
+        message = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise ReviewError(message.removeprefix("fatal: "))
     return done.stdout.decode(errors="replace")

@@ -11,16 +11,7 @@ from .diff import Diff, Line, ReviewError
 type Severity = Literal["critical", "high", "medium", "low"]
 
 SEVERITIES: tuple[str, ...] = get_args(Severity.__value__)
-CATEGORIES = (
-    "bug",
-    "security",
-    "performance",
-    "maintainability",
-    "test",
-    "style",
-    "documentation",
-    "other",
-)
+CATEGORIES = "bug|security|performance|maintainability|test|style|documentation|other"
 _PREFIX = re.compile(r"^\s*(\d+ )?[+-](?= )|^\s*\d+   ")
 
 
@@ -36,7 +27,7 @@ class Finding(Struct, kw_only=True):
 
     def __post_init__(self) -> None:
         self.severity, self.category = self.severity.lower(), self.category.lower()
-        self.category = self.category if self.category in CATEGORIES else "other"
+        self.category = self.category if self.category in CATEGORIES.split("|") else "other"
         if self.severity not in SEVERITIES:
             raise ValueError(f"severity must be one of {', '.join(SEVERITIES)}")
 
@@ -46,6 +37,8 @@ class Findings(Struct):
 
 
 class Verdict(Struct):
+    """The second pass's opinion of one finding."""
+
     id: int
     real: bool
     why: str = ""
@@ -57,26 +50,21 @@ class Verdicts(Struct):
 
 def parse[T](response: str, kind: type[T]) -> T:
     """Models put JSON in a fence, or say something around it."""
+    text = response[response.find("{") : response.rfind("}") + 1]
     try:
-        return msgspec.json.decode(
-            response[response.find("{") : response.rfind("}") + 1], type=kind, strict=False
-        )
+        return msgspec.json.decode(text, type=kind, strict=False)
     except (ValueError, RecursionError) as error:
         raise ReviewError(f"the model's response is not the expected JSON ({error})") from error
 
 
-def anchor(finding: Finding, diff: Diff) -> str | None:
+def locate(finding: Finding, diff: Diff) -> str | None:
     """Move a finding to where its quoted code is. Returns why it must be dropped, if it must."""
-    quote = [line for line in map(_bare, finding.existing_code.splitlines()) if line]
+    quote = [line for line in map(_normalized, finding.existing_code.splitlines()) if line]
     if not quote:
         return "it quotes no code"
     cited = finding.path.replace("\\", "/")
-    named = [
-        path
-        for path in diff.files
-        if f"/{path}".endswith(f"/{cited}") or cited.endswith(f"/{path}")
-    ]
-    named = [cited] if cited in diff.files else named
+    alike = [path for path in diff.files if _ends_with(path, cited) or _ends_with(cited, path)]
+    named = [cited] if cited in diff.files else alike
     for paths in (named, list(diff.files)):
         places = [(path, *span) for path in paths for span in _spans(quote, diff.files[path])]
         # In a file that the model did not name, only a quote that is unique will do.
@@ -87,28 +75,28 @@ def anchor(finding: Finding, diff: Diff) -> str | None:
     return "its quoted code is not in that file's diff" if named else "its file is not in the diff"
 
 
+def _ends_with(path: str, ending: str) -> bool:
+    return f"/{path}".endswith(f"/{ending}")
+
+
 def _spans(quote: list[str], lines: list[Line]) -> list[tuple[int, int]]:
-    """In the new text, else in the old: a fault may be that something was removed."""
+    """Where the quote is in the new text, or else in the old, since a removal may be the bug."""
     for other_side in "-+":
         side = [
             (line.number, bare)
             for line in lines
-            if line.mark not in (other_side, "@") and (bare := _bare(line.text))
+            if line.mark not in (other_side, "@") and (bare := _normalized(line.text))
         ]
-        starts = (at for at in range(len(side) - len(quote) + 1) if quote[0] in side[at][1])
         found = [
             (side[at][0], side[at + len(quote) - 1][0])
-            for at in starts
-            if all(
-                part in text
-                for part, (_, text) in zip(quote, side[at : at + len(quote)], strict=True)
-            )
+            for at in range(len(side) - len(quote) + 1)
+            if all(part in side[at + offset][1] for offset, part in enumerate(quote))
         ]
         if found:
             return found
     return []
 
 
-def _bare(line: str) -> str:
+def _normalized(line: str) -> str:
     """Without its spaces, and the number and mark that a model may copy with it."""
     return "".join(_PREFIX.sub("", line).split())

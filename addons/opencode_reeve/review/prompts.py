@@ -19,7 +19,7 @@ Severity: critical loses data or lets an attacker in; high is wrong in ordinary 
 in rare cases or costly to keep; low is worth a mention.
 
 {_FORM}
-{{"findings": [{{"severity": "critical|high|medium|low", "category": "{"|".join(CATEGORIES)}",
+{{"findings": [{{"severity": "critical|high|medium|low", "category": "{CATEGORIES}",
 "path": "as after ===", "start_line": 1, "end_line": 1,
 "problem": "what goes wrong, and for which input",
 "existing_code": "the lines, copied exactly, without numbers or marks",

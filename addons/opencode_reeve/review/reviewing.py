@@ -1,4 +1,4 @@
-"""Takes each part of a diff through both passes."""
+"""Reviews each part of a diff in two passes: one finds problems, the other tries to refute them."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ import msgspec
 from ..jsonio import dumps
 from . import prompts
 from .diff import Diff, ReviewError
-from .findings import SEVERITIES, Finding, Findings, Verdicts, anchor, parse
+from .findings import SEVERITIES, Finding, Findings, Verdicts, locate, parse
 
 # Gives a model its instructions and a question, and returns its response. Raises ReviewError.
 type AskModel = Callable[[str, str], str]
@@ -19,9 +19,11 @@ _PARTS_AT_ONCE = 3
 
 @dataclass
 class Review:
+    """The outcome for one part of a diff, or for all of it."""
+
     findings: list[Finding] = field(default_factory=list)
     dropped: list[tuple[Finding, str]] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)  # of the parts that were not reviewed whole
+    failures: list[str] = field(default_factory=list)  # why a part was not fully reviewed
 
 
 def review(diff: Diff, ask: AskModel, on_progress: Callable[[int, int], None]) -> Review:
@@ -29,16 +31,11 @@ def review(diff: Diff, ask: AskModel, on_progress: Callable[[int, int], None]) -
     pool = ThreadPoolExecutor(_PARTS_AT_ONCE)
     try:
         on_progress(0, len(parts))
-        for number, found in enumerate(
-            pool.map(lambda part: _review_part(part, diff, ask), parts), 1
-        ):
-            whole.findings += (
-                finding for finding in found.findings if finding not in whole.findings
-            )
+        reviews = pool.map(lambda part: _review_part(part, diff, ask), parts)
+        for number, found in enumerate(reviews, 1):
+            whole.findings += (new for new in found.findings if new not in whole.findings)
             whole.dropped += found.dropped
-            whole.failures += (
-                f"part {number} of {len(parts)}: {failure}" for failure in found.failures
-            )
+            whole.failures += (f"part {number} of {len(parts)}: {why}" for why in found.failures)
             on_progress(number, len(parts))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
@@ -51,8 +48,8 @@ def review(diff: Diff, ask: AskModel, on_progress: Callable[[int, int], None]) -
 def _review_part(part: str, diff: Diff, ask: AskModel) -> Review:
     found = Review()
     try:
-        for finding in _asked(ask, prompts.RUBRIC, part, Findings).findings:
-            if reason := anchor(finding, diff):
+        for finding in _ask_for(ask, prompts.RUBRIC, part, Findings).findings:
+            if reason := locate(finding, diff):
                 found.dropped.append((finding, reason))
             else:
                 found.findings.append(finding)
@@ -66,15 +63,15 @@ def _review_part(part: str, diff: Diff, ask: AskModel) -> Review:
 def _second_pass(found: Review, part: str, ask: AskModel) -> None:
     claims = dict(enumerate(found.findings, 1))
     listed = dumps([{"id": n} | msgspec.to_builtins(claim) for n, claim in claims.items()]).decode()
-    for verdict in _asked(
-        ask, prompts.SECOND_PASS, f"{part}\n\nClaims:\n{listed}", Verdicts
-    ).verdicts:
+    question = f"{part}\n\nClaims:\n{listed}"
+    for verdict in _ask_for(ask, prompts.SECOND_PASS, question, Verdicts).verdicts:
         if not verdict.real and verdict.id in claims:
             found.dropped.append((claims.pop(verdict.id), f"refuted: {verdict.why}"))
     found.findings = list(claims.values())
 
 
-def _asked[T](ask: AskModel, instructions: str, question: str, kind: type[T]) -> T:
+def _ask_for[T](ask: AskModel, instructions: str, question: str, kind: type[T]) -> T:
+    """Asks a second time if the first response is not JSON of this kind."""
     response = ask(instructions, question)
     try:
         return parse(response, kind)

@@ -223,8 +223,8 @@ def server(pool: TaskPool, settings_error: str | None) -> MCPServer[None]:
             await pool.close()
 
     def add(tool: Callable[..., Awaitable[object]], name: str | None = None, **hints: Any) -> None:
-        annotations = ToolAnnotations(**{"read_only_hint": True, "open_world_hint": False} | hints)
-        mcp.add_tool(_errors_for_client()(tool), name, annotations=annotations)
+        hints = {"read_only_hint": True, "open_world_hint": False} | hints
+        mcp.add_tool(_errors_for_client()(tool), name, annotations=ToolAnnotations(**hints))
 
     mcp = MCPServer("opencode-mcp", version=VERSION, lifespan=lifespan, log_level=None)
     tools = Tools(pool, settings_error)

@@ -1,20 +1,23 @@
-"""Whether a shell command only searches. Whatever is not known to be read-only is not a search."""
+"""Decides whether a shell command only searches. Anything not known to be read-only does not."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 
 from . import bash, windows
-from .forms import Form, form_of
-from .programs import Pipelines, ProgramRole, role_of_script
+from .formats import OutputFormat, format_of
+from .programs import role_of_script
+from .windows import Pipelines
 
-# Searches run to a line or two. A longer command is a script.
+# A search takes a line or two. A longer command is a script.
 MAX_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
 class ShellSearch:
-    words: tuple[str, ...]
-    form: Form | None  # of its output; None if the command does not settle that
+    """A shell command that only searches."""
+
+    words: tuple[str, ...]  # the arguments of all its programs
+    prints: OutputFormat | None  # None if the command does not determine it
 
 
 @lru_cache(maxsize=4096)
@@ -28,7 +31,7 @@ def parse_search(command: str) -> ShellSearch | None:
 
 
 def _search_in(pipelines: Pipelines | None) -> ShellSearch | None:
-    if pipelines is None or role_of_script(pipelines) is ProgramRole.OTHER:
+    if pipelines is None or role_of_script(pipelines) is None:
         return None
     words = tuple(word for pipeline in pipelines for stage in pipeline for word in stage[1:])
-    return ShellSearch(words, form_of(pipelines))
+    return ShellSearch(words, format_of(pipelines))

@@ -1,8 +1,8 @@
-"""A PowerShell or cmd command as plain pipelines of words, if it is no more than that."""
+"""Splits a PowerShell or cmd command into pipelines of words. None if it holds anything more."""
 
 import re
 
-type Pipelines = list[list[list[str]]]
+type Pipelines = list[list[list[str]]]  # a pipeline is a list of commands, a command of words
 
 _TOKEN = re.compile(
     r"""[ \t\r]+ | \#[^\n]* | (?:2|\*)>\s*(?:\$null|nul\b|&1)
@@ -13,9 +13,7 @@ _TOKEN = re.compile(
 )
 # Code inside a string, and quotes that another shell would end elsewhere.
 _UNCLEAR = re.compile(r"""`|\$[({]|\\['"]|\^["&|<>]|[\u2018-\u201e]""")
-_OF_WINDOWS = re.compile(
-    r"\b([a-z]+-(childitem|string|object)|gci|sls|findstr|dir|tree)\b", re.IGNORECASE
-)
+_WINDOWS_NAME = re.compile(r"(?i)\b([a-z]+-(childitem|string|object)|gci|sls|findstr|dir|tree)\b")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _BARE_VARIABLE = re.compile(r"\$(?!env:|pwd\b|home\b|true\b|false\b)", re.IGNORECASE)
 
@@ -38,7 +36,7 @@ def pipelines(command: str, *, surely_windows: bool = False) -> Pipelines | None
             found[-1][-1].append(word if token["block"] else _QUOTED.sub(r"\1\2", word))
     found = [pipeline for pipeline in found if pipeline != [[]]]
     stages = [stage for pipeline in found for stage in pipeline]
-    is_windows = all(stages) and (
-        surely_windows or any(_OF_WINDOWS.match(stage[0]) for stage in stages)
-    )
+    if not all(stages):
+        return None
+    is_windows = surely_windows or any(_WINDOWS_NAME.match(stage[0]) for stage in stages)
     return found if is_windows else None

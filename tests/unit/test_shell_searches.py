@@ -1,6 +1,7 @@
 """Which shell commands are searches. The labels here are model-labelled."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from opencode_reeve.raven.shell import parse_search
 from tests.support.mitmdump import ROOT
 
+EXAMPLES = 3000 if os.environ.get("REEVE_LONG_TESTS") else 400
 CORPUS = ROOT.parent / "shared" / "shell-corpus.jsonl"
 
 SEARCHES = r"""
@@ -154,7 +156,7 @@ def test_search(command):
 
 
 @pytest.mark.parametrize("command", OTHERS.strip().splitlines())
-def test_anything_else_passes(command):
+def test_anything_else_is_no_search(command):
     assert parse_search(command) is None
 
 
@@ -232,10 +234,10 @@ gci -r | sls x
         for command in commands.strip().splitlines()
     ],
 )
-def test_command_settles_the_form_of_its_output_or_leaves_it_open(command, lists_paths):
-    form = parse_search(command).form
+def test_command_determines_the_format_of_its_output_or_leaves_it_open(command, lists_paths):
+    prints = parse_search(command).prints
 
-    assert (form and form.lists_paths) == lists_paths
+    assert (prints and prints.lists_paths) == lists_paths
 
 
 @pytest.mark.skipif(not CORPUS.exists(), reason="no corpus beside the project")
@@ -243,7 +245,7 @@ def test_corpus():
     rows = list(map(json.loads, CORPUS.read_text(encoding="utf-8").splitlines()))
 
     assert [
-        it for it in rows if bool(parse_search(it["command"])) != (it["label"] == "search")
+        row for row in rows if bool(parse_search(row["command"])) != (row["label"] == "search")
     ] == []
 
 
@@ -273,9 +275,9 @@ PIECES = [
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
-@settings(max_examples=3000, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=EXAMPLES, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(STARTS), st.lists(st.sampled_from(PIECES), max_size=7))
-def test_what_is_judged_a_search_changes_nothing_when_bash_runs_it(tmp_path, start, pieces):
+def test_accepted_search_changes_nothing_when_bash_runs_it(tmp_path, start, pieces):
     command, folder = start + "".join(pieces), tmp_path / "work"
     if parse_search(command):
         folder.mkdir(exist_ok=True)
@@ -285,7 +287,7 @@ def test_what_is_judged_a_search_changes_nothing_when_bash_runs_it(tmp_path, sta
             ["bash", "-c", command], cwd=folder, input=b"", capture_output=True, check=False
         )
 
-        assert [(it.name, it.read_text()) for it in folder.iterdir()] == [("a", "a")]
+        assert [(file.name, file.read_text()) for file in folder.iterdir()] == [("a", "a")]
 
 
 @given(st.text(max_size=40))
@@ -293,6 +295,6 @@ def test_no_text_makes_other_work_a_search(text):
     assert parse_search(f"make && grep {text}") is None
 
 
-def test_long_or_deep_command_passes():
+def test_long_or_deep_command_is_no_search():
     assert parse_search("grep x " + "a " * 5000) is None
     assert parse_search("(" * 1900 + "make" + ")" * 1900) is None

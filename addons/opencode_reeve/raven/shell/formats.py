@@ -1,20 +1,20 @@
-"""The form of a search's output, as its command settles it. An unknown option leaves it open."""
+"""Works out the format of a search's output from its command. An unknown option gives None."""
 
 import re
 from dataclasses import dataclass, replace
 from getopt import GetoptError, gnu_getopt
-from itertools import takewhile
 
-from .programs import UNKNOWN_PATH, Pipelines, program_in, run_by_xargs, script_in
+from .programs import UNKNOWN_PATH, program_in, run_by_xargs, script_in, words_before
+from .windows import Pipelines
 
 
 @dataclass(frozen=True)
-class Form:
+class OutputFormat:
     """A path on each line, or `path:number:text`."""
 
     lists_paths: bool = False
-    has_context: bool = False  # also `path-number-text`, in groups set apart by `--`
-    only_operand: str | None = None  # if this turns out to be a file, the lines leave it out
+    has_context: bool = False  # also `path-number-text`, in groups separated by `--`
+    only_operand: str | None = None  # if this is a file, the lines leave out its path
     revisions: tuple[str, ...] = ()  # the words that git may put before each path
 
 
@@ -26,7 +26,7 @@ class _Options:
     long: str
 
     def parse(self, arguments: list[str]) -> tuple[set[str], list[str]] | None:
-        # getopt knows no optional value. Colour, if it comes, shows in the output.
+        # getopt has no optional values. If there is colour, the reader sees it in the output.
         arguments = [re.sub(r"^--colou?r(=\w+)?$", "--color=auto", word) for word in arguments]
         try:
             given, operands = gnu_getopt(arguments, self.short, ["color=", *self.long.split()])
@@ -35,24 +35,24 @@ class _Options:
         return {name for name, _ in given}, operands
 
 
-_OF_ANY_GREP = (
+_COMMON_TO_GREPS = (
     "line-number files-with-matches files-without-match regexp= file= max-count= ignore-case "
     "fixed-strings word-regexp invert-match text after-context= before-context= context= "
 )
 _GREP = _Options(
     "EFGHILPRailnrsvwxA:B:C:d:e:f:m:",
-    _OF_ANY_GREP + "extended-regexp perl-regexp line-regexp recursive dereference-recursive "
+    _COMMON_TO_GREPS + "extended-regexp perl-regexp line-regexp recursive dereference-recursive "
     "with-filename no-messages line-buffered include= exclude= exclude-dir= binary-files=",
 )
 _RIPGREP = _Options(
     ".FHLPSailnsuvwxA:B:C:M:T:d:e:f:g:j:m:t:",
-    _OF_ANY_GREP + "files pcre2 line-regexp smart-case case-sensitive with-filename no-heading "
+    _COMMON_TO_GREPS + "files pcre2 line-regexp smart-case case-sensitive with-filename no-heading "
     "no-messages no-config hidden follow no-ignore no-ignore-vcs glob= iglob= type= type-not= "
     "type-add= max-depth= max-filesize= max-columns= max-columns-preview sort= threads=",
 )
 _GIT_GREP = _Options(
     "EFGHILPailnrvwA:B:C:e:f:m:",
-    _OF_ANY_GREP + "name-only extended-regexp perl-regexp cached untracked no-index full-name "
+    _COMMON_TO_GREPS + "name-only extended-regexp perl-regexp cached untracked no-index full-name "
     "recurse-submodules no-color and or not all-match max-depth=",
 )
 _FD = _Options(
@@ -67,7 +67,7 @@ _GREPS = ("grep", "egrep", "fgrep", "ggrep")
 _LISTS_PATHS = {"-l", "--files", "--files-with-matches", "--files-without-match", "--name-only"}
 _CONTEXT = {"-A", "-B", "-C", "--after-context", "--before-context", "--context"}
 
-# By their arguments: the stages that keep one run of whole lines, and those that keep any.
+# Filters, with their allowed arguments. A slice keeps consecutive lines, a selection any lines.
 _COUNT = r"((-n ?|--lines[= ]|-)[+-]?\d+)?"
 _SLICES = {
     "head": _COUNT,
@@ -80,31 +80,31 @@ _SELECTIONS = _SLICES | {"sort": r"((-[dfnruV]+|-t ?\S|-k ?\d[\w,.]*)( |$))*", "
 _CHANGES_FOLDER = ("cd", "chdir", "set-location", "sl")
 
 
-def form_of(pipelines: Pipelines) -> Form | None:
-    """None unless one search prints it all: nothing tells where another's lines would start."""
+def format_of(pipelines: Pipelines) -> OutputFormat | None:
+    """None unless a single search prints it all, since two outputs could not be told apart."""
     printing = [pipeline for pipeline in pipelines if not _is_silent(*program_in(pipeline[0]))]
-    searches = [pipeline for pipeline in printing if not _says_words(*program_in(pipeline[0]))]
+    searches = [pipeline for pipeline in printing if not _echoes_words(*program_in(pipeline[0]))]
     if len(searches) != 1:
         return None
     first, *stages = searches[0]
-    form = _form_of_program(*program_in(first))
+    output = _of_program(*program_in(first))
     for stage in stages:
-        form = form and _form_after(form, *program_in(stage))
-    # Words, as from `|| echo none`, cannot pass for a match. They can for a path.
-    return None if form and form.lists_paths and printing != searches else form
+        output = output and _after_stage(output, *program_in(stage))
+    # Words, as from `|| echo none`, could be mistaken for a path, though not for a match.
+    return None if output and output.lists_paths and printing != searches else output
 
 
 def _is_silent(name: str, arguments: list[str]) -> bool:
     return name in ("true", ":") or (name in _CHANGES_FOLDER and arguments not in ([], ["-"]))
 
 
-def _says_words(name: str, arguments: list[str]) -> bool:
+def _echoes_words(name: str, arguments: list[str]) -> bool:
     return name == "echo" and bool(re.fullmatch(r"\w[\w .,'!]*", " ".join(arguments)))
 
 
-def _form_of_program(name: str, arguments: list[str]) -> Form | None:
+def _of_program(name: str, arguments: list[str]) -> OutputFormat | None:
     if script := script_in(name, arguments):
-        return form_of(script)
+        return format_of(script)
     if name in _GREPS:
         return _grep(_GREP, arguments)
     if name in ("rg", "ripgrep"):
@@ -114,11 +114,11 @@ def _form_of_program(name: str, arguments: list[str]) -> Form | None:
     if name in ("find", "gfind"):
         return _find(arguments)
     if name in ("fd", "fdfind"):
-        return Form(lists_paths=True) if _FD.parse(arguments) else None
-    return _of_cmd(name, arguments)
+        return OutputFormat(lists_paths=True) if _FD.parse(arguments) else None
+    return _of_cmd_program(name, arguments)
 
 
-def _grep(options: _Options, arguments: list[str]) -> Form | None:
+def _grep(options: _Options, arguments: list[str]) -> OutputFormat | None:
     if (parsed := options.parse(arguments)) is None:
         return None
     given, operands = parsed
@@ -126,56 +126,51 @@ def _grep(options: _Options, arguments: list[str]) -> Form | None:
         operands = operands[1:]
     revisions = tuple(operands) if options is _GIT_GREP else ()
     if given & _LISTS_PATHS or ("-L" in given and options is not _RIPGREP):
-        return Form(lists_paths=True, revisions=revisions)
-    # Without a number, nothing tells a colon in a name from the one that ends it.
+        return OutputFormat(lists_paths=True, revisions=revisions)
+    # Without line numbers, a colon in a name looks like the one that ends the name.
     if not given & {"-n", "--line-number"}:
         return None
     is_one = len(operands) == 1 and not revisions and _is_literal(operands[0])
-    return Form(False, bool(given & _CONTEXT), operands[0] if is_one else None, revisions)
+    return OutputFormat(False, bool(given & _CONTEXT), operands[0] if is_one else None, revisions)
 
 
 def _is_literal(operand: str) -> bool:
     return not re.search(r"^[\[-]|[*?{]", operand) and UNKNOWN_PATH not in operand
 
 
-def _find(arguments: list[str]) -> Form | None:
+def _find(arguments: list[str]) -> OutputFormat | None:
     if len(arguments) > 1 and not any(word.startswith("-") for word in arguments):
         return None  # cmd's `find "text" file` prints lines
     actions = [word for word in arguments if re.fullmatch(r"-(print[0f]?|ls|exec(dir)?|D)", word)]
     if actions in ([], ["-print"]):
-        return Form(lists_paths=True)
+        return OutputFormat(lists_paths=True)
     if actions != ["-exec"]:
         return None
-    command = takewhile(
-        lambda word: word not in (";", "+"), arguments[arguments.index("-exec") + 1 :]
-    )
-    return _on_each_file(list(command))
+    return _on_each_file(words_before((";", "+"), arguments[arguments.index("-exec") + 1 :]))
 
 
-def _on_each_file(command: list[str]) -> Form | None:
-    form = _form_of_program(*program_in(command))
-    # No `--` sets the groups of one run apart from those of the next.
-    return replace(form, only_operand=None) if form and not form.has_context else None
+def _on_each_file(command: list[str]) -> OutputFormat | None:
+    output = _of_program(*program_in(command))
+    # With context, no `--` would separate the last group of one run from the first of the next.
+    return replace(output, only_operand=None) if output and not output.has_context else None
 
 
-def _of_cmd(name: str, arguments: list[str]) -> Form | None:
+def _of_cmd_program(name: str, arguments: list[str]) -> OutputFormat | None:
     words = [word.lower() for word in arguments if word.startswith("/")]
-    switches = {
-        letter for word in words for letter in re.sub(r"^/c:.*", "", word).split("/") if letter
-    }
+    switches = {part for word in words for part in re.sub(r"^/c:.*", "", word).split("/") if part}
     if name == "dir" and {"b", "s"} <= switches <= {"b", "s", "a-d", "ad"}:
-        return Form(lists_paths=True)
+        return OutputFormat(lists_paths=True)
     if name == "findstr" and "n" in switches and switches <= set("nsirlpbex"):
-        return Form()
+        return OutputFormat()
     return None
 
 
-def _form_after(form: Form, name: str, arguments: list[str]) -> Form | None:
-    """The form of what a later stage makes of lines in `form`."""
+def _after_stage(output: OutputFormat, name: str, arguments: list[str]) -> OutputFormat | None:
+    """The format after a later stage of the pipeline has processed lines in the format `output`."""
     if name == "xargs":
-        return _on_each_file(run_by_xargs(arguments)) if form.lists_paths else None
-    if name in (*_GREPS, "rg") and not form.has_context:
+        return _on_each_file(run_by_xargs(arguments)) if output.lists_paths else None
+    if name in (*_GREPS, "rg") and not output.has_context:
         given, operands = _GREP_AS_FILTER.parse(arguments) or (set(), [])
-        return form if len(operands) == (0 if given & {"-e", "--regexp"} else 1) else None
-    known = (_SLICES if form.has_context else _SELECTIONS).get(name)
-    return form if known is not None and re.fullmatch(known, " ".join(arguments)) else None
+        return output if len(operands) == (0 if given & {"-e", "--regexp"} else 1) else None
+    known = (_SLICES if output.has_context else _SELECTIONS).get(name)
+    return output if known is not None and re.fullmatch(known, " ".join(arguments)) else None
