@@ -131,6 +131,7 @@ grep x a; exit 1
 bash script.sh 'grep x a'
 bash -c 'grep x a' extra
 grep 'unclosed
+grep x a | { }
 gci -r | % { $_.Delete() }
 gci -r | % Delete
 gci -r | ? { $_.Name -eq (Remove-Item a) }

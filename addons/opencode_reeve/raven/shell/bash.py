@@ -29,7 +29,7 @@ def pipelines(command: str) -> Pipelines | None:
     root = Parser(_BASH).parse(command.encode(errors="replace")).root_node
     try:
         return None if root.has_error else _sequence(root)
-    except (_UnsupportedError, ValueError):
+    except (_UnsupportedError, ValueError, IndexError):  # IndexError: a pipe to or from `{ }`
         return None
 
 
