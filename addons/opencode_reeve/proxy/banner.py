@@ -21,7 +21,7 @@ def banner(gate: Gate, url: str, ca_bundle: Path) -> str:
         "would bypass Reeve).",
     ]
     if local := chains.registry.on_localhost():
-        lines.append(f"Providers on localhost reach Reeve only by its plugin: {', '.join(local)}.")
+        lines.append(f"Providers on localhost bypass Reeve without its plugin: {', '.join(local)}.")
     if not gate.is_model_host(claude_plan.HOST):
         lines.append(
             f"You have a Claude plan, so {claude_plan.HOST} is tunnelled, which keeps the plan's "
