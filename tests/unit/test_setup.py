@@ -11,6 +11,8 @@ from click.testing import CliRunner
 from opencode_reeve.cli.local import read_config
 from opencode_reeve.cli.main import main
 from opencode_reeve.config import editing, jsonc, paths, schemas
+from opencode_reeve.dialects import CHAT
+from opencode_reeve.fallback.tiers import TIERS
 from tests.support import catalog, certificates, first_setup
 from tests.support.mitmdump import REEVE, ROOT
 from tests.support.provider import Provider, error, json_reply
@@ -33,7 +35,9 @@ def setup(tmp_path, monkeypatch):
 
 def files():
     return {
-        it.name: it.read_bytes() for it in paths.opencode_config_dir().rglob("*") if it.is_file()
+        file.name: file.read_bytes()
+        for file in paths.opencode_config_dir().rglob("*")
+        if file.is_file()
     }
 
 
@@ -63,7 +67,9 @@ def test_entries_are_added_once_and_undone_to_the_byte(setup):
     jsonschema.validate(
         jsonc.read(paths.fallback_file()).value, json.loads(written["fallback.schema.json"])
     )
-    assert [it.read_bytes() for it in (paths.home() / "backups").iterdir()] == [OWN.encode()]
+    assert [backup.read_bytes() for backup in (paths.home() / "backups").iterdir()] == [
+        OWN.encode()
+    ]
     assert "Nothing to change" in setup("--yes").output
     assert files() == written
     setup("--undo")
@@ -96,7 +102,7 @@ def test_no_server_is_added_over_the_users_own(setup, own):
     (paths.opencode_config_dir() / "config.json").write_text(json.dumps({"mcp": own}))
     (file := paths.opencode_config_dir() / "opencode.json").write_text("{}")
 
-    assert "go to mcp.context7.com, mcp.grep.app " in setup(typed="y\ny\n").output
+    assert "go to mcp.context7.com, mcp.grep.app." in setup(typed="y\ny\n").output
 
     assert list(jsonc.read(file).value["mcp"]) == ["context7", "grep_app"]
 
@@ -141,12 +147,88 @@ def test_own_chains_stay_and_the_tiers_get_those_that_they_lack(setup):
     assert "anthropic at api.anthropic.com" in setup("--yes").output
 
     settings = read_config().chains.settings
-    assert list(settings.chains) == ["standard", "reasoning", "free-first", "vision"]
+    assert list(settings.chains) == ["standard", "reasoning", "flash", "vision"]
     assert settings.chains["standard"].targets == ["deepseek/b"]
     assert settings.chain_for_model == {"x/*": "standard"}
     assert "Nothing to change" in setup("--yes").output
     setup("--undo")
     assert paths.fallback_file().read_text() == own
+
+
+def chains_of_tiers():
+    chains = read_config().chains
+    return [chains.chain_of_tier(chains.tier(tier, CHAT)) for tier in TIERS]
+
+
+def test_paid_models_are_not_called_free(setup):
+    said = setup("--yes").output
+
+    assert "free-first" not in said + paths.fallback_file().read_text()
+    assert chains_of_tiers() == ["reasoning", "standard", "flash", "vision", None]
+
+
+def test_file_with_a_free_first_chain_gets_no_second_one_for_that_tier(setup):
+    paths.fallback_file().parent.mkdir()
+    paths.fallback_file().write_text('{"chains": {"free-first": ["deepseek/deepseek-flash"]}}')
+
+    setup("--yes")
+
+    assert "flash" not in read_config().chains.settings.chains
+    assert chains_of_tiers()[2] == "free-first"
+
+
+@pytest.fixture
+def keyless(setup, monkeypatch):
+    monkeypatch.delenv("DEEPSEEK_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("REEVE_OPENCODE", "absent")
+    return setup
+
+
+def doctor():
+    return CliRunner().invoke(main, ["doctor"]).output
+
+
+def test_with_only_a_login_setup_and_doctor_do_not_send_the_user_to_each_other(keyless):
+    paths.opencode_data_dir().mkdir(parents=True)
+    login = {"openai": {"type": "oauth", "access": "token"}}
+    (paths.opencode_data_dir() / "auth.json").write_text(json.dumps(login))
+
+    said, report = keyless("--yes").output, doctor()
+
+    assert "You have a login for openai, but a chain needs an API key" in said
+    assert "auth login" not in said
+    assert f'"default_chain" in {paths.fallback_file()}' in report
+    assert "reeve setup" not in report
+
+
+def test_doctor_recommends_setup_where_it_would_help(setup, monkeypatch):
+    monkeypatch.setenv("REEVE_OPENCODE", "absent")
+
+    assert "to fall back on\n      fix: run `reeve setup`" in doctor()
+
+
+def test_with_nothing_at_all_setup_asks_for_a_key(keyless):
+    assert "No API key was found" in keyless("--yes").output
+
+
+@pytest.mark.parametrize("key", [{}, {"apiKey": "sk-gateway"}], ids=["ollama", "gateway"])
+def test_user_of_an_own_server_gets_settings_that_work(keyless, key):
+    box = {"options": {"baseURL": "http://127.0.0.1:1/v1", **key}, "models": {"a": {}, "b": {}}}
+    (paths.opencode_config_dir() / "opencode.json").write_text(
+        json.dumps({"provider": {"box": box}})
+    )
+
+    said = keyless("--yes").output
+
+    assert "knows no prices for box" in said
+    assert "No API key" not in said
+    paths.fallback_file().parent.mkdir()
+    paths.fallback_file().write_text(said[said.index("{") : said.rindex("}") + 1])
+    config = read_config()
+    assert (config.warnings, config.chains.settings.chain_name_for("box/a")) == ([], "standard")
+    assert config.chains.by_name["standard"].targets == ["box/a", "box/b"]
+    assert chains_of_tiers() == [*["standard"] * 4, None]
 
 
 with_and_without_record = pytest.mark.parametrize("record", [True, False])
@@ -163,10 +245,10 @@ def test_what_the_first_release_wrote_is_taken_out(setup, home, record):
     assert setup(typed="n\nn\n").exit_code == 1
     assert file.read_bytes() == written
 
-    assert "Left" not in setup("--yes").output
+    assert "Kept" not in setup("--yes").output
 
     assert file.read_text() == '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
-    assert [it.read_bytes() for it in (paths.home() / "backups").iterdir()] == [written]
+    assert [backup.read_bytes() for backup in (paths.home() / "backups").iterdir()] == [written]
     assert "Nothing to change" in setup("--yes").output
 
 
@@ -221,7 +303,7 @@ def test_edited_agent_stays_and_its_tier_is_pointed_out(setup, home, record, key
     said = setup("--yes").output
 
     assert jsonc.read(file).value == {"$schema": ANY, "agent": {"critic": critic}}
-    assert f"Left, as you have edited it: {file} agent.critic" in said
+    assert f"Kept, because you edited it: {file} agent.critic" in said
     assert f"agent.critic.model in {file} is reeve/pro, which exists only under `reeve run`" in said
 
 
@@ -241,7 +323,7 @@ def test_agent_stays_if_the_users_settings_name_it(setup, home, record):
     edit(file, ("command", "plan"), {"template": "Plan it.", "agent": "planner"})
     file.with_name("config.json").write_text('{"default_agent": "foreman"}')
 
-    assert "Left, as your default_agent names it" in setup("--yes").output
+    assert "Kept, because default_agent uses it" in setup("--yes").output
 
     assert list(jsonc.read(file).value["agent"]) == ["foreman", "planner"]
 
@@ -262,7 +344,7 @@ def reeve_setup(*words, **env):
     if is_root and not shutil.which("setpriv"):
         pytest.skip("needs setpriv, or another user than root")
     plain = ["setpriv", "--inh-caps=-all", "--bounding-set=-all"] * is_root
-    own = {name: it for name, it in os.environ.items() if not name.upper().endswith("_PROXY")}
+    own = {name: value for name, value in os.environ.items() if not name.upper().endswith("_PROXY")}
     command = [*plain, *REEVE, "setup", *words]
     done = subprocess.run(command, env=own | env, capture_output=True, text=True, check=False)
     return done.returncode, done.stdout + done.stderr
@@ -344,7 +426,7 @@ def test_catalog_is_fetched_through_a_companys_proxy_with_its_lax_ca(setup, tmp_
     )
 
     assert (status, "anthropic at api.anthropic.com" in said) == (0, True), said
-    assert [it.host for it in company.seen] == ["catalog.example.test"]
+    assert [seen.host for seen in company.seen] == ["catalog.example.test"]
 
 
 def test_catalog_that_cannot_be_fetched_is_not_blamed_on_a_login(setup, provider):

@@ -1,4 +1,4 @@
-"""`reeve doctor`. It asks no provider anything."""
+"""`reeve doctor`. It sends nothing to any provider."""
 
 import os
 import secrets
@@ -28,6 +28,8 @@ from ..opencode.program import OpencodeError, Program
 from ..opencode.recent_models import last_used_model
 from ..providers.builtin import BUILTIN
 from ..providers.registry import OWN_PROVIDER, host_of
+from .local import read_config
+from .setup import proposals
 
 _USE_RUN = "start opencode with `reeve run`"
 _SET_AGAIN = f'run eval "$(reeve env)", or {_USE_RUN}'
@@ -40,117 +42,107 @@ class Diagnosis(NamedTuple):
 
 
 def run() -> int:
+    """Returns the exit status."""
     faults = 0
-    for level, text, fix in _findings():
+    for level, text, fix in _check_all():
         faults += level == "FAULT"
         click.secho(f"{level:<6}", fg={"ok": "green", "note": "yellow"}.get(level, "red"), nl=False)
         click.echo(printable(text + (f"\n      fix: {fix}" if fix else "")))
     return min(faults, 1)
 
 
-def _findings() -> Iterator[Diagnosis]:
+def _check_all() -> Iterator[Diagnosis]:
     home, documents = paths.home(), project_documents(Path.cwd())
     proxy = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY") or ""
-    link = users = users_gate(home)
-    gates = (link.address.url if link else None, f"http://127.0.0.1:{USUAL_PORT}")
-    is_wired = proxy.rstrip("/") in gates or leads_to_a_gate(os.environ)
-    program = yield from _of_opencode(is_wired)
-    yield from _of_home()
+    gate = running = users_gate(home)
+    gate_urls = (running and running.address.url, f"http://127.0.0.1:{USUAL_PORT}")
+    proxy_is_gate = proxy.rstrip("/") in gate_urls or leads_to_a_gate(os.environ)
+    program = yield from _check_opencode(proxy_is_gate)
+    yield from _check_home()
     with ExitStack() as stack:
-        if link:
-            yield Diagnosis("ok", f"Your gate runs at {link.url}, and its keys pay")
+        if gate:
+            yield Diagnosis("ok", f"Your gate is running at {gate.url}, and uses its own API keys")
         else:
             try:
-                link = stack.enter_context(closing(CommandGate(home, "reeve doctor"))).wait()
+                gate = stack.enter_context(closing(CommandGate(home, "reeve doctor"))).wait()
             except GateError as error:
-                fix = "fix this error and run `reeve doctor` again"
-                yield Diagnosis("FAULT", f"The gate does not start: {error}", fix)
+                fix = "correct this error and run `reeve doctor` again"
+                yield Diagnosis("FAULT", f"Reeve does not start: {error}", fix)
                 return
-            yield Diagnosis("ok", "A gate starts, with this shell's keys")
+            yield Diagnosis("ok", "Reeve starts, and uses this shell's API keys")
         if program and environment.loads_plugins(program, []):
-            yield _of_plugin(program, link)
-        urls = {
-            name: account.base_url
-            for name, account in accounts_in(documents).items()
-            if account.base_url
-        }
-        named = [
-            document["model"] for document in documents if isinstance(document.get("model"), str)
-        ]
+            yield _check_plugin(program, gate)
+        accounts = accounts_in(documents).items()
+        urls = {name: account.base_url for name, account in accounts if account.base_url}
+        named = [file["model"] for file in documents if isinstance(file.get("model"), str)]
         models = list(filter(None, named[-1:] or [last_used_model()]))
-        health = link.ask("health", {"hosts": list(map(host_of, urls.values())), "models": models})
-    if is_wired:
-        yield _probe(proxy, os.environ.get("NODE_EXTRA_CA_CERTS"))
-    elif proxy and users and not users.address.upstream:
+        health = gate.ask("health", {"hosts": list(map(host_of, urls.values())), "models": models})
+    if proxy_is_gate:
+        yield _check_https(proxy)
+    elif proxy and running and not running.address.upstream:
         text = "Your gate does not go through this shell's proxy"
-        yield Diagnosis("FAULT", text, "stop it, and use `reeve run`")
-    if is_wired and not environment.has_plugin():
-        text = "This shell's variables do not load the plugin, so there is no crew and no redirect"
+        yield Diagnosis("FAULT", text, f"stop the gate, and {_USE_RUN}")
+    if proxy_is_gate and not environment.has_plugin():
+        text = "This shell does not load Reeve's plugin, so Reeve's agents and redirects are off"
         yield Diagnosis("note", text, _SET_AGAIN)
-        yield from _of_providers(urls, health["tunnelled"])
-    yield from _of_chains(health)
+        yield from _check_bypasses(urls, health["tunnelled"])
+    yield from _check_chains(health)
 
 
-def _of_home() -> Iterator[Diagnosis]:
+def _check_home() -> Iterator[Diagnosis]:
     ledger = paths.ledger_file()
     try:
         make_private_dir(ledger.parent)
-        with (
-            TemporaryFile(dir=ledger.parent, buffering=0) as file,
-            open(ledger, "ab", opener=for_owner),
-        ):
+        with TemporaryFile(dir=ledger.parent, buffering=0) as file:
             file.write(b"\n")
+        open(ledger, "ab", opener=for_owner).close()
     except OSError as error:
-        fix = "make room there, or set REEVE_HOME to another folder"
+        fix = "make that folder writable and free some space, or set REEVE_HOME to another"
         yield Diagnosis("FAULT", f"Reeve cannot write {ledger}: {error.strerror}", fix)
 
 
-def _of_plugin(program: Program, link: GateClient) -> Diagnosis:
-    run = secrets.token_hex(8)
-    env = environment.with_plugin(program, link, run, toasts=False)
-    with suppress(OSError, subprocess.TimeoutExpired):  # then there is no greeting either
+def _check_plugin(program: Program, gate: GateClient) -> Diagnosis:
+    run_id = secrets.token_hex(8)
+    env = environment.with_plugin(program, gate, run_id, toasts=False)
+    with suppress(OSError, subprocess.TimeoutExpired):  # reported below, as a plugin not loaded
         command = program.command(["models"])
         subprocess.run(command, env=env, input=b"", capture_output=True, timeout=60, check=False)
-    if link.ask("run-end", {"run": run})["greeted"]:
-        return Diagnosis("ok", "With `reeve run`, opencode loads the plugin and reaches the gate")
-    fix = "see whether `opencode models` works, and whether a policy forbids plugins"
+    if gate.ask("run-end", {"run": run_id})["greeted"]:
+        return Diagnosis("ok", "With `reeve run`, opencode loads the plugin and reaches Reeve")
+    fix = "check that `opencode models` works, and that no policy forbids plugins"
     return Diagnosis("FAULT", "With `reeve run`, opencode does not load the plugin", fix)
 
 
-def _of_opencode(is_wired: bool) -> Generator[Diagnosis, None, Program | None]:
+def _check_opencode(proxy_is_gate: bool) -> Generator[Diagnosis, None, Program | None]:
     try:
         program = Program.find()
         yield Diagnosis("ok", f"opencode {program.version} is at {program.path}")
         if program.has_service():
             text = "opencode's background service is running, and its sessions bypass Reeve"
-            yield Diagnosis(
-                "FAULT" if is_wired else "note", text, f"add --standalone, or {_USE_RUN}"
-            )
+            fix = f"give opencode --standalone, or {_USE_RUN}"
+            yield Diagnosis("FAULT" if proxy_is_gate else "note", text, fix)
     except OpencodeError as error:
         yield Diagnosis("FAULT", str(error), "see https://opencode.ai")
         return None
     return program
 
 
-def _probe(proxy: str, ca_file: str | None) -> Diagnosis:
+def _check_https(proxy: str) -> Diagnosis:
     how = "With this shell's variables"
     try:
-        tls = ssl.create_default_context(cafile=ca_file)
+        tls = ssl.create_default_context(cafile=os.environ.get("NODE_EXTRA_CA_CERTS"))
         with httpx.Client(proxy=proxy, verify=tls, trust_env=False, timeout=10) as http:
             http.get(f"https://{PROBE_HOST}").raise_for_status()
     except (httpx.HTTPError, OSError, ValueError) as error:
-        is_trust = isinstance(error, OSError) or "CERTIFICATE" in str(error)
-        why = (
-            "NODE_EXTRA_CA_CERTS lacks Reeve's CA"
-            if is_trust
-            else "the proxy variable does not lead to the gate"
-        )
+        why = "HTTPS_PROXY does not point to a running gate"
+        if isinstance(error, OSError) or "CERTIFICATE" in str(error):
+            why = "NODE_EXTRA_CA_CERTS lacks Reeve's CA certificate"
         return Diagnosis("FAULT", f"{how}, HTTPS fails: {why}", _SET_AGAIN)
     return Diagnosis("ok", f"{how}, HTTPS goes through the gate and its CA is trusted")
 
 
-def _of_providers(urls: dict[str, str], tunnelled: list[str]) -> Iterator[Diagnosis]:
-    """Those that the proxy variables alone do not lead to the gate."""
+def _check_bypasses(urls: dict[str, str], tunnelled: list[str]) -> Iterator[Diagnosis]:
+    """Finds the providers that Reeve cannot see when it is only the shell's proxy."""
     for name, url in ({name: builtin.base_url for name, builtin in BUILTIN.items()} | urls).items():
         host = host_of(url)
         if name == OWN_PROVIDER:
@@ -158,35 +150,30 @@ def _of_providers(urls: dict[str, str], tunnelled: list[str]) -> Iterator[Diagno
         if host in LOOPBACK_NAMES:
             yield Diagnosis("FAULT", f"{name} is on localhost, and bypasses Reeve", _SET_AGAIN)
         elif host in tunnelled:
-            fix = f"add --set reeve_hosts={host}, or {_SET_AGAIN}"
-            yield Diagnosis("FAULT", f"{name} is tunnelled unread", fix)
+            fix = f"start the gate with --set reeve_hosts={host}, or {_SET_AGAIN}"
+            yield Diagnosis("FAULT", f"Reeve does not decrypt requests to {name}", fix)
         elif (os.environ.get("no_proxy") or os.environ.get("NO_PROXY")) and proxy_bypass(host):
-            yield Diagnosis("FAULT", f"NO_PROXY lets {name} bypass Reeve", f"take {host} out of it")
+            yield Diagnosis("FAULT", f"NO_PROXY lets {name} bypass Reeve", f"remove {host} from it")
 
 
-def _of_chains(health: Json) -> Iterator[Diagnosis]:
+def _check_chains(health: Json) -> Iterator[Diagnosis]:
     yield from (Diagnosis("FAULT", fault) for fault in health["faults"])
     yield from (Diagnosis("note", note) for note in health["notes"])
-    tiers = health["tiers"]
     if not health["has_catalog"]:
-        yield Diagnosis(
-            "note",
-            "The model catalog has not loaded, so costs are unknown",
-            "let the gate reach models.dev",
-        )
-    if missing := [
-        tier["id"] for tier in tiers if not tier["targets"] and tier["id"] != "reeve/free"
-    ]:
-        yield Diagnosis(
-            "note",
-            f"No chain serves {', '.join(missing)}, which the crew uses",
-            "run `reeve setup`",
-        )
+        text = "The model catalog has not loaded, so prices are unknown"
+        yield Diagnosis("note", text, "let Reeve reach models.dev, or set REEVE_CATALOG to a copy")
+    proposal = proposals.Proposal({}, {})
+    with suppress(click.ClickException):  # broken settings are among the faults above
+        proposal = proposals.propose(read_config().chains)
+    file, setup = paths.fallback_file(), "run `reeve setup`"
+    empty = [tier["id"] for tier in health["tiers"] if not tier["targets"]]
+    if tiers := ", ".join(tier for tier in empty if tier != "reeve/free"):
+        text = f"These tiers, which Reeve's subagents use, have no models: {tiers}"
+        setup_helps = any(proposals.TIER_OF_CHAIN[name] in empty for name in proposal.chains)
+        fix = f'add an API key, or set "chains" and "default_chain" in {file}'
+        yield Diagnosis("note", text, setup if setup_helps else fix)
     elif not health["faults"]:
-        yield Diagnosis("ok", "The tiers have chains, and their targets have keys")
+        yield Diagnosis("ok", "The tiers (reeve/pro and the others) have models with API keys")
     if not health["has_fallback"]:
-        yield Diagnosis(
-            "note",
-            "No model has a chain to fall back on",
-            'run `reeve setup`, or set "chain_for_model"',
-        )
+        fix = setup if proposal.mapping else f'set "chains" and "chain_for_model" in {file}'
+        yield Diagnosis("note", "No model has another to fall back on", fix)

@@ -1,4 +1,4 @@
-"""The user's files, as a command reads them with no gate running."""
+"""Reads the user's settings for a command that starts no gate."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,85 +1,95 @@
 """The `reeve` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
 from .. import VERSION
+from ..config import paths
+from ..config.model_ref import ModelRef
 from ..config.problem import ReeveError
+from ..config.terminal import printable
 
-_as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_with_servers = click.option(
+    "--with-servers",
+    is_flag=True,
+    help="Add the MCP servers Context7, Exa and Grep.app, which will receive models' queries.",
+)
+_GROUPINGS = click.Choice(["day", "model", "chain", "agent", "session"])
+_SEVERITIES = click.Choice(["critical", "high", "medium", "low"])
+_LOG_LEVELS = click.Choice(["debug", "info", "warn", "error", "silent"])
+_SHELLS = click.Choice(["bash", "zsh", "fish", "powershell"])
+_PASS_THROUGH = {"ignore_unknown_options": True, "allow_interspersed_args": False}
 
 
 class _Commands(click.Group):
+    """Shows the errors that a user can fix as one line, with no traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # click ends quietly on that
+            raise  # click exits quietly on that
         except (ReeveError, OSError) as error:
-            from ..config.terminal import printable
-
             raise click.ClickException(printable(error)) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION)
 def main() -> None:
-    """Reeve: a gate between opencode and its model providers."""
+    """Reeve sits between opencode and its model providers. It falls back to another model when one
+    fails, shortens long search results, and records what each request cost.
+
+    Start with `reeve setup`, then `reeve run` or `reeve run "Fix the failing test"`. A running
+    Reeve process is called a gate.
+    """
 
 
-@main.command(
-    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
-    add_help_option=False,
-)
+@main.command(context_settings=_PASS_THROUGH, add_help_option=False)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def run(arguments: tuple[str, ...]) -> None:
-    """Run opencode through Reeve, with these arguments. It changes none of opencode's files."""
+    """Run opencode through Reeve, with a prompt or opencode's arguments."""
     from .run import run
 
     raise SystemExit(run(list(arguments)))
 
 
 @main.command()
-@click.option("--serve", is_flag=True, help="Stay up afterwards, to try your own requests.")
+@click.option("--serve", is_flag=True, help="Keep running afterwards, to try your own requests.")
 def demo(serve: bool) -> None:
-    """Show a fallback, a redirect and the ledger. Needs no key and no network."""
-    from .demo.story import play
+    """See Reeve at work, with no API key, network or opencode."""
+    from .demo.walkthrough import run
 
-    play(serve=serve)
+    run(serve=serve)
 
 
 @main.command()
-@click.argument("words", nargs=-1)
-@click.option(
-    "--with-servers",
-    is_flag=True,
-    help="With config: add Context7, Exa and Grep.app, which then receive the models' queries.",
-)
+@click.argument("words", nargs=-1, metavar="[COMMAND]")
+@_with_servers
 def raven(words: tuple[str, ...], with_servers: bool) -> None:
-    """Raven's settings and savings, as /raven in opencode.
+    """Control Raven, which shortens long search results.
 
-    WORDS is on, off, model NAME, effort LEVEL, timeout SECONDS, stats or update; or config, which
-    prints Raven's entries for opencode's config.
+    COMMAND is on, off, model NAME, effort LEVEL, timeout SECONDS, stats or update, as for /raven in
+    opencode. `config` prints Raven's entries for opencode's config, and takes --with-servers.
     """
-    from .raven import run
+    from .raven import command, missing_entries
 
-    run(list(words), with_servers=with_servers)
+    click.echo(missing_entries(with_servers) if words == ("config",) else command(list(words)))
 
 
 @main.command()
 @click.argument("revisions", required=False, metavar="[GIT RANGE]")
-@click.option("--model", help="A provider/model, tier or chain. By default not the author's.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(["critical", "high", "medium", "low"]),
-    help="Exit with 1 if a finding is this severe, or more.",
-)
-@_as_json
+@click.option("--model", help="A provider/model, tier or chain to review with.")
+@click.option("--fail-on", type=_SEVERITIES, help="Exit with 1 on a finding at least this severe.")
+@_json
 def review(revisions: str | None, model: str | None, fail_on: str | None, as_json: bool) -> None:
-    """Review a diff: by default the working tree's, new files too.
+    """Have a model review a git diff.
 
-    Exits with 2 if the review could not be made, or not of the whole diff.
+    By default it reviews your uncommitted changes and new files, with a model that did not make
+    the last edits. Exits with 2 if any part of the diff could not be reviewed.
     """
     from .review import run
 
@@ -87,33 +97,27 @@ def review(revisions: str | None, model: str | None, fail_on: str | None, as_jso
 
 
 def _model(context: click.Context, option: click.Parameter, ref: str | None) -> str | None:
-    if ref is not None and not all(ref.partition("/")):
+    if ref is not None and not ModelRef.parse(ref).is_complete:
         raise click.BadParameter('must be "provider/model"')
     return ref
 
 
 @main.command()
 @click.option("-m", "--model", callback=_model, help="The provider/model for tasks that name none.")
-@click.option(
-    "-f", "--fallback-model", callback=_model, help="The one to go on with if that fails."
-)
-@click.option(
-    "--log-level", type=click.Choice(["debug", "info", "warn", "error", "silent"]), default="warn"
-)
-@click.option(
-    "--setup", is_flag=True, help="Choose the models, and print the lines for your client."
-)
+@click.option("-f", "--fallback-model", callback=_model, help="The one to use if that one fails.")
+@click.option("--log-level", type=_LOG_LEVELS, default="warn", help="How much to log to stderr.")
+@click.option("--setup", is_flag=True, help="Choose the models, and print your client's config.")
 def mcp(model: str | None, fallback_model: str | None, log_level: str, setup: bool) -> None:
-    """Serve MCP on stdio, so that other assistants can hand tasks to opencode."""
+    """Let other assistants give tasks to opencode, over MCP on stdio."""
     from .mcp import serve, wizard
 
     wizard() if setup else serve(model, fallback_model, log_level)
 
 
-@main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@main.command(context_settings=_PASS_THROUGH, add_help_option=False)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def serve(arguments: tuple[str, ...]) -> None:
-    """Run the gate here, as mitmdump with the addon and these arguments of mitmdump's."""
+    """Run a gate in this terminal, as a proxy. Takes mitmdump's options."""
     from ..proxy.foreground import serve
 
     serve(list(arguments))
@@ -122,17 +126,18 @@ def serve(arguments: tuple[str, ...]) -> None:
 @main.command()
 def addon() -> None:
     """Print the addon's path, for mitmproxy -s or mitmweb -s."""
-    from ..config.paths import addon_script
-
-    click.echo(addon_script())
+    click.echo(paths.addon_script())
 
 
 @main.command()
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--yes", is_flag=True, help="Make the changes without asking.")
 @click.option("--undo", is_flag=True, help="Restore the files that setup changed.")
-@click.option("--with-servers", is_flag=True, help="Add Context7, Exa and Grep.app too.")
+@_with_servers
 def setup(yes: bool, undo: bool, with_servers: bool) -> None:
-    """Propose chains, and offer documentation servers."""
+    """Propose models to fall back on, from your API keys.
+
+    It shows the chains (lists of models to try in order) and asks before it writes them.
+    """
     from .setup import dialogue
 
     dialogue.undo() if undo else dialogue.run(yes=yes, with_servers=with_servers)
@@ -140,55 +145,59 @@ def setup(yes: bool, undo: bool, with_servers: bool) -> None:
 
 @main.command()
 def doctor() -> None:
-    """Find what is wrong, and say the fix."""
+    """Check your installation, and say how to fix each problem."""
     from .doctor import run
 
     raise SystemExit(run())
 
 
 @main.command()
-@click.option("--shell", type=click.Choice(["bash", "zsh", "fish", "powershell"]))
+@click.option("--shell", type=_SHELLS, help="The syntax to print. By default, your shell's.")
 def env(shell: str | None) -> None:
-    """Print the variables that send a shell's programs through the running gate."""
-    from .running import env
+    """Print the variables that make a shell use `reeve serve`."""
+    from ..config.variables import assignments, users_shell
+    from ..launch.environment import shell_variables
+    from ..launch.gate_client import users_gate
 
-    env(shell)
+    if (gate := users_gate(paths.home())) is None:
+        raise ReeveError("no gate is running. Start one with `reeve serve`, or use `reeve run`.")
+    for group in shell_variables(gate.address.url, Path(gate.address.ca_bundle), paths.home()):
+        click.echo(assignments(group, shell or users_shell()))
 
 
 @main.command()
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 def panel(no_browser: bool) -> None:
-    """Open the panel, which shows all of this home's gates."""
-    from .running import panel
+    """Open a web page with costs, live requests and settings."""
+    import asyncio
 
-    panel(opens_browser=not no_browser)
+    from .panel import serve
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(opens_browser=not no_browser))
 
 
-@main.command()
-@click.option(
-    "--by",
-    type=click.Choice(["day", "model", "chain", "agent", "session"]),
-    multiple=True,
-    default=["day", "model"],
-    show_default=True,
-    help="May be repeated. A session counts with its subagents.",
-)
-@click.option("--days", type=click.IntRange(1, 36_500), default=7, show_default=True)
-@click.option("--all", "all_time", is_flag=True, help="The whole ledger.")
-@_as_json
+@main.command(context_settings={"show_default": True})
+@click.option("--by", type=_GROUPINGS, multiple=True, default=["day", "model"], help="Group by.")
+@click.option("--days", type=click.IntRange(1, 36_500), default=7, help="How many days to cover.")
+@click.option("--all", "all_time", is_flag=True, help="Cover all recorded requests.")
+@_json
 def stats(by: tuple[Any, ...], days: int, all_time: bool, as_json: bool) -> None:
-    """Cost, cache hits, errors, latency and Raven's saving."""
+    """Sum up cost, cache hits, errors, latency and savings.
+
+    Each --by prints a table. A session's figures include its subagents'.
+    """
     from .reports import stats
 
     stats(list(by), None if all_time else days, as_json=as_json)
 
 
 @main.command()
-@click.option("-n", "count", type=click.IntRange(0, 200), default=10, help="Earlier rows to show.")
-@click.option("--follow/--no-follow", default=True, help="Whether to wait for more.")
-@_as_json
+@click.option("-n", "count", type=click.IntRange(0, 200), default=10, help="Earlier lines to show.")
+@click.option("--follow/--no-follow", default=True, help="Keep waiting for more (the default).")
+@_json
 def tail(count: int, follow: bool, as_json: bool) -> None:
-    """Show each attempt as it ends."""
+    """Print a line for each call to a model, as it ends."""
     from .reports import tail
 
     tail(count, follow=follow, as_json=as_json)
@@ -196,9 +205,12 @@ def tail(count: int, follow: bool, as_json: bool) -> None:
 
 @main.command()
 @click.argument("name", metavar="ID")
-@_as_json
+@_json
 def show(name: str, as_json: bool) -> None:
-    """Show a request or a session: each attempt, and why it moved on."""
+    """Show which models a request or session tried, and why.
+
+    ID is a request's id from `reeve tail`, or a session's from `reeve stats --by session`.
+    """
     from .reports import show
 
     show(name, as_json=as_json)

@@ -1,4 +1,4 @@
-"""`reeve mcp`, and its wizard."""
+"""`reeve mcp` and `reeve mcp --setup`."""
 
 import json
 import logging
@@ -26,11 +26,9 @@ def serve(model: str | None, fallback_model: str | None, log_level: str) -> None
     from ..tasks.pool import TaskPool  # noqa: PLC0415 - the SDK takes a second to import
     from ..tasks.server import server  # noqa: PLC0415
 
-    logging.basicConfig(
-        stream=sys.stderr,
-        level={"warn": "WARNING", "silent": "CRITICAL"}.get(log_level, log_level.upper()),
-    )
-    # A client shows a tool's error, and hides that of a server which does not start.
+    level = {"warn": "WARNING", "silent": "CRITICAL"}.get(log_level, log_level.upper())
+    logging.basicConfig(stream=sys.stderr, level=level)
+    # Start even with broken settings: MCP clients show a tool's error, but hide a server's.
     settings, error = TaskServerSettings(), None
     try:
         settings, warnings = load(TaskServerSettings, jsonc.read(paths.task_server_file()))
@@ -50,32 +48,25 @@ def wizard() -> None:
     models = list(dict.fromkeys([*program.models(), *TIERS]))
     for number, name in enumerate(models, 1):
         click.echo(f"{number:>4}  {printable(name)}")
+    model, fallback = settings.model or last_used_model(), settings.fallback_model or "none"
+    agent, agents = settings.defaults.agent or "build", click.Choice(["explore", "plan", "build"])
     values: dict[KeyPath, object] = {
-        ("model",): _chosen("Model", models, settings.model or last_used_model()),
-        ("fallbackModel",): _chosen(
-            "Fallback model", [*models, "none"], settings.fallback_model or "none"
-        ),
-        ("defaults", "agent"): click.prompt(
-            "Default agent",
-            settings.defaults.agent or "build",
-            type=click.Choice(["explore", "plan", "build"]),
-        ),
+        ("model",): _choose("Model", models, model),
+        ("fallbackModel",): _choose("Fallback model", [*models, "none"], fallback),
+        ("defaults", "agent"): click.prompt("Default agent", agent, type=agents),
     }
     save_values(file, TaskServerSettings, values)
     installed = shutil.which("reeve", path=Path(sys.executable).parent)
-    command = (
-        [installed, "mcp"] if installed else [sys.executable, "-m", "opencode_reeve.cli", "mcp"]
-    )
-    # A desktop app has not the shell's PATH.
+    command = [*([installed] if installed else [sys.executable, "-m", "opencode_reeve.cli"]), "mcp"]
+    # A desktop app does not have the shell's PATH.
     desktop = {"command": command[0], "args": command[1:], "env": {"REEVE_OPENCODE": program.path}}
-    click.echo(
-        f"\nSaved in {file}.\nFor Claude Code:\n  claude mcp add opencode -- {shlex.join(command)}"
-    )
-    click.echo("\nFor Claude Desktop, in claude_desktop_config.json:")
+    click.echo(f"\nSaved in {file}.\nFor Claude Code, run:")
+    click.echo(f"  claude mcp add opencode -- {shlex.join(command)}")
+    click.echo("\nFor Claude Desktop, add this to claude_desktop_config.json:")
     click.echo(json.dumps({"mcpServers": {"opencode": desktop}}, indent=2))
 
 
-def _chosen(what: str, models: list[str], default: str | None) -> str | None:
+def _choose(what: str, models: list[str], default: str | None) -> str | None:
     def read(typed: str) -> str:
         if typed.isdecimal() and 0 < int(typed) <= len(models):
             return models[int(typed) - 1]

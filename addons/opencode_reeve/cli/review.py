@@ -6,7 +6,7 @@ from textwrap import indent
 
 import click
 import httpx
-import msgspec
+from msgspec import to_builtins
 
 from ..config import paths
 from ..config.terminal import printable
@@ -17,8 +17,6 @@ from ..review.diff import Diff, ReviewError
 from ..review.findings import SEVERITIES, Finding
 from ..review.reviewer import Reviewer, authors
 from ..review.reviewing import Review, review
-
-FOUND, FAILED = 1, 2
 
 
 def run(revisions: str | None, model: str | None, fail_on: str | None, *, as_json: bool) -> int:
@@ -32,24 +30,22 @@ def run(revisions: str | None, model: str | None, fail_on: str | None, *, as_jso
         found.failures.append(str(error))
     status = "incomplete" if found.failures else "complete" if diff.files else "empty"
     if as_json:
-        dropped = [msgspec.to_builtins(finding) | {"reason": why} for finding, why in found.dropped]
         report = {
             "status": status,
             "models": served,
-            "findings": msgspec.to_builtins(found.findings),
+            "findings": to_builtins(found.findings),
+            "dropped": [to_builtins(finding) | {"reason": why} for finding, why in found.dropped],
+            "skipped": diff.skipped,
+            "errors": found.failures,
         }
-        report |= {"dropped": dropped, "skipped": diff.skipped, "errors": found.failures}
         click.echo(json.dumps(report, indent=2))
     elif text := _as_text(status, diff, found, served):
         click.echo(printable(text))
     for failure in found.failures:
         _say(f"Error: {failure}")
     failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
-    return (
-        FAILED
-        if found.failures
-        else FOUND * any(finding.severity in failing for finding in found.findings)
-    )
+    is_severe = any(finding.severity in failing for finding in found.findings)
+    return 2 if found.failures else 1 if is_severe else 0
 
 
 def _review(diff: Diff, model: str | None) -> tuple[Review, list[str]]:
@@ -58,15 +54,14 @@ def _review(diff: Diff, model: str | None) -> tuple[Review, list[str]]:
             _say(f"Reviewing {_files(diff)}: {done} of {parts} parts done")
 
     with closing(CommandGate(paths.home(), "reeve review")) as gate:
-        written_by, link = authors(paths.ledger_file()), gate.wait()
-        # There is no TLS, and loading the roots is slow.
-        with httpx.Client(
-            base_url=link.url, headers=link.headers, trust_env=False, verify=False
-        ) as http:
+        written_by, client = authors(paths.ledger_file()), gate.wait()
+        url, headers = client.url, client.headers
+        # verify=False skips the slow loading of root certificates. The gate speaks plain HTTP.
+        with httpx.Client(base_url=url, headers=headers, trust_env=False, verify=False) as http:
             reviewer = Reviewer(http, model, written_by)
             found = review(diff, reviewer.ask, on_progress)
     if reviewer.is_the_author:
-        _say("The reviewer is a model that also made the last edits. --model names another.")
+        _say("The reviewing model also made the last edits. Use --model to choose another.")
     return found, sorted(reviewer.served)
 
 
@@ -74,12 +69,10 @@ def _as_text(status: str, diff: Diff, found: Review, served: list[str]) -> str:
     lines = [*map(_shown, found.findings)]
     lines += [f"Not reviewed: {path} ({reason})" for path, reason in diff.skipped.items()]
     if found.dropped:
-        lines.append(f"Dropped as refuted or misquoted: {len(found.dropped)} (see --json)")
+        lines.append(f"Findings dropped as wrong or misquoted: {len(found.dropped)} (see --json)")
     if status == "empty":
-        lines.append(
-            "Nothing to review: "
-            + ("no other file changed." if diff.skipped else "the diff is empty.")
-        )
+        why = "no other file changed" if diff.skipped else "the diff is empty"
+        lines.append(f"Nothing to review: {why}.")
     elif status == "complete":
         lines.append(f"Findings: {len(found.findings)}, in {_files(diff)}, by {', '.join(served)}")
     elif diff.files:
@@ -92,18 +85,11 @@ def _files(diff: Diff) -> str:
 
 
 def _shown(finding: Finding) -> str:
-    lines = (
-        f"{finding.start_line}-{finding.end_line}"
-        if finding.end_line > finding.start_line
-        else finding.start_line
-    )
-    code = (
-        indent(finding.existing_code, "    - ")
-        + "\n"
-        + indent(finding.suggestion_code or "", "    + ")
-    )
-    head = f"{finding.path}:{lines}: {finding.severity}, {finding.category}"
-    return "\n".join([head, indent(finding.problem, "  "), code.rstrip(), ""])
+    end = f"-{finding.end_line}" if finding.end_line > finding.start_line else ""
+    head = f"{finding.path}:{finding.start_line}{end}: {finding.severity}, {finding.category}"
+    old, new = indent(finding.existing_code, "    - "), finding.suggestion_code or ""
+    code = f"{old}\n{indent(new, '    + ')}".rstrip()
+    return "\n".join([head, indent(finding.problem, "  "), code, ""])
 
 
 def _say(text: str) -> None:

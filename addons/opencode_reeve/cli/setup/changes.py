@@ -1,4 +1,4 @@
-"""The files that setup works on, and its record of what it has changed in them."""
+"""The files that setup edits, and its record of those edits in setup.json."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +12,7 @@ from .drafts import Change, Draft
 
 
 class Changes:
-    """One draft for each file, by whichever name it is reached. Raises ConfigError."""
+    """Holds one draft for each file, also if links give it several paths. Raises ConfigError."""
 
     def __init__(self, home: Path) -> None:
         self.backups, self._file = home / "backups", home / "setup.json"
@@ -21,9 +21,8 @@ class Changes:
             text = jsonc.read_text(self._file) or "[]"
             self._recorded = msgspec.json.decode(text, type=list[Change])
         except ValueError as error:
-            raise ConfigError(
-                f"{self._file}: {error}. Delete it; only `reeve setup --undo` needs it."
-            ) from error
+            fix = "Delete it; only `reeve setup --undo` needs it."
+            raise ConfigError(f"{self._file}: {error}. {fix}") from error
 
     @property
     def recorded_files(self) -> list[Path]:
@@ -53,13 +52,11 @@ class Changes:
     def save(self, draft: Draft) -> None:
         """The file and the record change together, or neither does."""
         real = draft.path.resolve()
-        recorded = [
-            change for change in self._recorded if Path(change.file).resolve() != real
-        ] + draft.changes
+        others = [change for change in self._recorded if Path(change.file).resolve() != real]
         if draft.is_changed:
             draft.write(self.backups)
         try:
-            self._record(recorded)
+            self._record(others + draft.changes)
         except OSError as error:
             if draft.is_changed:
                 draft.restore()

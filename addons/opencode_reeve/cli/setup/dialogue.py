@@ -1,13 +1,14 @@
 """Shows what would change, asks, and writes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 import click
 
 from ...config import paths
 from ...config.jsonc import ConfigError
+from ...config.model_ref import ModelRef
 from ...config.terminal import printable
 from ...fallback.chains import Chains
 from ...opencode.config_files import user_files
@@ -24,32 +25,28 @@ from .drafts import Change, Draft
 def run(*, yes: bool, with_servers: bool) -> None:
     _fetch_catalog()
     changes, chains = Changes(paths.home()), read_config().chains
-    missing = proposals.missing_chains(chains)
-    mapping = proposals.missing_mapping(chains, missing)
-    _say(_about_chains(chains, missing, mapping))
-    proposals.add_chains(changes, missing, mapping)
+    proposal = proposals.propose(chains)
+    _say(*_explain(chains, proposal))
+    proposals.add_chains(changes, proposal)
     configs, unread = changes.readable(user_files())
     _say(*(f"Skipped {problem}" for problem in unread.values()))
-    _take_out_leftovers(configs)
+    _remove_leftovers(configs)
     for draft in configs:
-        leftovers.take_out_predecessors_provider(draft)
+        leftovers.remove_old_plugins_provider(draft)
         _say(*leftovers.advice(draft))
+    servers = {} if unread else proposals.missing_servers()
     if unread:
-        _say("Documentation servers are not added, as a skipped file may have some of that name.")
-    elif (servers := proposals.missing_servers()) and (
-        with_servers or (not yes and _wants(servers))
-    ):
+        _say("No MCP servers are added, because a skipped file may already have them.")
+    elif servers and (with_servers or (not yes and _wants(servers))):
         proposals.add_servers(changes, servers)
     if drafts := [draft for draft in changes.drafts if draft.is_changed]:
         _say(*map(_summary, drafts))
         if not yes:
             click.confirm("Go ahead?", abort=True)
         _save(changes, drafts)
-        backups = f" Backups are in {changes.backups}." * changes.backups.exists()
-        _say(
-            f"Done. `reeve setup --undo` restores your files.{backups}",
-            "`reeve run` adds the tiers, the crew and /raven. Plain `opencode` has none of them.",
-        )
+        backups = f" Backups are in {changes.backups}." if changes.backups.exists() else ""
+        _say(f"Done. `reeve setup --undo` restores your files.{backups}")
+        _say("Start opencode with `reeve run`. Plain `opencode` does not go through Reeve.")
     else:
         _say("Nothing to change.")
     if unread and with_servers:
@@ -61,10 +58,10 @@ def undo() -> None:
     recorded = changes.recorded_files
     drafts, unread = changes.readable([*recorded, *user_files()])
     _say(*(f"Skipped {problem}" for problem in unread.values()))
-    # The latest first: this release's changes were made after those of 0.1, and files before both.
-    _take_back(drafts, lambda change: bool(change.keys) and not leftovers.is_leftover(change))
-    _take_out_leftovers(drafts)
-    _take_back(drafts, lambda change: not change.keys)
+    # Newest first: this release's edits, then those of 0.1, then the files that were created.
+    _revert(drafts, lambda change: bool(change.keys) and not leftovers.is_leftover(change))
+    _remove_leftovers(drafts)
+    _revert(drafts, lambda change: not change.keys)
     for draft in drafts:
         draft.changes.clear()
     _save(changes, drafts)
@@ -74,40 +71,36 @@ def undo() -> None:
     _say("Reeve's changes are undone." if is_changed else "Nothing to undo.")
 
 
-def _take_back(drafts: list[Draft], is_due: Callable[[Change], bool]) -> None:
+def _revert(drafts: list[Draft], is_wanted: Callable[[Change], bool]) -> None:
     for draft in drafts:
-        for change in list(filter(is_due, reversed(draft.changes))):
+        for change in list(filter(is_wanted, reversed(draft.changes))):
             if draft.is_edited(change):
-                _say(f"Left, as you have edited it: {draft.path} {change.name}".rstrip())
+                _say(f"Kept, because you edited it: {draft.path} {change.name}".rstrip())
             else:
-                draft.take_back(change)
+                draft.revert(change)
 
 
-def _take_out_leftovers(drafts: list[Draft]) -> None:
+def _remove_leftovers(drafts: list[Draft]) -> None:
     documents = [draft.value for draft in drafts]
     for draft in drafts:
-        _say(*leftovers.take_out(draft, documents))
+        _say(*leftovers.remove(draft, documents))
 
 
 def _wants(servers: dict[str, str]) -> bool:
     hosts = ", ".join(map(host_of, servers.values()))
-    return click.confirm(
-        f"Add documentation and web search? The models' queries then go to {hosts}"
-    )
+    _say("Reeve can add MCP servers for documentation and web search to opencode's config.")
+    return click.confirm(f"The models' queries would go to {hosts}. Add them?")
 
 
 def _summary(draft: Draft) -> str:
-    edits = "; ".join(
-        f"{verb} {', '.join(step.name for step in steps)}"
-        for verb, steps in groupby(draft.steps, lambda step: step.verb)
-    )
-    return f"{'Edit' if draft.path.exists() else 'Create'} {draft.path}" + f": {edits}" * bool(
-        edits
-    )
+    by_verb = groupby(draft.steps, lambda step: step.verb)
+    edits = "; ".join(f"{verb} {', '.join(step.name for step in steps)}" for verb, steps in by_verb)
+    action = f"{'Edit' if draft.path.exists() else 'Create'} {draft.path}"
+    return f"{action}: {edits}" if edits else action
 
 
 def _save(changes: Changes, drafts: list[Draft]) -> None:
-    """A file that cannot be written does not hold up the others."""
+    """A file that cannot be written does not stop the others from being saved."""
     unsaved = []
     for draft in drafts:
         try:
@@ -116,37 +109,34 @@ def _save(changes: Changes, drafts: list[Draft]) -> None:
             unsaved.append(str(draft.path))
             _say(str(error))
             if draft.steps:
-                _say(f"To do it by hand, in {draft.path} or in what that is made from:")
+                _say(f"Make these edits by hand, in {draft.path} or the file that generates it:")
                 _say(*(f"  {step.verb} {step.name} {step.text}".rstrip() for step in draft.steps))
     if unsaved:
         raise ConfigError(
-            f"Not changed: {', '.join(unsaved)}. All else is done. "
+            f"Not changed: {', '.join(unsaved)}. Everything else is done. "
             "Fix the cause above and run this again, or make the changes by hand."
         )
 
 
-def _about_chains(chains: Chains, missing: dict[str, list[str]], mapping: dict[str, str]) -> str:
-    registry, lines = chains.registry, []
+def _explain(chains: Chains, proposal: proposals.Proposal) -> Iterator[str]:
+    registry = chains.registry
     if chains.settings.chains:
-        lines.append(f"Your chains in {paths.fallback_file()} stay as they are.")
-    elif not registry.catalog.listings:
-        return "No chains can be proposed without the model catalog."
-    elif not missing:
-        return (
-            "No chains can be proposed, as no API key was found for a provider in the catalog. "
-            f"Add one with `opencode auth login`, or write chains in {paths.fallback_file()}."
-        )
-    if missing:
-        lines.append("Chains for the tiers, from the catalog and your API keys:")
-        lines += (f"  {name}: {', '.join(refs)}" for name, refs in missing.items())
-        lines.append("Their prompts would go to:")
-    for name in dict.fromkeys(ref.partition("/")[0] for refs in missing.values() for ref in refs):
+        yield f"Your chains in {paths.fallback_file()} stay as they are."
+    elif not proposal.chains:
+        yield proposals.why_no_chains(registry)
+    if proposal.chains:
+        yield "Proposed chains (models to try in order), from your API keys:"
+        for name, refs in proposal.chains.items():
+            yield f"  {name}, for {proposals.TIER_OF_CHAIN[name]}: {', '.join(refs)}"
+        yield "Your prompts could then go to:"
+    models = (ModelRef.parse(ref) for refs in proposal.chains.values() for ref in refs)
+    for name in dict.fromkeys(model.provider for model in models):
         host = host_of(registry.providers[name].base_url or "")
-        lines.append(f"  {name} at {host}, billed to the key {registry.keys(name).usable[0].name}")
-    if mapping:
-        lines.append("When a model fails, its request would go on along a chain:")
-        lines += (f"  {asked}: {name}" for asked, name in mapping.items())
-    return "\n".join([*lines, ""])
+        yield f"  {name} at {host}, billed to the key {registry.keys(name).usable[0].name}"
+    if proposal.mapping:
+        yield "When one of these models fails, the request would fall back on this chain:"
+        yield from (f"  {model}: {name}" for model, name in proposal.mapping.items())
+    yield ""
 
 
 def _fetch_catalog() -> None:

@@ -1,11 +1,11 @@
-"""Edits to the user's files, made in memory first. Each can be taken back."""
+"""Edits to the user's files, made in memory first. Each can be undone."""
 
 import itertools
 import json
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -17,33 +17,34 @@ _MISSING: Any = object()
 
 
 class Change(Struct, omit_defaults=True):
+    """One edit, as setup.json records it for `--undo`."""
+
     file: str
-    keys: KeyPath  # none for a whole file, whose text is the value
+    keys: KeyPath  # empty if the file was created; the value is then its text
     value: Any
-    previous: str | None = None  # the text that stood there
-    made_from: int = 0  # the first of the keys that the file did not have
-    removed_from: str | None = None  # for a value that was taken out, the file's text with it
+    previous: str | None = None  # the value that it replaced
+    made_from: int = 0  # the index of the first key that the file did not have
+    removed_from: str | None = None  # for a removed value, the file's text before the removal
 
     @property
     def name(self) -> str:
         return ".".join(str(key) for key in self.keys if isinstance(key, str))
 
 
-@dataclass(frozen=True)
-class Step:
-    """An edit as the user is told of it."""
+class Step(NamedTuple):
+    """One edit, as it is shown to the user."""
 
     verb: str
     name: str
-    text: str = ""  # what to type, for one who makes it by hand
+    text: str = ""  # what to type to make it by hand
 
 
 @dataclass
 class Draft:
-    """One file as it would become. Raises ConfigError if it does not parse."""
+    """One file's text with its unsaved edits. Raises ConfigError if the file does not parse."""
 
     path: Path
-    changes: list[Change] = field(default_factory=list)  # all that `--undo` would take back
+    changes: list[Change] = field(default_factory=list)  # all that `--undo` would revert
     steps: list[Step] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -72,9 +73,8 @@ class Draft:
 
     def add(self, keys: KeyPath, value: Any) -> None:
         old = self.value
-        made_from = next(
-            (n for n in range(len(keys)) if _at(old, keys[: n + 1]) is _MISSING), len(keys)
-        )
+        missing = (n for n in range(len(keys)) if _at(old, keys[: n + 1]) is _MISSING)
+        made_from = next(missing, len(keys))
         self.changes.append(change := Change(str(self.path), keys, value, made_from=made_from))
         self.steps.append(Step("add", change.name, json.dumps(value)))
         self.text = editing.with_value(self.text, keys, value)
@@ -86,14 +86,14 @@ class Draft:
         self.text = editing.without(self.text, keys)
 
     def is_edited(self, change: Change) -> bool:
-        """Whether the user has put something of their own in the change's place."""
+        """Whether the user has since replaced what the change wrote."""
         if not change.keys:
             return self.text not in (change.value, "")
         current = _at(self.value, self._place(change), None)
         return current not in (change.value, change.previous, None)
 
-    def take_back(self, change: Change) -> None:
-        """For a change that is not edited. It may be gone already, or never have been written."""
+    def revert(self, change: Change) -> None:
+        """Undoes a change that the user has not edited. It may already be gone from the file."""
         if change in self.changes:
             self.changes.remove(change)
         keys = self._place(change)
@@ -102,16 +102,16 @@ class Draft:
             self.text = ""
         elif change.removed_from is not None:
             if not is_there:
-                self._put_back(change, change.removed_from)
+                self._restore_value(change, change.removed_from)
         elif is_there and change.previous is not None:
             self.text = editing.with_value(self.text, keys, change.previous)
         elif is_there:
-            self._take_out(change, keys)
+            self._remove_value(change, keys)
 
     def write(self, backups: Path) -> None:
         """A file with no text left is deleted. Raises ConfigError."""
         if jsonc.exact_text(self.path) != self.original:
-            raise ConfigError(f"{self.path} has changed meanwhile, and was left as it is.")
+            raise ConfigError(f"{self.path} changed while setup was running, so it was not edited.")
         if self.original:
             _back_up(self.original, self.path.name, backups)
         self._store(self.text)
@@ -134,14 +134,14 @@ class Draft:
         items = held if isinstance(held, list) else []
         return (*change.keys[:-1], [*items, change.value].index(change.value))
 
-    def _put_back(self, change: Change, before: str) -> None:
-        is_as_left = editing.without(before, change.keys) == self.text
-        self.text = (
-            before if is_as_left else editing.with_value(self.text, change.keys, change.value)
-        )
+    def _restore_value(self, change: Change, before: str) -> None:
+        if editing.without(before, change.keys) == self.text:
+            self.text = before
+        else:
+            self.text = editing.with_value(self.text, change.keys, change.value)
         self.steps.append(Step("add", change.name, json.dumps(change.value)))
 
-    def _take_out(self, change: Change, keys: KeyPath) -> None:
+    def _remove_value(self, change: Change, keys: KeyPath) -> None:
         is_item = isinstance(keys[-1], int)
         self.steps.append(Step("remove", change.name, json.dumps(change.value) * is_item))
         self.text = editing.without(self.text, keys)

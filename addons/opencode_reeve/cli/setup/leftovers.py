@@ -1,7 +1,7 @@
 """Entries in opencode's config that would hide those which Reeve's plugin adds at run time.
 
-Reeve 0.1 wrote most of them. They are known by setup's record, or else by their content, as the
-record does not travel with a user's dotfiles.
+Reeve 0.1 wrote most of them. They are recognized by setup.json, or else by their content, because
+that file is not copied along with a user's dotfiles.
 """
 
 import hashlib
@@ -22,8 +22,8 @@ _ADDRESSES = (
     ("providers", OWN_PROVIDER, "settings", "baseURL"),
 )
 _SECTIONS = ("agent", "command", "provider", "providers", "skills")
-# Of each entry as 0.1 wrote it, less what differs between users.
-_FINGERPRINTS: dict[KeyPath, str] = {
+# The hash of each entry as 0.1 wrote it, without the parts that differ between users.
+_HASHES: dict[KeyPath, str] = {
     _PROVIDER: "3d884c2094eed1dd",
     ("agent", "raven"): "e8156754ff1b8fa8",
     ("agent", "advisor"): "ac39d498634894d2",
@@ -40,24 +40,24 @@ _FINGERPRINTS: dict[KeyPath, str] = {
 _OUR_PROMPT = re.compile(r"You are (Raven\. |the \w+ of Reeve's crew\.)")
 _OUR_SKILLS = re.compile(r"[/\\]opencode_reeve[/\\]crew[/\\]skills$")
 _LOCAL_GATE = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d+/v1")
-_PREDECESSORS_PORT = re.compile(r":18080\b")
+_OLD_PLUGINS_PORT = re.compile(r":18080\b")
 
 
-def take_out(draft: Draft, documents: list[Json]) -> list[str]:
-    """Takes out what 0.1 wrote, and returns what to say of the entries that stay."""
+def remove(draft: Draft, documents: list[Json]) -> list[str]:
+    """Removes what 0.1 wrote, and returns a note for each entry that is kept."""
     recorded = [change for change in draft.changes if is_leftover(change)]
     found = [*_unrecorded(draft, recorded, names_in(documents, "mcp")), *recorded]
     provider_stays = any(change.keys == _PROVIDER and draft.is_edited(change) for change in found)
-    users = {("agent", name): keys for keys, name in _settings(documents, "agent", "default_agent")}
+    uses = {("agent", name): keys for keys, name in _settings(documents, "agent", "default_agent")}
     notes = []
     for change in reversed(found):
         if draft.is_edited(change):
-            notes.append(f"Left, as you have edited it: {draft.path} {change.name}")
-        elif change.keys in users and draft.at(*change.keys):
-            notes.append(f"Left, as your {users[change.keys]} names it: {draft.path} {change.name}")
+            notes.append(f"Kept, because you edited it: {draft.path} {change.name}")
+        elif change.keys in uses and draft.at(*change.keys):
+            notes.append(f"Kept, because {uses[change.keys]} uses it: {draft.path} {change.name}")
         # The empty provider entries keep v1 from making a tier its default model.
         elif not (provider_stays and change.value == {}):
-            draft.take_back(change)
+            draft.revert(change)
     return notes[::-1]
 
 
@@ -65,19 +65,19 @@ def is_leftover(change: Change) -> bool:
     return bool(change.keys) and change.keys[0] in _SECTIONS and change.removed_from is None
 
 
-def take_out_predecessors_provider(draft: Draft) -> None:
-    """The REEVE plugin's is the user's own entry, so `--undo` puts it back."""
+def remove_old_plugins_provider(draft: Draft) -> None:
+    """The user wrote this entry for the REEVE plugin, so `--undo` restores it."""
     for keys in _ADDRESSES:
-        if _PREDECESSORS_PORT.search(str(draft.at(*keys))):
+        if _OLD_PLUGINS_PORT.search(str(draft.at(*keys))):
             draft.remove(keys[:2])
 
 
 def advice(draft: Draft) -> Iterator[str]:
-    """About what still refers to the tiers."""
+    """Warns of entries that still refer to the tiers."""
     if OWN_PROVIDER in names_in([draft.value], "provider"):
         yield (
             f"The provider {OWN_PROVIDER} in {draft.path} hides the one that `reeve run` adds, so "
-            "the tiers need a gate at its address. Delete it, unless you keep one there."
+            "the tiers work only if a gate is running at its address. If none is, delete it."
         )
         return
     for name, model in _settings([draft.value], "model", "small_model"):
@@ -89,7 +89,7 @@ def advice(draft: Draft) -> Iterator[str]:
 
 
 def _settings(documents: list[Json], *names: str) -> Iterator[tuple[str, str]]:
-    """The place and text of these settings: at the top, or of an agent or a command."""
+    """The key path and value of these settings, at the top level or in an agent or command."""
     for document in documents:
         holders = {"": document} | {
             f"{section}.{name}.": entry
@@ -102,12 +102,12 @@ def _settings(documents: list[Json], *names: str) -> Iterator[tuple[str, str]]:
 
 
 def _unrecorded(draft: Draft, recorded: list[Change], servers: set[str]) -> Iterator[Change]:
-    """The changes that 0.1 would have recorded. One that has been edited has no value."""
+    """The changes that 0.1 would have recorded. An edited one has the value None."""
     file, known = str(draft.path), {change.keys for change in recorded}
-    for keys, fingerprint in _FINGERPRINTS.items():
+    for keys, known_hash in _HASHES.items():
         if keys in known or not (entry := _object(draft.at(*keys))):
             continue
-        if _fingerprint(entry, servers) == fingerprint:
+        if _hash(entry, servers) == known_hash:
             yield Change(file, keys, entry)
             if keys == _PROVIDER and draft.at("provider", "opencode") == {}:
                 empty = (name for name, entry in draft.at("provider").items() if entry == {})
@@ -120,7 +120,7 @@ def _unrecorded(draft: Draft, recorded: list[Change], servers: set[str]) -> Iter
             yield from (Change(file, (*keys, 0), folder) for folder in ours)
 
 
-def _fingerprint(entry: Json, servers: set[str]) -> str:
+def _hash(entry: Json, servers: set[str]) -> str:
     """The gate's port varied, and a read-only agent was denied each of the user's MCP servers."""
     rules, options = _object(entry.get("permission")), _object(entry.get("options"))
     if rules.get("edit") == "deny":

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 from ...config import paths
 from ...config.schemas import schema_text
@@ -10,19 +11,20 @@ from ...fallback.chains import Chains
 from ...fallback.tiers import TIERS, derived_chains
 from ...opencode.config_files import user_documents
 from ...opencode.entries import DOCUMENTATION_SERVERS, names_in
+from ...providers.registry import OWN_PROVIDER, Registry
 from .changes import Changes
 from .drafts import Step
 
 _TEMPLATE = """\
-// Reeve's chains. An edit takes effect within two seconds.
+// Reeve's settings. An edit takes effect within two seconds.
 {{
   "$schema": "./fallback.schema.json",
-  // Each is tried from the top. A target is "provider/model"; "@free" adds free models,
-  // which may train on your prompts.
+  // A chain is a list of "provider/model" names, tried from the top until one answers.
+  // "@free" adds free models, which may train on your prompts.
   "chains": {{
 {chains}
   }},
-  // The chain that follows a model when it fails. An exact name wins over a glob.
+  // The chain to fall back on when a model fails. An exact name wins over a glob.
   "chain_for_model": {{
 {mapping}
   }},
@@ -30,33 +32,60 @@ _TEMPLATE = """\
   // "limits": {{"default": 4, "wall_clock_seconds": 1800, "session_usd": 20, "daily_usd": 100}},
 }}
 """
+_BY_HAND = """\
+No chains can be proposed. {why}
+To choose the models yourself, write this in {file}:
+  {{ "chains": {chains},
+    "default_chain": "standard", "chain_for_model": {{"*": "standard"}} }}"""
+# reeve/flash looks for "free-first" and then for "flash". The proposed models are not free.
+_RENAMED = {"free-first": "flash"}
+TIER_OF_CHAIN = {_RENAMED.get(chain, chain): tier for tier, chain in TIERS.items()}
 
 
-def missing_chains(chains: Chains) -> dict[str, list[str]]:
-    """For the tiers that the user's file does not serve, as far as there are keys for them."""
+class Proposal(NamedTuple):
+    """What to add to "chains" and to "chain_for_model"."""
+
+    chains: dict[str, list[str]]
+    mapping: dict[str, str]
+
+
+def propose(chains: Chains) -> Proposal:
+    """Chains for the tiers that lack one in the user's file, as far as there are API keys."""
     served = (TIERS[tier] for tier in TIERS if chains.chain_of_tier(chains.tier(tier, CHAT)))
     taken = set(served) if chains.settings.chains else set()
-    derived = derived_chains(chains.registry)
-    return {name: chain.targets for name, chain in derived.items() if name not in taken}
+    derived = derived_chains(chains.registry).items()
+    new = {_RENAMED.get(name, name): chain.targets for name, chain in derived if name not in taken}
+    # A user's own mapping also says which models must not fall back. A user's own chains may hold
+    # free models, so no model is newly mapped to those.
+    if chains.settings.chain_for_model or "standard" not in new:
+        return Proposal(new, {})
+    exact = {ref: name for name in ("reasoning", "flash") for ref in new.get(name, ())}
+    mapping = {ref: name for ref, name in exact.items() if ref not in new["standard"]}
+    globs = {f"{name}/*": "standard" for name in chains.registry.with_credentials()}
+    return Proposal(new, mapping | globs)
 
 
-def missing_mapping(chains: Chains, missing: dict[str, list[str]]) -> dict[str, str]:
-    """A user who has said which models fall back has also said which do not.
+def why_no_chains(registry: Registry) -> str:
+    """Says why nothing can be proposed, and what to write by hand."""
+    known = (name for name, provider in registry.providers.items() if provider.own_address)
+    own = [name for name in known if name != OWN_PROVIDER and registry.is_enabled(name)]
+    why = []
+    if logins := [name for name, account in registry.accounts.items() if account.has_login]:
+        why.append(f"You have a login for {', '.join(logins)}, but a chain needs an API key.")
+        why.append("`reeve run` works with a login, but has no fallback and no tiers.")
+    if not registry.catalog.listings:
+        why.append("The model catalog has not loaded.")
+    elif own:
+        why.append(f"Setup picks models by price, and knows no prices for {', '.join(own)}.")
+    elif not logins:
+        why.append("No API key was found. Save one with `opencode auth login`, and run this again.")
+    models = (f"{name}/{model}" for name in own for model in registry.account(name).models)
+    example = json.dumps({"standard": list(models)[:2] or ["PROVIDER/MODEL"]})
+    return _BY_HAND.format(why="\n".join(why), file=paths.fallback_file(), chains=example)
 
-    The user's own chains may hold free models, so no model is newly sent along those.
-    """
-    if chains.settings.chain_for_model or "standard" not in missing:
-        return {}
-    mapping = {
-        ref: name
-        for name in ("reasoning", "free-first")
-        for ref in missing.get(name, ())
-        if ref not in missing["standard"]
-    }
-    return mapping | {f"{name}/*": "standard" for name in chains.registry.with_credentials()}
 
-
-def add_chains(changes: Changes, targets: dict[str, list[str]], mapping: dict[str, str]) -> None:
+def add_chains(changes: Changes, proposal: Proposal) -> None:
+    targets, mapping = proposal
     if not (targets or mapping):
         return
     draft = changes.draft(paths.fallback_file())
@@ -65,16 +94,10 @@ def add_chains(changes: Changes, targets: dict[str, list[str]], mapping: dict[st
             for name in (name for name in entries if draft.at(section, name) is None):
                 draft.add((section, name), entries[name])
         return
-    tiers = {chain: tier for tier, chain in TIERS.items()}
-    listed = [
-        line
-        for name, refs in targets.items()
-        for line in (
-            f'"{name}": [ // the tier {tiers[name]}',
-            *(f"  {json.dumps(ref)}," for ref in refs),
-            "],",
-        )
-    ]
+    listed = []
+    for name, refs in targets.items():
+        listed.append(f'"{name}": [ // used when you request {TIER_OF_CHAIN[name]}')
+        listed += [*(f"  {json.dumps(ref)}," for ref in refs), "],"]
     mapped = [f'{json.dumps(ref)}: "{name}",' for ref, name in mapping.items()]
     text = _TEMPLATE.format(chains=_indented(listed), mapping=_indented(mapped))
     draft.create(text, Step("add", "the chains", f"\n{text}"))

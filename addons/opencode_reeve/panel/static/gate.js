@@ -1,13 +1,13 @@
-// Requests to the gate. The token stays in this tab, since another program may get the port later.
+// Requests to the gate. The token stays in this tab, because another program may use the port later.
 
 export class Refused extends Error {}
 
 async function send(path, options = {}) {
   const headers = { authorization: `Bearer ${sessionStorage.getItem("token") ?? ""}` };
-  const reply = await fetch(`reeve/${path}`, { ...options, headers });
-  if (reply.ok) return reply;
-  const { error } = await reply.json();
-  throw new (reply.status === 401 ? Refused : Error)(error.message ?? error);
+  const response = await fetch(`reeve/${path}`, { ...options, headers });
+  if (response.ok) return response;
+  const { error } = await response.json();
+  throw new (response.status === 401 ? Refused : Error)(error.message ?? error);
 }
 
 export async function ask(path, body) {

@@ -1,16 +1,24 @@
 import { clock, count, el, percent, seconds, show, table, usd } from "./dom.js";
 
 const START = "Start opencode with `reeve run`, and its requests appear here.";
+// How stored values are shown. cli/reports.py has the same words.
+const ROUTES = { direct: "to raven_seek", carried: "through a subagent", "in place": "digested" };
+const OWN_RESPONSES = {
+  "reeve/-": "refused by Reeve",
+  "reeve/raven": "answered by Reeve",
+  "reeve/crew": "answered by Reeve",
+};
+const modelName = (name) => OWN_RESPONSES[name] ?? name;
 
 export function showSums({ total, periods, models, torn }, days) {
   const tile = (value, label) => el("div", { class: "tile" }, el("b", {}, value), el("span", {}, label));
   show("totals",
-    tile(usd(total.cost_usd), total.unpriced ? `spent, and ${count(total.unpriced)} unpriced` : "spent"),
-    tile(count(total.attempts), torn ? `attempts; ${torn} torn rows skipped` : "attempts"),
+    tile(usd(total.cost_usd), total.unpriced ? `spent; ${count(total.unpriced)} with no known price` : "spent"),
+    tile(count(total.attempts), torn ? `attempts; ${torn} unreadable lines skipped` : "attempts"),
     tile(count(total.errors), "errors"),
     tile(percent(total.cache_hit), "of input cached"),
-    tile(seconds(total.p50_ms), `median; p95 ${seconds(total.p95_ms)}`),
-    tile(usd(total.raven_net_usd), "saved by Raven, net"));
+    tile(seconds(total.p50_ms), `median latency; p95 ${seconds(total.p95_ms)}`),
+    tile(usd(total.raven_net_usd), "saved by Raven, after its cost"));
   const byName = new Map(periods.map((period) => [period.name, period]));
   const series = (key) => periodNames(days).map((name) => [name, byName.get(name)?.[key] ?? 0]);
   show("plots", total.attempts ? [
@@ -20,10 +28,10 @@ export function showSums({ total, periods, models, torn }, days) {
   ] : []);
   show("models", table(
     ["model", "#attempts", "#errors", "#cost", "#cache hit", "#p50", "#p95"],
-    models.map((it) => [it.name, count(it.attempts), count(it.errors),
-      usd(it.unpriced && !it.cost_usd ? null : it.cost_usd),
-      percent(it.cache_hit), seconds(it.p50_ms), seconds(it.p95_ms)]),
-    "No model was asked in this period."));
+    models.map((sums) => [modelName(sums.name), count(sums.attempts), count(sums.errors),
+      usd(sums.unpriced && !sums.cost_usd ? null : sums.cost_usd),
+      percent(sums.cache_hit), seconds(sums.p50_ms), seconds(sums.p95_ms)]),
+    "No requests in this period."));
 }
 
 function periodNames(days) {
@@ -61,16 +69,16 @@ export function showGates(gates) {
 
 export function showExchanges(rows, gates) {
   const open = gates
-    .flatMap(({ command, pid, requests }) => requests.map((it) => ({ ...it, gate: `${command}, process ${pid}` })))
+    .flatMap(({ command, pid, requests }) => requests.map((row) => ({ ...row, gate: `${command}, process ${pid}` })))
     .sort((one, other) => one.ts.localeCompare(other.ts));
   const exchanges = new Map();
-  for (const it of [...rows, ...open]) {
-    exchanges.set(it.req ?? it, [...(exchanges.get(it.req ?? it) ?? []), it]);
+  for (const row of [...rows, ...open]) {
+    exchanges.set(row.req ?? row, [...(exchanges.get(row.req ?? row) ?? []), row]);
   }
   const sum = (attempts, key) =>
-    attempts.some((it) => it[key] != null) ? attempts.reduce((all, it) => all + (it[key] ?? 0), 0) : null;
+    attempts.some((row) => row[key] != null) ? attempts.reduce((all, row) => all + (row[key] ?? 0), 0) : null;
   show("exchanges", table(
-    ["time", "agent", "asked", "attempts", "#took", "#cost"],
+    ["time", "agent", "requested model", "attempts", "#took", "#cost"],
     [...exchanges.values()].slice(-25).reverse().map((attempts) => {
       const last = attempts.at(-1);
       return [el("span", { title: `reeve show ${last.req}` }, clock(last.ts)),
@@ -80,12 +88,12 @@ export function showExchanges(rows, gates) {
     START));
 }
 
-function attempt(it) {
-  if (!it.status) {
-    return el("div", { class: "running" }, `● ${it.trying ?? "waiting"} `, el("span", { class: "muted" }, it.gate));
+function attempt(row) {
+  if (!row.status) {
+    return el("div", { class: "running" }, `● ${row.trying ?? "waiting"} `, el("span", { class: "muted" }, row.gate));
   }
-  const redirects = (it.redirects ?? []).map(({ tool, route }) => `${tool}: ${route}`);
-  const why = [it.status === "ok" ? null : it.code, it.detail, ...redirects].filter(Boolean).join(" · ");
-  return el("div", {}, el("span", { class: it.status }, it.status === "ok" ? "✓ " : "✗ "),
-    `${it.provider}/${it.model ?? "–"} `, el("span", { class: "muted" }, why));
+  const redirects = (row.redirects ?? []).map(({ tool, route }) => `${tool} ${ROUTES[route] ?? route}`);
+  const why = [row.status === "ok" ? null : row.code, row.detail, ...redirects].filter(Boolean).join(" · ");
+  return el("div", {}, el("span", { class: row.status }, row.status === "ok" ? "✓ " : "✗ "),
+    modelName(`${row.provider}/${row.model ?? "-"}`), " ", el("span", { class: "muted" }, why));
 }

@@ -35,11 +35,11 @@ async function follow() {
       return byId("token").focus();
     }
   }
-  byId("connection").textContent = "The gate has stopped. Trying again…";
+  byId("connection").textContent = "Reeve is not responding. Trying again…";
   setTimeout(() => signal.aborted || follow(), 2000);
 }
 
-function turnPage() {
+function showPage() {
   if (location.hash.startsWith("#token=")) {
     sessionStorage.setItem("token", location.hash.slice("#token=".length));
     history.replaceState(null, "", "#overview");
@@ -67,8 +67,8 @@ byId("login").onsubmit = (event) => {
   event.preventDefault();
   sessionStorage.setItem("token", byId("token").value.trim());
   follow();
-  turnPage();
+  showPage();
 };
-addEventListener("hashchange", turnPage);
-turnPage();
+addEventListener("hashchange", showPage);
+showPage();
 if (!following) follow();

@@ -20,14 +20,14 @@ function draw(settings) {
     }))));
   form.replaceChildren(
     card("Chains", settings.is_derived
-      ? "Your file has none. These come from the catalog and your keys, and saving makes them yours."
-      : "One provider/model or @free a line, in the order to try them.",
+      ? "Your file has no chains, so Reeve chose these from your API keys. Saving writes them to the file."
+      : "A chain lists models in the order to try them. Write one provider/model, or @free, on each line.",
       chains, adder("Add a chain", chains, () => chainRow(["", []]))),
-    card("Models and tiers", "Which chain follows a model, such as anthropic/*, or serves a tier, such as reeve/pro.",
+    card("Models and tiers", "The chain that a model such as anthropic/* falls back on, or that a tier such as reeve/pro uses.",
       mappings, adder("Add a model", mappings, () => mappingRow(["", ""]))),
-    card("Policy", "An empty field takes the default that it shows.", policy),
+    card("Policy", "Timeouts, retries and cooldowns. An empty field uses the default shown in it.", policy),
     el("p", {}, el("button", { class: "primary" }, "Save"), " ",
-      el("button", { type: "button", onclick: loadSettings }, "Read the file again"), " ",
+      el("button", { type: "button", onclick: loadSettings }, "Reload the file"), " ",
       el("span", { class: "muted" }, `Writes ${settings.file}, and keeps its comments.`)));
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -51,14 +51,14 @@ function parsed(text) {
   try {
     return JSON.parse(text);
   } catch {
-    return text; // the gate's message names what the key takes
+    return text; // the gate's message says which values are valid
   }
 }
 
 function pairs(holder, read) {
   const found = [...holder.children].map(({ children: [name, value] }) => [name.value.trim(), read(value.value.trim())]);
   const twice = found.find(([name], at) => found.findIndex(([other]) => other === name) < at);
-  if (twice) throw new Error(`"${twice[0]}" is there twice.`);
+  if (twice) throw new Error(`"${twice[0]}" is listed twice.`);
   return Object.fromEntries(found);
 }
 

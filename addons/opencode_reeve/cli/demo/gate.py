@@ -1,4 +1,4 @@
-"""Starts the provider and mitmdump, with every file in a folder that is removed afterwards."""
+"""Starts the demo's provider and mitmdump, with every file in a temporary folder."""
 
 import os
 import subprocess
@@ -6,9 +6,9 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import click
 
@@ -23,14 +23,13 @@ CONFIG = """\
 }"""
 
 
-@dataclass(frozen=True)
-class Stage:
-    link: GateClient
+class DemoGate(NamedTuple):
+    client: GateClient
     provider_url: str
     folder: Path
 
     def rows(self, count: int) -> list[Json]:
-        """The ledger, once its writer has caught up."""
+        """The ledger, once it has this many rows. Each is written just after its response."""
         ledger, deadline = self.folder / "home" / "gate.jsonl", time.monotonic() + 5
         while True:
             lines = ledger.read_bytes().splitlines() if ledger.exists() else []
@@ -40,7 +39,7 @@ class Stage:
 
 
 @contextmanager
-def staged(proxy_port: int, provider_port: int) -> Iterator[Stage]:
+def started(proxy_port: int, provider_port: int) -> Iterator[DemoGate]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="reeve-demo-"))).resolve()
         try:
@@ -48,16 +47,15 @@ def staged(proxy_port: int, provider_port: int) -> Iterator[Stage]:
         except OSError as error:
             raise click.ClickException(f"port {provider_port}: {error.strerror}") from error
         stack.callback(server.shutdown)
-        url = f"http://127.0.0.1:{server.server_port}/v1"
-        (folder / "fallback.jsonc").write_text(CONFIG, encoding="utf-8")
-        (folder / "catalog.json").write_bytes(dumps(provider.catalog(url)))
-        log = folder / "mitmdump.log"
+        url, log = f"http://127.0.0.1:{server.server_port}/v1", folder / "mitmdump.log"
         settings = {
             "confdir": folder / "mitmproxy",
             "reeve_home": folder / "home",
             "reeve_config": folder / "fallback.jsonc",
             "reeve_catalog": folder / "catalog.json",
         }
+        settings["reeve_config"].write_text(CONFIG, encoding="utf-8")
+        settings["reeve_catalog"].write_bytes(dumps(provider.catalog(url)))
         options = ["-p", str(proxy_port), *(f"--set={k}={v}" for k, v in settings.items())]
         process = subprocess.Popen(
             [sys.executable, "-m", "opencode_reeve.cli", "serve", *options],
@@ -70,19 +68,14 @@ def staged(proxy_port: int, provider_port: int) -> Iterator[Stage]:
         stack.callback(process.terminate)
         while (address := Address.read(folder / "home")) is None:
             if process.poll() is not None:
-                said = log.read_text(encoding="utf-8", errors="replace")
-                raise click.ClickException(f"mitmdump did not start:\n{said}")
+                output = log.read_text(encoding="utf-8", errors="replace")
+                raise click.ClickException(f"mitmdump did not start:\n{output}")
             time.sleep(0.01)
-        yield Stage(GateClient(address), url, folder)
+        yield DemoGate(GateClient(address), url, folder)
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    """None of the user's files or opencode settings."""
-    own = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "OPENCODE_"))}
-    return (
-        own
-        | dict.fromkeys(("HOME", "USERPROFILE"), str(folder))
-        | {
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path))  # packages under the real home
-        }
-    )
+    """Hides the user's files and opencode settings, but not packages under the real home."""
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "OPENCODE_"))}
+    packages = os.pathsep.join(filter(None, sys.path))
+    return env | {"HOME": str(folder), "USERPROFILE": str(folder), "PYTHONPATH": packages}
