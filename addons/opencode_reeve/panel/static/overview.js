@@ -17,7 +17,7 @@ export function showSums({ total, periods, models, torn }, days) {
     tile(count(total.attempts), torn ? `attempts; ${torn} unreadable lines skipped` : "attempts"),
     tile(count(total.errors), "errors"),
     tile(percent(total.cache_hit), "of input cached"),
-    tile(seconds(total.p50_ms), `median latency; p95 ${seconds(total.p95_ms)}`),
+    tile(seconds(total.p50_ms), `median latency; p95\u00a0${seconds(total.p95_ms)}`),
     tile(usd(total.raven_net_usd), "saved by Raven, after its cost"));
   const byName = new Map(periods.map((period) => [period.name, period]));
   const series = (key) => periodNames(days).map((name) => [name, byName.get(name)?.[key] ?? 0]);
