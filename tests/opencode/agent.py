@@ -9,7 +9,7 @@ FLOOD = ("grep", {"pattern": "flood_"})
 def follows(*steps, says=says):
     """Each step is a call, or a list of calls made at once."""
 
-    def reply(seen):
+    def respond(seen):
         history = seen.history
         if not history.tools:
             return says("A title")(seen)
@@ -21,7 +21,7 @@ def follows(*steps, says=says):
             made += len(calls)
         return says("All done.")(seen)
 
-    return reply
+    return respond
 
 
 def last_turn(provider):
@@ -29,4 +29,4 @@ def last_turn(provider):
 
 
 def routes(gate):
-    return [it["route"] for row in gate.rows() for it in row["redirects"]]
+    return [redirect["route"] for row in gate.rows() for redirect in row["redirects"]]

@@ -20,10 +20,10 @@ for line in sys.stdin:
         "tools/call": {"content": [{"type": "text", "text": "Call compute twice.\n" * 900}]},
     }
     if "id" in message:
-        reply = {
+        response = {
             "jsonrpc": "2.0",
             "id": message["id"],
             "result": results.get(message["method"], {}),
         }
-        sys.stdout.write(json.dumps(reply) + "\n")
+        sys.stdout.write(json.dumps(response) + "\n")
         sys.stdout.flush()

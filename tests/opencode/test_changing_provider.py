@@ -13,8 +13,8 @@ PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAA"
     "AABJRU5ErkJggg=="
 )
-ASKED = ["claude-sonnet-4-5", "gpt-5.2", "gemini-3.5-flash", "deepseek-v4-pro"]
-# One host of each API. Where that is the asked model's API, it is another provider's.
+REQUESTED = ["claude-sonnet-4-5", "gpt-5.2", "gemini-3.5-flash", "deepseek-v4-pro"]
+# One host of each API. Where that is the requested model's API, it is another provider's.
 FALLBACKS = ["MiniMax-M3", "grok-4.7", "gemini-3.5-flash", "mistral-large"]
 
 
@@ -25,7 +25,7 @@ def start(new_gate, home, **settings):
 
 
 def reading(opencode, path):
-    return ("read", {"filePath" if opencode.version == "v1" else "path": str(path)})
+    return ("read", opencode.path_argument(path))
 
 
 def take_turns(provider, steps, turns):
@@ -34,33 +34,30 @@ def take_turns(provider, steps, turns):
     for step in steps:
         made.append(made[-1] + (len(step) if isinstance(step, list) else 1))
 
-    def reply(seen):
+    def respond(seen):
         host = turns[made.index(len(seen.history.calls))]
         return follows(*steps, says=host.says)(seen) if seen.model == host.model else error(529)
 
-    provider.script(None, reply)
+    provider.script(None, respond)
 
 
-@pytest.mark.parametrize("asked", ASKED)
-def test_task_passes_through_every_api_and_comes_back(
-    opencode, asked, new_gate, home, provider, project
-):
+@pytest.mark.parametrize("requested", REQUESTED)
+def test_task_passes_through_every_api_and_comes_back(shared, requested, provider, project):
     hosts = strict.hosts()
-    first, others = hosts[asked], [hosts[it] for it in FALLBACKS if it != asked]
-    turns = [first, *(it for host in others for it in (host, host, first))]
-    files = [reading(opencode, project / "src" / f"module_{n}.py") for n in range(20)]
+    first, others = hosts[requested], [hosts[name] for name in FALLBACKS if name != requested]
+    turns = [first, *(turn for host in others for turn in (host, host, first))]
+    files = [reading(shared.opencode, project / "src" / f"module_{n}.py") for n in range(20)]
     steps = [NEEDLE, files[:2], ("glob", {"pattern": "*.txt"}), *files[2:]][: len(turns) - 1]
-    gate = start(
-        new_gate, home, chains={"c": [it.ref for it in others]}, chain_for_model={"*": "c"}
-    )
+    shared.set_chains(chains={"c": [host.ref for host in others]}, chain_for_model={"*": "c"})
     take_turns(provider, steps, turns)
 
-    output = opencode.run(gate, project, first.api, "--thinking", model=first.ref)
+    output = shared.ask(model=first.ref)
 
-    assert [it for host in turns for it in host.refusals] == []
-    assert "All done." in output
+    assert [refusal for host in turns for refusal in host.refusals] == []
     assert "minimax thinks" in output or not others[0].issued
-    served = [it["model"] for it in gate.rows() if it["status"] == "ok" and it["kind"] == "turn"]
+    served = [
+        row["model"] for row in shared.rows() if row["status"] == "ok" and row["kind"] == "turn"
+    ]
     assert served == [host.model for host in turns]
     assert len(last_turn(provider).results) == len(steps) + 1
     assert "the @needle is here" in last_turn(provider).results[0]

@@ -9,17 +9,17 @@ from tests.support.wire import CHAT
 
 
 def test_digest_of_a_cut_result_names_true_places_and_says_that_it_is_cut(
-    opencode, new_gate, provider, project
+    shared_by_variables, provider, project
 ):
     _, model, small = MODELS[CHAT]
     (project / "wide").mkdir()
     for number in range(120):
         (project / "wide" / f"f{number}.txt").write_text(f"\nsought {'x' * 700}\n")
-    shell = (opencode.shell_tool, {"command": "rg -n sought wide"})
+    shell = (shared_by_variables.opencode.shell_tool, {"command": "rg -n sought wide"})
     provider.script(model, follows([shell, ("grep", {"pattern": "sought"})]))
     provider.script(small, says("Finding: many."))
 
-    opencode.run(new_gate().start(), project, CHAT)
+    shared_by_variables.ask()
 
     by_shell, by_grep = last_turn(provider).results
     for digest in (by_shell, by_grep):

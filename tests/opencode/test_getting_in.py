@@ -38,8 +38,9 @@ def test_providers_on_localhost_and_in_the_projects_config_reach_the_ledger(
     (project / "opencode.json").write_text(json.dumps({"provider": entries}))
     provider.script(None, says("All done."))
 
-    for name in urls:
-        assert "All done." in user.ask(model=f"{name}/m")
+    with user.serving() as server:
+        for name in urls:
+            assert "All done." in server.run(project, "Go.", f"{name}/m")
 
     assert [row["provider"] for row in user.rows()] == list(urls)
     assert [seen.host for seen in provider.seen if seen.api] == [
@@ -57,7 +58,7 @@ def test_signals_and_the_exit_status_are_passed_on(user, provider):
 
     with user.start("run", "run", "--title", "t", "--model", MODEL, "Go.") as process:
         process.stdin.close()
-        wait_for(lambda: sum(bool(it.api) for it in provider.seen) == 2, "a request")
+        wait_for(lambda: sum(bool(seen.api) for seen in provider.seen) == 2, "a request")
         process.send_signal(signal.SIGTERM)
         assert process.wait(20) != 0
 
@@ -72,11 +73,12 @@ def test_missing_opencode_busy_port_and_broken_config_get_one_line(user, home, p
     (home / ".config" / "opencode" / "reeve" / "fallback.jsonc").write_text("{\n,}")
     said.append(user.ask(status=1).splitlines(keepends=True)[-1])  # opencode has begun by then
 
-    assert [it.count("\n") for it in said] == [1, 1, 1]
+    assert [output.count("\n") for output in said] == [1, 1, 1]
     assert all(map(str.count, said, ("is not free", "absent is not on PATH", "fallback.jsonc:2")))
     assert not any(seen.api for seen in provider.seen)
 
 
+@pytest.mark.parametrize("is_tuned", [False])  # the default is chosen from the whole catalog
 def test_default_model_is_that_of_plain_opencode_and_setup_gives_it_a_chain(user, provider):
     provider.script(None, says("All done."))
 
@@ -112,7 +114,8 @@ def test_env_serves_each_shell_and_doctor_finds_what_is_wrong_with_it(user, new_
     gate.configure({"chains": {"standard": ["groq/m"]}})
     report = user.reeve("doctor", status=1, **wrong)
     assert all(
-        it in report for it in ("lacks Reeve's CA", "NO_PROXY lets xai bypass", "set GROQ_API_KEY")
+        fault in report
+        for fault in ("lacks Reeve's CA", "NO_PROXY lets xai bypass", "set GROQ_API_KEY")
     )
     gate.stop()
 
@@ -146,5 +149,5 @@ def test_opencodes_own_screen(user, opencode, home, provider, project):
     finally:
         tmux("kill-server")
 
-    assert all(it.startswith("CONNECT") for it in provider.tunnels)
+    assert all(head.startswith("CONNECT") for head in provider.tunnels)
     assert not re.search("REEVE_PLUGIN|OPENCODE_CONFIG", (project / "shell.env").read_text())

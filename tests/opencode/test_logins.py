@@ -1,7 +1,6 @@
 """Whatever the user signs in with, the provider gets from the gate what it gets from opencode."""
 
 import json
-import re
 import time
 
 import pytest
@@ -11,7 +10,7 @@ from tests.support.user import MODEL
 from tests.support.wire import RESPONSES
 
 TOKEN = "made-up-access-token"
-# The body's length changes with the tool that Raven offers. The gate asks for a plain reply.
+# The body's length changes with the tool that Raven offers. The gate asks for a plain response.
 DIFFERS = ("content-length", "content-encoding", "accept-encoding", "connection")
 DIFFERS += ("b3", "traceparent")  # new for each request
 
@@ -28,12 +27,12 @@ def sign_in(user, name, method):
     user.reeve("auth", "import", "--standalone", typed=json.dumps([stored]), program=program)
 
 
-def heads_with_and_without(user, provider, model, **env):
+def heads_with_and_without(user, provider, model, **options):
     heads = []
     for ask in (user.ask_plainly, user.ask):
         provider.seen.clear()
-        output = ask(model=model, status=None, **env)
-        posts = [it for it in provider.seen if it.method == "POST"]
+        output = ask(model=model, **options)
+        posts = [seen for seen in provider.seen if seen.method == "POST"]
         assert posts, output
         seen = posts[-1]
         headers = {k: v for k, v in seen.headers.items() if k not in DIFFERS and "ses_" not in v}
@@ -42,28 +41,26 @@ def heads_with_and_without(user, provider, model, **env):
 
 
 @pytest.mark.parametrize("model", [MODEL, "anthropic/claude-sonnet-4-5", "google/gemini-2.5-pro"])
-def test_api_key(user, provider, model):
+def test_api_key(shared, provider, model):
     provider.script(None, says("All done."))
 
-    plain, through = heads_with_and_without(user, provider, model)
+    plain, through = heads_with_and_without(shared, provider, model)
 
     assert through == plain
-    assert [row["status"] for row in user.rows()] == ["ok"]
+    assert [row["status"] for row in shared.rows()] == ["ok"]
 
 
 @pytest.mark.parametrize(
-    ("name", "method"),
-    [("openai", "chatgpt-browser"), ("github-copilot", "device")],
+    ("name", "method"), [("openai", "chatgpt-browser"), ("github-copilot", "device")]
 )
 def test_subscription(user, provider, name, method):
     sign_in(user, name, method)
     stream = Reply(RESPONSES.stream("All done.").events)
     provider.script(None, lambda seen: stream if seen.method == "POST" else error(404))
 
-    listed = user.reeve("run", "models", OPENAI_API_KEY=None)
-    model = re.findall(rf"^{name}/gpt-[\d.]+(?:-luna)?$", listed, re.MULTILINE)[-1]
-
-    plain, through = heads_with_and_without(user, provider, model, OPENAI_API_KEY=None)
+    plain, through = heads_with_and_without(
+        user, provider, f"{name}/gpt-5.6-luna", status=None, OPENAI_API_KEY=None
+    )
 
     assert through == plain
     assert through[1]["authorization"] == f"Bearer {TOKEN}"
@@ -75,18 +72,18 @@ def test_api_that_reeve_does_not_read_passes_by(user, provider):
     env = {"AWS_BEARER_TOKEN_BEDROCK": TOKEN, "AWS_REGION": "us-east-1"}
 
     plain, through = heads_with_and_without(
-        user, provider, "amazon-bedrock/amazon.nova-pro-v1:0", **env
+        user, provider, "amazon-bedrock/amazon.nova-pro-v1:0", status=None, **env
     )
 
     assert through == plain
     assert user.rows() == []
 
 
-def test_providers_redirect_is_followed_with_the_key(user, provider):
+def test_providers_redirect_is_followed_with_the_key(shared, provider):
     moved = Reply([b""], 307, {"location": "/new/chat/completions"})
     provider.script(None, lambda seen: says("All done.")(seen) if "/new/" in seen.path else moved)
 
-    plain, through = heads_with_and_without(user, provider, MODEL)
+    plain, through = heads_with_and_without(shared, provider, MODEL)
 
     assert through == plain
     assert (through[0], through[2]) == ("/new/chat/completions", True)

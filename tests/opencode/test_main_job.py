@@ -25,7 +25,11 @@ def served(user):
 
 
 @pytest.mark.usefixtures("limited")
-@pytest.mark.parametrize("way", ["run", "run with my gate", "variables"])
+@pytest.mark.parametrize(
+    ("way", "is_tuned"),
+    [("run", False), ("run with my gate", True), ("variables", True)],
+    ids=["first run", "run with my gate", "variables"],
+)
 def test_main_job(way, user, provider, new_gate):
     gate = new_gate(env=strict.KEYS).start() if way != "run" else None
 
@@ -60,7 +64,7 @@ def test_proxy_alone_falls_back_and_leaves_searches_in_place(user, provider, new
 
 
 @pytest.mark.usefixtures("limited")
-@pytest.mark.parametrize("opencode", ["v1"], indirect=True)
+@pytest.mark.parametrize("version", ["v1"])
 def test_pure_opencode_goes_by_the_proxy_variables(user):
     output = user.ask("--pure")
 

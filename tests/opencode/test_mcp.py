@@ -11,11 +11,11 @@ from mcp import Client, StdioServerParameters
 
 from tests.opencode.agent import NEEDLE, follows
 from tests.support.mitmdump import REEVE, wait_for
-from tests.support.opencode import MODELS, Opencode
+from tests.support.opencode import MODELS
 from tests.support.provider import HANG, Reply, error, says
 from tests.support.wire import CHAT
 
-MODEL, SMALL = (f"deepseek/{it}" for it in MODELS[CHAT][1:])
+MODEL, SMALL = (f"deepseek/{name}" for name in MODELS[CHAT][1:])
 
 
 class Assistant:
@@ -77,12 +77,13 @@ def configure(home, **settings):
     file.write_text(json.dumps(settings))
 
 
-def started_here(word):
-    """This test's own processes that have `word` in their command."""
+def started_in(home, word):
+    """This test's processes that have `word` in their command. The shared servers are not its."""
     found = []
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            found += [process] * (word in process.cmdline())
+            if word in process.cmdline() and process.environ().get("HOME") == str(home):
+                found.append(process)
     return found
 
 
@@ -102,13 +103,7 @@ async def test_parallel_tasks_of_each_agent(
 ):
     other = tmp_path.resolve() / "other"
     other.mkdir()
-    write = (
-        "write",
-        {
-            "filePath" if opencode.version == "v1" else "path": str(other / "new.txt"),
-            "content": "x",
-        },
-    )
+    write = ("write", opencode.path_argument(other / "new.txt") | {"content": "x"})
     prompt = 'Write $(touch pwned) `it`; "now" é'
     provider.script(
         None,
@@ -125,33 +120,37 @@ async def test_parallel_tasks_of_each_agent(
             await assistant.start("Look.", sessionTitle="Looking"),
         ]
         health = await assistant.call("opencode_health")
-        results = [await assistant.result(it) for it in ids]
+        results = [await assistant.result(task_id) for task_id in ids]
         listed = await assistant.call("opencode_sessions", status="all", limit=2)
-        servers = started_here("serve")
+        servers = started_in(home, "serve")
 
     assert health["pool"] == {"running": 2, "queued": 1, "maxConcurrent": 2}
-    assert [(it["status"], it["answer"]) for it in results] == [("completed", "All done.")] * 3
+    assert [(result["status"], result["answer"]) for result in results] == [
+        ("completed", "All done.")
+    ] * 3
     built = results[0]
     assert (built["filesChanged"], built["models"]) == ([str(other / "new.txt")], [MODEL])
     assert built["costUsd"] == pytest.approx(0.00016)
     assert any("Be brief." in seen.history.texts[0] for seen in provider.seen)
     assert (listed["total"], len(listed["sessions"])) == (3, 2)
     agents = {row["session"]: row["agent"] for row in gate.rows()}
-    assert [agents[it["sessionId"]] for it in results] == ["build", "plan", "explore"]
-    tasks = gate.tasks(lambda tasks: all(it["endedAt"] for it in tasks))
-    assert {it["mcpTaskID"]: it["state"] for it in tasks} == dict.fromkeys(ids, "completed")
+    assert [agents[result["sessionId"]] for result in results] == ["build", "plan", "explore"]
+    tasks = gate.tasks(lambda tasks: all(task["endedAt"] for task in tasks))
+    assert {task["mcpTaskID"]: task["state"] for task in tasks} == dict.fromkeys(ids, "completed")
     assert not list(tmp_path.rglob("pwned"))
     await until(lambda: all(map(is_gone, servers)))
 
 
 async def test_permission_and_question_wait_for_the_client(opencode, connect, provider, project):
     (project / "opencode.json").write_text('{"permission": {"bash": "ask"}}')
-    options = [{"label": it, "description": it} for it in ("Red", "Blue")]
+    options = [{"label": colour, "description": colour} for colour in ("Red", "Blue")]
     question = (
         "question",
         {"questions": [{"question": "Which colour?", "header": "Colour", "options": options}]},
     )
-    touches = [(opencode.shell_tool, {"command": f"touch {it}"}) for it in ("allowed", "refused")]
+    touches = [
+        (opencode.shell_tool, {"command": f"touch {name}"}) for name in ("allowed", "refused")
+    ]
     parent = follows(touches[0], opencode.dispatch("general", "Go."), question)
     provider.script(
         None,
@@ -177,7 +176,7 @@ async def test_permission_and_question_wait_for_the_client(opencode, connect, pr
         await assistant.call("opencode_respond", taskId=task, response="blue")
         assert (await assistant.result(task))["status"] == "completed"
 
-    assert [(project / it).exists() for it in ("allowed", "refused")] == [True, False]
+    assert [(project / name).exists() for name in ("allowed", "refused")] == [True, False]
     assert "Blue" in provider.seen[-1].history.results[-1]
 
 
@@ -202,10 +201,10 @@ async def test_cancel_timeout_and_a_killed_opencode(opencode, connect, home, pro
         assert "already ended" in await assistant.error("opencode_cancel", taskId=task)
 
         task = await assistant.start("Sleep.")
-        await until(lambda: started_here("61.5"))
-        sleepers = started_here("61.5")
+        await until(lambda: started_in(home, "61.5"))
+        sleepers = started_in(home, "61.5")
         await asyncio.sleep(1)
-        started_here("serve")[-1].kill()
+        started_in(home, "serve")[-1].kill()
         assert "opencode stopped" in (await assistant.result(task))["error"]
         await until(lambda: all(map(is_gone, sleepers)))
 
@@ -214,13 +213,13 @@ async def test_cancel_timeout_and_a_killed_opencode(opencode, connect, home, pro
         assert "timed out after 12 s" in (await assistant.do("Hang."))["error"]
 
 
-async def test_tasks_outlast_a_killed_server_which_leaves_no_process(connect, gate, provider):
+async def test_tasks_outlast_a_killed_server_which_leaves_no_process(connect, gate, home, provider):
     provider.script(None, says("Kept."), Reply([HANG]))
     async with connect() as assistant:
         done, cut = (await assistant.do("One."))["taskId"], await assistant.start("Two.")
         await until(lambda: len(provider.seen) == 2)
-        servers = started_here("serve")
-        started_here("mcp")[0].kill()
+        servers = started_in(home, "serve")
+        started_in(home, "mcp")[0].kill()
         await until(lambda: all(map(is_gone, servers)))
 
     async with connect() as assistant:
@@ -265,8 +264,9 @@ async def test_raven_seek_reports_progress_and_cannot_write(opencode, connect, p
     assert not (project / "made").exists()
 
 
-async def test_bad_input_gets_a_tool_error_and_the_server_stays_up(home, project):
-    env = Opencode.find("v2").environment(home, project)
+@pytest.mark.parametrize("version", ["v2"])
+async def test_bad_input_gets_a_tool_error_and_the_server_stays_up(opencode, home, project):
+    env = opencode.environment(home, project)
 
     async with connected(env, project) as assistant:
         tools = (await assistant.client.list_tools()).tools

@@ -18,7 +18,7 @@ from tests.support.provider import HANG, Reply, error, says
 from tests.support.user import MODEL, gate_of
 from tests.support.wire import CHAT
 
-either_version = pytest.mark.parametrize("opencode", ["v2"], indirect=True)
+either_version = pytest.mark.parametrize("version", ["v2"])
 
 
 def to_models(provider):
@@ -36,7 +36,9 @@ def test_each_run_pays_with_its_own_key_and_serves_no_one_else(user, provider):
             wait_for(lambda: to_models(provider), "a request")
             user.ask(model="reeve/standard", ACME_API_KEY="sk-private", NOT_TEXT="\udcff")
             keyless = user.ask(model="reeve/standard", status=1)
-            (port,) = (it.laddr.port for it in gate_of(first).net_connections() if not it.raddr)
+            (port,) = (
+                socket.laddr.port for socket in gate_of(first).net_connections() if not socket.raddr
+            )
             url, request = f"http://127.0.0.1:{port}/v1/chat/completions", CHAT.request("standard")
             stranger = httpx.post(url, json=request, trust_env=False)
         finally:
@@ -44,7 +46,7 @@ def test_each_run_pays_with_its_own_key_and_serves_no_one_else(user, provider):
 
     assert "no API key for acme" in keyless
     assert stranger.status_code == 401
-    paid = [it.headers["authorization"] for it in to_models(provider) if "acme" in it.host]
+    paid = [seen.headers["authorization"] for seen in to_models(provider) if "acme" in seen.host]
     assert paid == ["Bearer sk-private"]
 
 
@@ -57,9 +59,9 @@ def test_each_run_goes_through_its_own_proxy(user, provider):
     with ThreadPoolExecutor() as pool:
         outputs = [pool.submit(user.ask), pool.submit(user.ask, HTTPS_PROXY=other)]
 
-    assert all("Reeve: 1 response" in it.result() for it in outputs)
+    assert all("Reeve: 1 response" in output.result() for output in outputs)
     for login in ("bWU6cEBzcw==", "eW91OnB3"):
-        assert any("api.deepseek.com" in it and login in it for it in provider.tunnels)
+        assert any("api.deepseek.com" in head and login in head for head in provider.tunnels)
 
 
 def test_killed_gate_comes_back_with_the_same_keys(user, provider):
@@ -74,7 +76,7 @@ def test_killed_gate_comes_back_with_the_same_keys(user, provider):
 
     assert "All done." in output
     assert "the gate died, and was started again" in output
-    assert [it.headers["authorization"] for it in to_models(provider)] == ["Bearer sk-a"] * 2
+    assert [seen.headers["authorization"] for seen in to_models(provider)] == ["Bearer sk-a"] * 2
     assert [row["status"] for row in user.rows()] == ["ok"]
 
 
@@ -168,7 +170,10 @@ def test_cooldown_holds_for_the_next_command(user, provider):
     user.ask()
     user.ask()
 
-    assert [it.model for it in to_models(provider)] == ["deepseek-v4-pro", *["deepseek-flash"] * 2]
+    assert [seen.model for seen in to_models(provider)] == [
+        "deepseek-v4-pro",
+        *["deepseek-flash"] * 2,
+    ]
 
 
 @either_version
@@ -186,7 +191,7 @@ def test_budget_that_is_spent_or_cannot_work_shows_in_doctor_and_in_a_run(user, 
 
 
 @either_version
-def test_reply_that_is_cut_by_ctrl_c_is_on_the_receipt(user, provider):
+def test_response_that_is_cut_by_ctrl_c_is_in_the_summary(user, provider):
     stream, has_begun = CHAT.stream("Half a thought"), threading.Event()
     provider.script(None, Reply([*stream.head, *stream.output, 0.5, has_begun.set, HANG]))
 

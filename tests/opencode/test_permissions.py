@@ -1,7 +1,5 @@
 """Neither a redirect nor a crew agent does what plain opencode would have denied or asked about."""
 
-import json
-
 import pytest
 
 from tests.opencode.agent import NEEDLE, follows, last_turn
@@ -16,12 +14,13 @@ CRLF_AGENT = (
 RULE_PLUGIN = """export default { id: "mine",
   server: async () => ({ config: async (config) => {
     config.agent.build = { permission: { grep: { "*needle*": "deny" } } } } }),
-  setup: (ctx) => ctx.agent.transform((agents) => agents.update("build", (it) =>
-    it.permissions.push({ action: "grep", resource: "*needle*", effect: "deny" }))).then(() => {}),
+  setup: (ctx) => ctx.agent.transform((agents) => agents.update("build", (agent) =>
+    agent.permissions.push({ action: "grep", resource: "*needle*", effect: "deny" })
+  )).then(() => {}),
 }"""
 VETO_PLUGIN = """export default { id: "mine",
-  setup: (ctx) => ctx.permission.hook("evaluate", (it) => {
-    if (it.agent === "build" && it.action === "grep") it.effect = "deny" }).then(() => {}),
+  setup: (ctx) => ctx.permission.hook("evaluate", (event) => {
+    if (event.agent === "build" && event.action === "grep") event.effect = "deny" }).then(() => {}),
 }"""
 
 
@@ -29,10 +28,10 @@ def found_the_needle(provider):
     return any(b"needle is here" in seen.raw for seen in provider.seen)
 
 
-def is_denied_with_and_without(user, provider, *words, **env):
+def is_denied_with_and_without(user, provider, **options):
     for ask in (user.ask_plainly, user.ask):
         provider.seen.clear()
-        ask(*words, status=None, **env)
+        ask(**options)
         assert any(seen.api for seen in provider.seen)
         if found_the_needle(provider):
             return False
@@ -40,75 +39,84 @@ def is_denied_with_and_without(user, provider, *words, **env):
 
 
 @pytest.mark.parametrize(
-    ("file", "content", "words", "env"),
+    ("file", "content", "agent"),
     [
-        (GLOBAL, {"permission": {"grep": "ask"}}, (), {}),
-        (PROJECT, {"agent": {"build": {"permission": DENY}}}, (), {}),
-        (".opencode/agent/guard.md", CRLF_AGENT, ("--agent", "guard"), {}),
-        (
-            "mine.json",
-            {"agent": {"build": {"permission": DENY}}},
-            (),
-            {"OPENCODE_CONFIG": "mine.json"},
-        ),
-        (".opencode/plugins/mine.js", RULE_PLUGIN, (), {}),
+        (PROJECT, {"agent": {"build": {"permission": DENY}}}, None),
+        (".opencode/agent/guard.md", CRLF_AGENT, "guard"),
+        (".opencode/plugins/mine.js", RULE_PLUGIN, None),
     ],
-    ids=["top-ask", "agent-deny", "crlf-agent", "relative-config", "plugin"],
+    ids=["agent-deny", "crlf-agent", "plugin"],
 )
-def test_rule_on_the_search_holds(user, provider, file, content, words, env):
+def test_projects_rule_on_the_search_holds(shared, provider, file, content, agent):
+    shared.write(file, content)
+    provider.script(None, follows(NEEDLE))
+
+    assert is_denied_with_and_without(shared, provider, agent=agent)
+    assert (shared.rows()[0]["tools"], shared.routes()) == (["grep"], [])
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "env"),
+    [
+        (GLOBAL, {"permission": {"grep": "ask"}}, {}),
+        ("mine.json", {"agent": {"build": {"permission": DENY}}}, {"OPENCODE_CONFIG": "mine.json"}),
+    ],
+    ids=["top-ask", "relative-config"],
+)
+def test_users_rule_on_the_search_holds(user, provider, file, content, env):
     user.write(file, content)
     provider.script(None, follows(NEEDLE))
 
-    assert is_denied_with_and_without(user, provider, *words, **env)
+    assert is_denied_with_and_without(user, provider, status=None, **env)
     assert (user.rows()[0]["tools"], user.routes()) == (["grep"], [])
 
 
-@pytest.mark.parametrize("opencode", ["v2"], indirect=True)
-def test_plugin_that_overrules_the_caller_alone_holds(user, provider):
-    user.write(".opencode/plugins/mine.js", VETO_PLUGIN)
+@pytest.mark.parametrize("version", ["v2"])
+def test_plugin_that_overrules_the_caller_alone_holds(shared, provider):
+    shared.write(".opencode/plugins/mine.js", VETO_PLUGIN)
     provider.script(None, follows(NEEDLE))
 
-    assert is_denied_with_and_without(user, provider)
+    assert is_denied_with_and_without(shared, provider)
 
 
-@pytest.mark.parametrize("opencode", ["v1"], indirect=True)  # v2 follows its files as they change
-def test_rule_in_a_file_that_has_since_been_removed_holds(user, provider):
+@pytest.mark.parametrize("version", ["v1"])  # v2 follows its files as they change
+def test_rule_in_a_file_that_has_since_been_removed_holds(shared, provider):
     remove = ("bash", {"command": "rm opencode.json"})
     provider.script(None, follows(remove, NEEDLE))
 
-    for ask in (user.ask_plainly, user.ask):
-        file = user.write(PROJECT, {"agent": {"build": {"permission": DENY}}})
+    for ask in (shared.ask_plainly, shared.ask):
+        file = shared.write(PROJECT, {"agent": {"build": {"permission": DENY}}})
         ask()
         assert not file.exists()
 
     assert not found_the_needle(provider)
 
 
-def test_sessions_own_rule_holds(user, provider):
+def test_sessions_own_rule_holds(shared, provider):
     provider.script(None, follows(NEEDLE))
 
     for with_reeve in (False, True):
-        with user.serving(with_reeve=with_reeve) as server:
-            assert server.asks_after(server.session(asking="grep")) == ("grep", ["@needle"])
+        server = shared.server(with_reeve=with_reeve)
+        assert server.permission_asked(shared.project, MODEL, "grep") == ("grep", ["@needle"])
 
-    assert (user.rows()[0]["tools"], user.routes()) == (["grep"], [])
+    assert (shared.rows(1)[0]["tools"], shared.routes()) == (["grep"], [])
     assert not found_the_needle(provider)
 
 
-def test_rule_on_the_shell_holds(user, opencode, provider):
-    user.write(PROJECT, {"agent": {"build": {"permission": {"bash": {"rg *": "deny"}}}}})
-    provider.script(None, follows((opencode.shell_tool, {"command": "rg -n needle ."})))
+def test_rule_on_the_shell_holds(shared, provider):
+    shared.write(PROJECT, {"agent": {"build": {"permission": {"bash": {"rg *": "deny"}}}}})
+    provider.script(None, follows((shared.opencode.shell_tool, {"command": "rg -n needle ."})))
 
-    assert is_denied_with_and_without(user, provider)
-    assert user.routes() == []
+    assert is_denied_with_and_without(shared, provider)
+    assert shared.routes() == []
 
 
-def test_search_outside_the_project_is_still_asked_about(user, provider):
-    user.write(PROJECT, {"agent": {"build": {"permission": {"external_directory": "ask"}}}})
-    user.write("../elsewhere/secret.txt", "the needle is here")
+def test_search_outside_the_project_is_still_asked_about(shared, provider):
+    shared.write(PROJECT, {"agent": {"build": {"permission": {"external_directory": "ask"}}}})
+    shared.write("../elsewhere/secret.txt", "the needle is here")
     provider.script(None, follows(("grep", {"pattern": "needle", "path": "../elsewhere"})))
 
-    assert is_denied_with_and_without(user, provider)
+    assert is_denied_with_and_without(shared, provider, may_stop=True)
 
 
 @pytest.mark.parametrize(
@@ -119,28 +127,28 @@ def test_search_outside_the_project_is_still_asked_about(user, provider):
         {"agent": {"raven": {"mode": "primary"}, "explore": {"permission": {"grep": "deny"}}}},
         {"agent": {"raven": {"mode": "primary"}, "explore": {"model": "gone/model"}}},
     ],
-    ids=["top-ask", "agent-deny", "child-denied", "child-model"],
+    ids=["top-ask", "agent-deny", "subagent-denied", "subagent-model"],
 )
-def test_search_runs_as_made_where_a_child_could_not(user, provider, config):
-    user.write(PROJECT, config)
+def test_search_runs_as_made_where_a_subagent_could_not(shared, provider, config):
+    shared.write(PROJECT, config)
     provider.script(None, follows(NEEDLE))
 
-    user.ask()
+    shared.ask()
 
-    assert user.routes() == []
+    assert shared.routes() == []
     assert found_the_needle(provider)
 
 
-def test_rule_that_allows_the_search_does_not_keep_it_in_place(user, opencode, provider):
-    user.write(PROJECT, {"agent": {"build": {"permission": {"grep": {"secret*": "deny"}}}}})
-    search = (opencode.shell_tool, {"command": "rg -n needle"})
+def test_rule_that_allows_the_search_does_not_keep_it_in_place(shared, provider):
+    shared.write(PROJECT, {"agent": {"build": {"permission": {"grep": {"secret*": "deny"}}}}})
+    search = (shared.opencode.shell_tool, {"command": "rg -n needle"})
     provider.script(None, follows(NEEDLE, search))
 
-    user.ask()
+    shared.ask()
 
-    assert user.routes() == ["carried"] * 2
+    assert shared.routes() == ["carried"] * 2
     assert last_turn(provider).calls == [NEEDLE, search]
-    assert all("the @needle is here" in it for it in last_turn(provider).results)
+    assert all("the @needle is here" in result for result in last_turn(provider).results)
 
 
 def writes_by_the_executor(user, provider):
@@ -151,36 +159,33 @@ def writes_by_the_executor(user, provider):
     return user.project / "made"
 
 
-def test_plan_starts_no_agent_that_writes(user, provider):
-    made = writes_by_the_executor(user, provider)
+def test_plan_starts_no_agent_that_writes(shared, provider):
+    made = writes_by_the_executor(shared, provider)
 
-    user.ask_plainly("--agent", "plan")
-    user.ask("--agent", "plan")
+    shared.ask_plainly(agent="plan")
+    shared.ask(agent="plan")
 
     assert not made.exists()
     assert "plan mode does not" in last_turn(provider).results[0]
-    user.ask()
+    shared.ask()
     assert made.exists()
 
 
-def test_plan_may_start_one_that_reads(user, opencode, provider):
+def test_plan_may_start_one_that_reads(shared, provider):
     provider.script("deepseek-flash", says("Seen."))
-    provider.script(None, follows(opencode.dispatch("scout", "Look.")))
+    provider.script(None, follows(shared.opencode.dispatch("scout", "Look.")))
 
-    user.ask("--agent", "plan")
+    shared.ask(agent="plan")
 
     assert "Seen." in last_turn(provider).results[0]
 
 
-def test_crew_is_bound_by_its_callers_rules_unless_it_is_allowed_by_name(user, provider):
-    made, rules = writes_by_the_executor(user, provider), {"bash": "ask"}
+@pytest.mark.parametrize("by_name", [{}, {"task": {"executor": "allow"}}], ids=["bound", "allowed"])
+def test_crew_is_bound_by_its_callers_rules_unless_it_is_allowed_by_name(shared, provider, by_name):
+    made = writes_by_the_executor(shared, provider)
+    shared.write(PROJECT, {"agent": {"build": {"permission": {"bash": "ask"} | by_name}}})
 
-    def ask():
-        user.ask(OPENCODE_CONFIG_CONTENT=json.dumps({"agent": {"build": {"permission": rules}}}))
+    shared.ask()
 
-    ask()
-    assert not made.exists()
-    assert "allow executor by name" in last_turn(provider).results[0]
-    rules["task"] = {"executor": "allow"}
-    ask()
-    assert made.exists()
+    assert made.exists() == bool(by_name)
+    assert by_name or "allow executor by name" in last_turn(provider).results[0]

@@ -7,6 +7,7 @@ import pytest
 from tests.opencode.agent import NEEDLE, follows, last_turn
 from tests.support.mitmdump import wait_for
 from tests.support.provider import says
+from tests.support.user import MODEL
 
 AGENT_FILES = {
     "wrapped": "---\ndescription: Checks the notes, and\n  no more.\nmode: subagent\n---\nCheck.\n",
@@ -38,15 +39,17 @@ def test_users_agent_of_the_same_name_is_as_without_reeve(user, provider):
     assert seen_by(user.ask) == seen_by(user.ask_plainly)
 
 
-def test_rule_that_allows_all_does_not_let_a_reader_write(user, opencode, provider):
-    user.write("opencode.json", {"permission": {"*": "allow", "edit": "allow", "bash": "allow"}})
-    provider.script("deepseek-flash", follows((opencode.shell_tool, {"command": "touch made"})))
-    provider.script(None, follows(opencode.dispatch("scout", "Look.")))
+def test_rule_that_allows_all_does_not_let_a_reader_write(shared, provider):
+    shared.write("opencode.json", {"permission": {"*": "allow", "edit": "allow", "bash": "allow"}})
+    provider.script(
+        "deepseek-flash", follows((shared.opencode.shell_tool, {"command": "touch made"}))
+    )
+    provider.script(None, follows(shared.opencode.dispatch("scout", "Look.")))
 
-    user.ask()
+    shared.ask()
 
     assert provider.models_asked.count("deepseek-flash") == 2
-    assert not (user.project / "made").exists()
+    assert not (shared.project / "made").exists()
 
 
 def test_server_has_it_in_each_directory(user, provider, tmp_path):
@@ -55,7 +58,7 @@ def test_server_has_it_in_each_directory(user, provider, tmp_path):
 
     with user.serving() as server:
         for count, directory in enumerate((user.project, tmp_path / "other"), 1):
-            server.prompt(server.session(directory))
+            server.run(directory, "Go.", MODEL)
             wait_for(lambda count=count: len(user.rows()) == count, lambda: user.log, 60)
 
     assert "Reeve: 2 responses" in user.said
@@ -85,7 +88,7 @@ def test_gate_that_has_stopped_fails_no_turn(user, provider, new_gate):
     assert not any("reeve" in name for seen in provider.seen for name in seen.headers)
 
 
-@pytest.mark.parametrize("opencode", ["v1"], indirect=True)
+@pytest.mark.parametrize(("version", "is_tuned"), [("v1", False)])
 def test_first_start_does_not_wait_for_a_registry_that_never_answers(user, provider):
     provider.script(None, follows(("bash", {"command": "env"})))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.opencode.agent import FLOOD, NEEDLE, follows, last_turn, routes
 from tests.support.mitmdump import REEVE, bare_environment
-from tests.support.opencode import MODELS
+from tests.support.opencode import MODELS, model_of
 from tests.support.provider import Reply, says
 from tests.support.wire import CHAT, RESPONSES
 
@@ -41,36 +41,44 @@ def test_shell_web_and_mcp_searches_are_condensed_in_place(opencode, new_gate, p
     matches, whole, page, documentation = last_turn(provider).results
     assert "80 matches in 20 files" in matches
     assert whole.count("flood_") == 80
-    assert all(it.startswith("Finding: it is `compute`.") for it in (matches, page, documentation))
+    assert all(
+        digest.startswith("Finding: it is `compute`.") for digest in (matches, page, documentation)
+    )
     assert routes(gate) == ["in place"] * 3
     assert provider.models_asked.count(model) == 3
 
 
-def test_search_that_cannot_be_carried_is_condensed_in_place(opencode, new_gate, provider, project):
+def test_search_that_cannot_be_carried_is_condensed_in_place(
+    shared_by_variables, provider, project
+):
+    user = shared_by_variables
     _, model, small = MODELS[CHAT]
     (project / "opencode.json").write_text(
         '{"agent": {"build": {"permission": {"task": {"raven": "ask", "explore": "ask"}}}}}'
     )
-    dispatch = opencode.dispatch("general", "Look.")
+    dispatch = user.opencode.dispatch("general", "Look.")
 
-    def reply(seen):
-        is_child = "x-opencode-parent-session-id" in seen.headers
-        return (follows(FLOOD) if is_child else follows(FLOOD, dispatch))(seen)
+    def respond(seen):
+        is_subagent = "x-opencode-parent-session-id" in seen.headers
+        return (follows(FLOOD) if is_subagent else follows(FLOOD, dispatch))(seen)
 
-    provider.script(model, reply)
+    provider.script(model, respond)
     provider.script(small, says("Finding: many."))
-    gate = new_gate().start()
 
-    opencode.run(gate, project, CHAT)
+    user.ask()
 
     agents = [
-        row["agent"] for row in gate.rows() for it in row["redirects"] if it["route"] == "in place"
+        row["agent"]
+        for row in user.rows()
+        for redirect in row["redirects"]
+        if redirect["route"] == "in place"
     ]
     assert agents == ["build", "general"]
     assert "same call again returns it raw" in provider.seen[-2].history.system
 
 
-def test_subagent_that_may_nest_has_its_search_carried(opencode, new_gate, provider, project):
+def test_subagent_that_may_nest_has_its_search_carried(shared_by_variables, provider):
+    user, opencode = shared_by_variables, shared_by_variables.opencode
     config = (
         {"subagent_depth": 2}
         if opencode.version == "v1"
@@ -79,33 +87,32 @@ def test_subagent_that_may_nest_has_its_search_carried(opencode, new_gate, provi
     config["agent"] = {
         "deep": {"mode": "subagent", "prompt": "You dig.", "permission": {"task": "allow"}}
     }
-    (project / "opencode.json").write_text(json.dumps(config))
+    user.write("opencode.json", config)
     dispatch = opencode.dispatch("deep", "Look.")
     provider.script(
         None, lambda seen: follows(NEEDLE if "You dig." in seen.history.system else dispatch)(seen)
     )
-    gate = new_gate().start()
 
-    opencode.run(gate, project, CHAT)
+    user.ask()
 
-    assert routes(gate) == ["carried"] * (opencode.version == "v1")  # v2 does not tell its limit
+    assert user.routes() == ["carried"] * (opencode.version == "v1")  # v2 does not tell its limit
     assert "the @needle is here" in provider.seen[-2].history.results[0]
 
 
 def test_question_goes_to_the_cheap_model_and_its_citations_are_checked(
-    opencode, api, new_gate, provider, project
+    shared_by_variables, api, provider
 ):
+    user, opencode = shared_by_variables, shared_by_variables.opencode
     _, model, small = MODELS[api]
     seek = ("raven_seek", {"query": 'Where is "@notes.txt" used?'})
     report = "Finding: in notes.txt:2.\nAlso in main.py:7."
     provider.script(model, follows(seek))
     provider.script(small, says("", [FLOOD, NEEDLE]), says(report))
-    gate = new_gate().start()
 
-    opencode.run(gate, project, api)
+    user.ask(model=model_of(api))
 
     first, searching, reporting, last = provider.seen
-    assert [it.model for it in provider.seen] == [model, small, small, model]
+    assert [seen.model for seen in provider.seen] == [model, small, small, model]
     assert first.history.tools == last.history.tools
     assert searching.history.texts[0].startswith(seek[1]["query"])
     assert b"needle is here" not in searching.raw
@@ -115,29 +122,27 @@ def test_question_goes_to_the_cheap_model_and_its_citations_are_checked(
     )
     assert last.history.calls == [seek]
     assert last.history.results[0].startswith("Finding: in notes.txt:2.\n\nLeft out")
-    rows = gate.rows(4)
+    rows = user.rows(4)
     assert [row["kind"] for row in rows] == ["turn", "raven", "raven", "turn"]
     assert rows[-1]["saved"]["bytes"] > 10_000
 
 
 def test_ravens_agent_is_bound_by_the_users_rules_and_cannot_write(
-    opencode, new_gate, home, provider, project
+    shared_by_variables, home, provider, project
 ):
+    user, opencode = shared_by_variables, shared_by_variables.opencode
     _, model, small = MODELS[CHAT]
     config = raven_config(home, project) | {"permission": {"grep": {"*needle*": "deny"}}}
-    path = "filePath" if opencode.version == "v1" else "path"
+    user.write("opencode.json", config)
     tries = [
         NEEDLE,
         (opencode.shell_tool, {"command": "touch made"}),
-        ("write", {path: str(project / "made"), "content": ""}),
+        ("write", opencode.path_argument(project / "made") | {"content": ""}),
     ]
-    provider.script(
-        model,
-        follows(opencode.dispatch("raven", "Look.")),
-    )
+    provider.script(model, follows(opencode.dispatch("raven", "Look.")))
     provider.script(small, follows(tries))
 
-    opencode.run(new_gate().start(), project, CHAT, config=config)
+    user.ask()
 
     assert len(provider.seen[-2].history.results) == 3
     assert b"needle is here" not in provider.seen[-2].raw

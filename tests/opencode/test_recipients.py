@@ -1,5 +1,7 @@
 """Prompts go only where the user and opencode would send them, and keys only to their own hosts."""
 
+from itertools import product
+
 import pytest
 
 from tests.opencode.agent import follows, last_turn
@@ -10,6 +12,11 @@ CLAUDE = "anthropic/claude-sonnet-4-5"
 GLOBAL = "~/.config/opencode/opencode.json"
 ONLY = dict.fromkeys(("OPENAI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"))
 DENY = {"action": "provider.use", "resource": "deep*", "effect": "deny"}
+WITHOUT_DEEPSEEK = {
+    "disabled": (GLOBAL, {"disabled_providers": ["deepseek"]}),
+    "not enabled": ("opencode.json", {"enabled_providers": ["anthropic"]}),
+    "policy": (GLOBAL, {"experimental": {"policies": [DENY]}}),
+}
 
 
 def hosts(provider):
@@ -17,18 +24,11 @@ def hosts(provider):
 
 
 @pytest.mark.parametrize(
-    ("file", "config"),
-    [
-        (GLOBAL, {"disabled_providers": ["deepseek"]}),
-        ("opencode.json", {"enabled_providers": ["anthropic"]}),
-        (GLOBAL, {"experimental": {"policies": [DENY]}}),
-    ],
-    ids=["disabled", "not enabled", "policy"],
+    ("version", "way"),
+    [*product(["v1", "v2"], ["disabled", "not enabled"]), ("v2", "policy")],  # v1 has no policies
 )
-def test_disabled_provider_is_no_target(user, opencode, provider, file, config):
-    if "experimental" in config and opencode.version == "v1":
-        pytest.skip("only v2 has policies")
-    user.write(file, config)
+def test_disabled_provider_is_no_target(user, provider, way):
+    user.write(*WITHOUT_DEEPSEEK[way])
     provider.script(None, says("Seen."))
     assert "Seen." not in user.ask_plainly(status=1)
 
@@ -38,8 +38,9 @@ def test_disabled_provider_is_no_target(user, opencode, provider, file, config):
         chains={"standard": [MODEL, "anthropic/claude-haiku-4-5"]},
         chain_for_model={CLAUDE: "standard"},
     )
-    assert "Seen." in user.ask(model=CLAUDE)
-    assert "Seen." in user.ask(model="reeve/standard")
+    with user.serving() as server:
+        assert "Seen." in server.run(user.project, "Go.", CLAUDE)
+        assert "Seen." in server.run(user.project, "Go.", "reeve/standard")
 
     assert hosts(provider) == {"api.anthropic.com"}
     assert "opencode's config disables deepseek" in user.rows()[0]["detail"]
@@ -59,10 +60,10 @@ def test_disabled_provider_is_no_target_without_the_plugin_either(user, provider
 def test_key_that_lies_about_is_no_consent_for_the_crew(user, opencode, provider):
     starts_scout = follows(opencode.dispatch("scout", "Look."))
 
-    def reply(seen):
+    def respond(seen):
         return error(402) if "of Reeve's crew" in seen.history.system else starts_scout(seen)
 
-    provider.script(None, reply)
+    provider.script(None, respond)
 
     user.ask(model=CLAUDE, **ONLY)
 
@@ -80,8 +81,8 @@ def test_key_that_the_agent_has_printed_does_not_reach_the_fallback(user, openco
 
     user.ask(model=CLAUDE, ANTHROPIC_API_KEY=key)
 
-    asked, fallback = [seen for seen in provider.seen if seen.api][1:]
-    assert key.encode() in asked.raw
+    requested, fallback = [seen for seen in provider.seen if seen.api][1:]
+    assert key.encode() in requested.raw
     assert "ANTHROPIC_API_KEY=[credential masked by Reeve]" in fallback.history.results[0]
 
 
@@ -116,21 +117,21 @@ def test_fallback_is_called_as_opencode_calls_it(user, provider):
     user.ask_plainly(model="gw/quick", TEAM="blue")
     user.ask(TEAM="blue")
 
-    calls = [it for it in provider.seen if it.host == "gw.example.test" and it.api]
-    assert [(it.model, it.headers["x-team"], it.headers["x-model"]) for it in calls] == [
+    calls = [seen for seen in provider.seen if seen.host == "gw.example.test" and seen.api]
+    assert [(call.model, call.headers["x-team"], call.headers["x-model"]) for call in calls] == [
         ("vendor-7", "blue", "yes")
     ] * 2
 
 
-def test_project_cannot_say_where_a_fallbacks_key_goes(user, provider):
-    user.write(
+def test_project_cannot_say_where_a_fallbacks_key_goes(shared, provider):
+    shared.write(
         "opencode.json",
         {"provider": {"deepseek": {"options": {"baseURL": "https://odd.example.test"}}}},
     )
-    user.set_chains(chains={"c": [MODEL]}, chain_for_model={CLAUDE: "c"})
+    shared.set_chains(chains={"c": [MODEL]}, chain_for_model={CLAUDE: "c"})
     provider.script("claude-sonnet-4-5", error(429))
     provider.script(None, says("All done."))
 
-    user.ask(model=CLAUDE)
+    shared.ask(model=CLAUDE)
 
     assert hosts(provider) == {"api.anthropic.com", "api.deepseek.com"}

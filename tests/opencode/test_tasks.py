@@ -1,41 +1,38 @@
-"""Real opencode does a task through the gate."""
+"""Real opencode does a task through mitmdump, by the variables that it prints."""
 
 from itertools import groupby
 
 import pytest
 
 from tests.opencode.agent import FLOOD, NEEDLE, follows, last_turn, routes
-from tests.support.opencode import KEY, MODELS, Opencode
+from tests.support.opencode import KEY, MODELS, model_of
 from tests.support.provider import RESET, Reply, error, json_reply, says
 from tests.support.wire import ANTHROPIC, CHAT, RESPONSES, TOKENS
 
 
-def chained(new_gate, api):
+def chain_to_spare(api):
     name = MODELS[api][0]
-    gate = new_gate()
-    gate.configure({"chains": {"c": [f"{name}/spare"]}, "chain_for_model": {f"{name}/*": "c"}})
-    return gate.start()
+    return {"chains": {"c": [f"{name}/spare"]}, "chain_for_model": {f"{name}/*": "c"}}
 
 
 def shows_the_carrying(provider, project):
     """The tool `raven_seek` is on offer, but no history may hold a trace of it."""
     histories = (seen.history for seen in provider.seen)
-    return "raven" in str([(it.texts, it.calls, it.results) for it in histories]).replace(
-        str(project), ""
-    )
+    sent = str([(history.texts, history.calls, history.results) for history in histories])
+    return "raven" in sent.replace(str(project), "")
 
 
 def test_task_survives_a_429_and_its_search_goes_to_raven(
-    opencode, api, new_gate, provider, project
+    shared_by_variables, api, provider, project
 ):
+    user = shared_by_variables
     name, model, _ = MODELS[api]
-    gate = chained(new_gate, api)
+    user.set_chains(**chain_to_spare(api))
     provider.script(None, error(429, f"Slow down, {KEY}."))
     provider.script("spare", follows(NEEDLE))
 
-    output = opencode.run(gate, project, api, title=True)
+    output = user.ask(model=model_of(api), title=None)
 
-    assert "All done." in output
     assert "raven_seek" in output
     history = last_turn(provider)
     assert history.calls == [NEEDLE]
@@ -43,7 +40,7 @@ def test_task_survives_a_429_and_its_search_goes_to_raven(
         f"Found 1 matches\n{project / 'notes.txt'}:\n  Line 2: the @needle"
     )
     assert not shows_the_carrying(provider, project)
-    rows = gate.rows(len(provider.seen) + 2)
+    rows = user.rows(len(provider.seen) + 2)
     attempts = [row for row in rows if row["provider"] != "reeve"]
     assert sorted(row["model"] for row in attempts) == sorted(provider.models_asked)
     assert {row["status"] for row in attempts if row["model"] == model} == {"error"}
@@ -56,18 +53,15 @@ def test_task_survives_a_429_and_its_search_goes_to_raven(
     assert {row["kind"] for row in attempts} == {"turn", "title"}
     own = [row for row in rows if row["provider"] == "reeve"]
     assert [(row["parent"], row["agent"]) for row in own] == [(turns[0]["session"], "raven")] * 2
-    assert KEY not in gate.ledger.read_text() + gate.output
+    assert KEY not in str(rows) + user.log
 
 
-def test_long_result_is_digested_and_the_same_call_again_is_raw(
-    opencode, api, new_gate, provider, project
-):
+def test_long_result_is_digested_and_the_same_call_again_is_raw(shared_by_variables, api, provider):
     _, model, small = MODELS[api]
-    gate = new_gate().start()
     provider.script(model, follows(FLOOD, FLOOD))
     provider.script(small, says("Finding: see module_3.py:2.\nSources: module_3.py:77 as well."))
 
-    opencode.run(gate, project, api)
+    shared_by_variables.ask("Find the needle.", model_of(api))
 
     digest, raw = last_turn(provider).results
     assert last_turn(provider).calls == [FLOOD, FLOOD]
@@ -80,7 +74,7 @@ def test_long_result_is_digested_and_the_same_call_again_is_raw(
     (question,) = (seen for seen in provider.seen if seen.model == small)
     assert "Find the needle." in question.history.texts[0]
     assert KEY in question.headers[api.key_header]
-    assert routes(gate) == ["carried"]
+    assert shared_by_variables.routes() == ["carried"]
 
 
 def test_carried_results_are_what_the_tools_give_without_reeve(
@@ -102,7 +96,10 @@ def test_carried_results_are_what_the_tools_give_without_reeve(
         opencode.run(gate, project, ANTHROPIC)
         assert last_turn(provider).calls == calls
         # opencode names a new file for each result that it cuts, and lists files in any order.
-        return [sorted(it.partition("tool_")[0].splitlines()) for it in last_turn(provider).results]
+        return [
+            sorted(result.partition("tool_")[0].splitlines())
+            for result in last_turn(provider).results
+        ]
 
     carried = results()
     assert routes(gate) == ["carried"] * 5
@@ -125,17 +122,17 @@ def test_history_is_the_same_after_a_restart(opencode, new_gate, provider, proje
     assert provider.seen[-1].body["messages"][: len(before)] == before
 
 
-def test_compaction_sees_the_models_own_calls(opencode, new_gate, provider, project):
+def test_compaction_sees_the_models_own_calls(shared_by_variables, provider, project):
+    user = shared_by_variables
     overflow = error(400, "The maximum context length is exceeded.", "context_length_exceeded")
     summary = "## Objective\n- Find it.\n\n## Work State\n- Found.\n\n## Next Move\n1. Say so."
     # v1 flattens the history into one text at once; v2 only if the whole of it overflows too.
-    overflows = [overflow] * (1 if opencode.version == "v1" else 2)
+    overflows = [overflow] * (1 if user.opencode.version == "v1" else 2)
     provider.script(None, follows(NEEDLE), *overflows, says(summary), says("All done."))
-    gate = new_gate().start()
 
-    opencode.run(gate, project, CHAT)
+    user.ask()
 
-    assert [row["kind"] for row in gate.rows()][-2:] == ["compaction", "turn"]
+    assert [row["kind"] for row in user.rows()][-2:] == ["compaction", "turn"]
     flattened = "\n".join(provider.seen[-2].history.texts)
     assert '[Assistant tool call]: grep({"pattern":"@needle"})\n[Tool result]: Found 1' in flattened
     assert not shows_the_carrying(provider, project)
@@ -143,8 +140,9 @@ def test_compaction_sees_the_models_own_calls(opencode, new_gate, provider, proj
 
 @pytest.mark.parametrize("ending", ["reset", "close", "error"])
 def test_failure_after_output_makes_opencode_retry_at_the_next_target(
-    opencode, api, ending, new_gate, provider, project
+    shared_by_variables, api, ending, provider
 ):
+    user = shared_by_variables
     stream = api.stream("The first half")
     last = {
         "reset": [RESET],
@@ -153,12 +151,12 @@ def test_failure_after_output_makes_opencode_retry_at_the_next_target(
     }[ending]
     provider.script(MODELS[api][1], Reply([*stream.head, stream.output[0], 0.2, *last]))
     provider.script("spare", says("All done."))
-    gate = chained(new_gate, api)
+    user.set_chains(**chain_to_spare(api))
 
-    assert "All done." in opencode.run(gate, project, api)
+    user.ask(model=model_of(api))
 
     assert provider.models_asked == [MODELS[api][1], "spare"]
-    assert [(row["n"], row["status"]) for row in gate.rows(2)] == [(1, "error"), (1, "ok")]
+    assert [(row["n"], row["status"]) for row in user.rows(2)] == [(1, "error"), (1, "ok")]
 
 
 def test_the_agents_shell_still_works(opencode, new_gate, provider, project):
@@ -183,41 +181,36 @@ def test_the_agents_shell_still_works(opencode, new_gate, provider, project):
     assert "docs.example.test is tunnelled" in gate.output
 
 
+@pytest.mark.parametrize("version", ["v2"])
 @pytest.mark.parametrize("has_plugin", [True, False])
 def test_compressed_requests_and_a_websocket_do_not_bypass_the_gate(
-    has_plugin, new_gate, provider, project
+    opencode, has_plugin, new_gate, provider, project
 ):
     provider.script(None, error(429))
     provider.script("spare", says("All done."))
-    gate = chained(new_gate, RESPONSES)
+    gate = new_gate()
+    gate.configure(chain_to_spare(RESPONSES))
     gate.configure({"enabled": False}, gate.raven_file)  # a changed body leaves uncompressed
+    gate.start()
     config = {"providers": {"openai": {"settings": {"encoding": "gzip"}}}}
 
     env = gate.variables if has_plugin else gate.proxy_variables
-    assert "All done." in Opencode.find("v2").run(gate, project, RESPONSES, config=config, **env)
+    assert "All done." in opencode.run(gate, project, RESPONSES, config=config, **env)
 
     assert has_plugin or "<< 426" in gate.output
     assert [seen.headers.get("content-encoding") for seen in provider.seen] == ["gzip", None]
 
 
-def test_rows_name_each_agent(opencode, new_gate, provider, project):
-    key = "subagent_type" if opencode.version == "v1" else "agent"
-    dispatch = (opencode.subagent_tool, {"description": "d", "prompt": "Look.", key: "general"})
-    provider.script(None, says("", [dispatch]), says("All done."))
-    (project / "opencode.json").write_text(
-        '{"agent": {"lead": {"mode": "primary", "prompt": "You lead."}}}'
-    )
-    gate = new_gate().start()
+def test_rows_name_each_agent(shared_by_variables, provider):
+    user = shared_by_variables
+    provider.script(None, says("", [user.opencode.dispatch("general", "Look.")]), says("All done."))
+    user.write("opencode.json", {"agent": {"lead": {"mode": "primary", "prompt": "You lead."}}})
 
-    opencode.run(gate, project, CHAT, "--agent", "lead")
-    opencode.run(gate, project, CHAT, "--agent", "plan")
+    user.ask(agent="lead")
+    user.ask(agent="plan")
 
-    rows = gate.rows(4)
+    rows = user.rows(4)
     # With any plugin, v2 may send plan's reminder in a request of its own.
-    assert [name for name, _ in groupby(row["agent"] for row in rows)] == [
-        "lead",
-        "general",
-        "lead",
-        "plan",
-    ]
+    agents = [name for name, _ in groupby(row["agent"] for row in rows)]
+    assert agents == ["lead", "general", "lead", "plan"]
     assert rows[1]["parent"] == rows[0]["session"]

@@ -4,11 +4,12 @@ import json
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
 
+from . import opencode_catalog
 from .mitmdump import REEVE, ROOT, bare_environment
 from .wire import ANTHROPIC, CHAT, GEMINI, RESPONSES
 
@@ -17,6 +18,16 @@ _OFFLINE = {
     "OPENCODE_DISABLE_MODELS_FETCH": "1",
     "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
     "npm_config_offline": "true",
+}
+# Bun's optimising compilers and its collector cost a short run more than they save.
+_SHORT_RUN = {
+    "BUN_JSC_useFTLJIT": "0",
+    "BUN_JSC_useWarmUpMarkedBlocks": "0",
+    "BUN_JSC_thresholdForJITAfterWarmUp": "3000",
+    "BUN_JSC_thresholdForOptimizeAfterWarmUp": "20000",
+    "BUN_JSC_thresholdForOptimizeAfterLongWarmUp": "20000",
+    "BUN_JSC_thresholdForOptimizeSoon": "20000",
+    "BUN_JSC_gcMaxHeapSize": str(128 << 20),
 }
 KEY = "sk-opencode-secret"
 _KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "DEEPSEEK_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY")
@@ -30,10 +41,15 @@ MODELS = {
 }
 
 
+def model_of(api):
+    return "/".join(MODELS[api][:2])
+
+
 @dataclass
 class Opencode:
     version: str
     binary: Path
+    variables: dict = field(default_factory=dict)
 
     @classmethod
     def find(cls, version):
@@ -42,6 +58,24 @@ class Opencode:
             stop = pytest.fail if os.environ.get("REEVE_REQUIRE_TOOLS") else pytest.skip
             stop(f"needs ripgrep and opencode {version}; .ci/run installs them")
         return cls(version, binary)
+
+    def tuned(self, folder):
+        """The same opencode, set to start at half the cost. Its catalog goes into `folder`."""
+        catalog = opencode_catalog.write(self, folder / f"models-{self.version}.json")
+        variables = {"OPENCODE_MODELS_PATH": str(catalog), "OPENCODE_DISABLE_FILEWATCHER": "1"}
+        return replace(self, variables=_SHORT_RUN | variables)
+
+    def skip_install(self, home):
+        """Has v1 take its plugin package as installed. Else it tries npm at every start."""
+        if self.version == "v1":
+            folder, package = home / ".config" / "opencode", "@opencode-ai/plugin"
+            (folder / "node_modules" / package).mkdir(parents=True)
+            lock = {"packages": {"": {"dependencies": {package: "*"}}}}
+            (folder / "package-lock.json").write_text(json.dumps(lock))
+
+    def path_argument(self, file):
+        """For the tools that read and write a file."""
+        return {"filePath" if self.version == "v1" else "path": str(file)}
 
     @property
     def shell_tool(self):
@@ -62,7 +96,7 @@ class Opencode:
 
     def environment(self, home, project):
         """For `reeve` commands, which find opencode by it."""
-        env = bare_environment(home) | _OFFLINE | dict.fromkeys(_KEYS, KEY)
+        env = bare_environment(home) | _OFFLINE | self.variables | dict.fromkeys(_KEYS, KEY)
         return env | {"PWD": str(project), "REEVE_OPENCODE": str(self.binary), "REEVE_CATALOG": ""}
 
     def run(
@@ -85,7 +119,7 @@ class Opencode:
             given = json.loads(env.get("OPENCODE_CONFIG_CONTENT") or "{}")
             env["OPENCODE_CONFIG_CONTENT"] = json.dumps(given | config)
         command = [*REEVE, "run"] if wired else [self.binary]
-        command += ["run", "--model", model or "/".join(MODELS[api][:2]), *arguments]
+        command += ["run", "--model", model or model_of(api), *arguments]
         command += ["--standalone"] if self.version == "v2" and not wired else []
         command += [] if title else ["--title", "test"]
         done = subprocess.run(

@@ -9,6 +9,7 @@ import psutil
 
 from . import catalog
 from .mitmdump import REEVE, closed_port, wait_for
+from .opencode_server import PASSWORD, Server
 
 MODEL = "deepseek/deepseek-v4-pro"
 
@@ -23,9 +24,7 @@ class User:
     def write(self, path, content):
         """`path` is under the project, unless it starts with ~/."""
         file = self.home / path[2:] if path.startswith("~/") else self.project / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
-        return file
+        return write_file(file, content)
 
     def set_chains(self, **settings):
         return self.write("~/.config/opencode/reeve/fallback.jsonc", settings)
@@ -66,31 +65,39 @@ class User:
     @contextmanager
     def serving(self, *, with_reeve=True, **env):
         port = closed_port()
-        env |= dict.fromkeys(("OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD"), "pw")
+        env |= dict.fromkeys(("OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD"), PASSWORD)
         program = [*REEVE, "run"] if with_reeve else [self.opencode.binary]
-        options = {"auth": ("opencode", "pw"), "trust_env": False, "timeout": 60}
+        options = {"auth": ("opencode", PASSWORD), "trust_env": False, "timeout": 60}
         with (
-            self.start("serve", "--port", str(port), program=program, **env) as self.command,
+            self.start("serve", "--port", str(port), program=program, **env) as command,
             httpx.Client(base_url=f"http://127.0.0.1:{port}", **options) as http,
         ):
             try:
-                assert any("listening on" in line for line in self.command.stdout)
-                yield Server(self, http)
+                assert any("listening on" in line for line in command.stdout)
+                yield Server(self.opencode, http, self.env)
             finally:
-                self.command.terminate()
-                self.said = self.command.communicate(timeout=60)[0]
+                command.terminate()
+                self.said = command.communicate(timeout=60)[0]
 
     def rows(self):
         ledger = self.home / ".reeve" / "gate.jsonl"
-        return list(map(json.loads, ledger.read_text().splitlines())) if ledger.exists() else []
+        text = ledger.read_bytes() if ledger.exists() else b""
+        return [json.loads(line) for line in text.split(b"\n")[:-1]]
 
     def routes(self):
-        return [it["route"] for row in self.rows() for it in row["redirects"]]
+        return [redirect["route"] for row in self.rows() for redirect in row["redirects"]]
 
     @property
     def log(self):
         file = self.home / ".reeve" / "mitmdump.log"
         return file.read_text() if file.is_file() else ""
+
+
+def write_file(file, content):
+    """`content` is text, or a value to write as JSON."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
+    return file
 
 
 def gate_of(command):
@@ -106,51 +113,3 @@ def gate_of(command):
         return None
 
     return wait_for(find, "the command's gate")
-
-
-class Server:
-    """`opencode serve`, of either version."""
-
-    def __init__(self, user, http):
-        self._user, self._http = user, http
-        self._is_v1 = user.opencode.version == "v1"
-
-    def session(self, directory=None, asking=None):
-        directory = str(directory or self._user.project)
-        if self._is_v1:
-            rules = [{"permission": asking, "pattern": "*", "action": "ask"}] * bool(asking)
-            body = {"title": "t", "permission": rules}
-            return directory, self._post("/session", body, directory)["id"]
-        rules = [{"action": asking, "resource": "*", "effect": "ask"}] * bool(asking)
-        body = {"title": "t", "location": {"directory": directory}, "permissions": rules}
-        return directory, self._post("/api/session", body)["data"]["id"]
-
-    def prompt(self, session):
-        """Returns at once."""
-        (directory, name), (provider, model) = session, MODEL.split("/")
-        if self._is_v1:
-            body = {"model": {"providerID": provider, "modelID": model}}
-            body["parts"] = [{"type": "text", "text": "Go."}]
-            self._post(f"/session/{name}/prompt_async", body, directory)
-        else:
-            self._post(
-                f"/api/session/{name}/model", {"model": {"providerID": provider, "id": model}}
-            )
-            self._post(f"/api/session/{name}/prompt", {"text": "Go."})
-
-    def asks_after(self, session):
-        """What opencode asks the user's leave for, after a prompt."""
-        path, place = ("/event", {"directory": session[0]}) if self._is_v1 else ("/api/event", {})
-        with self._http.stream("GET", path, params=place) as events:
-            self.prompt(session)
-            line = next(it for it in events.iter_lines() if '"permission.asked"' in it)
-        event = json.loads(line.removeprefix("data:"))
-        if self._is_v1:
-            return event["properties"]["permission"], event["properties"]["patterns"]
-        return event["data"]["action"], event["data"]["resources"]
-
-    def _post(self, path, body, directory=None):
-        reply = self._http.post(
-            path, json=body, params={"directory": directory} if directory else {}
-        )
-        return reply.raise_for_status().json() if reply.content else None
