@@ -18,12 +18,6 @@ REQUESTED = ["claude-sonnet-4-5", "gpt-5.2", "gemini-3.5-flash", "deepseek-v4-pr
 FALLBACKS = ["MiniMax-M3", "grok-4.7", "gemini-3.5-flash", "mistral-large"]
 
 
-def start(new_gate, home, **settings):
-    gate = new_gate("--set", f"reeve_catalog={catalog.write(home)}", env=strict.KEYS)
-    gate.configure(settings | {"policy": {"cooldown_seconds": 0}})
-    return gate.start()
-
-
 def reading(opencode, path):
     return ("read", opencode.path_argument(path))
 
@@ -68,9 +62,10 @@ def test_task_on_a_tier_with_an_image(opencode, new_gate, home, provider, projec
     blind, claude, gemini = map(
         hosts.get, ("deepseek-v4-pro", "claude-opus-5-5", "gemini-3.5-flash")
     )
-    gate = start(
-        new_gate, home, chains={"reasoning": [blind.ref], "vision": [claude.ref, gemini.ref]}
-    )
+    gate = new_gate("--set", f"reeve_catalog={catalog.write(home)}", env=strict.KEYS)
+    chains = {"reasoning": [blind.ref], "vision": [claude.ref, gemini.ref]}
+    gate.configure({"chains": chains, "policy": {"cooldown_seconds": 0}})
+    gate.start()
     (project / "dot.png").write_bytes(base64.b64decode(PIXEL))
     steps = [
         NEEDLE,
@@ -93,26 +88,12 @@ def test_task_on_a_tier_with_an_image(opencode, new_gate, home, provider, projec
     assert {row["asked"] for row in gate.rows()} == {"reeve/pro"}
 
 
-def test_opencode_compacts_on_a_tiers_overflow_and_stops_on_its_final_error(
-    opencode, new_gate, home, provider, project
-):
-    gate = start(new_gate, home, chains={"standard": ["google/gemini-3.5-flash"]})
-    options = {"baseURL": f"{gate.url}/v1", "apiKey": "none"}
-    reeve = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"standard": {}}}
+def test_opencode_compacts_on_a_tiers_overflow_and_stops_on_its_final_error(shared, provider):
+    shared.set_chains(chains={"standard": ["google/gemini-3.5-flash"]})
     overflow = error(400, "The input token count (9) exceeds the maximum.")
     provider.script(None, follows(NEEDLE), overflow, error(402))
 
-    opencode.run(
-        gate,
-        project,
-        CHAT,
-        model="reeve/standard",
-        config={"provider": {"reeve": reeve}},
-        fails=True,
-    )
+    shared.ask(model="reeve/standard", may_stop=True)
 
-    assert [row["kind"] for row in gate.rows() if row["provider"] != "reeve"] == [
-        "turn",
-        "turn",
-        "compaction",
-    ]
+    kinds = [row["kind"] for row in shared.rows() if row["provider"] != "reeve"]
+    assert kinds == ["turn", "turn", "compaction"]

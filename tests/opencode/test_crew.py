@@ -193,22 +193,16 @@ def test_subagents_wait_their_turn_for_longer_than_one_request_may(
     assert not any(b"placeholder" in seen.raw for seen in provider.seen)
 
 
-def test_spent_budget_stops_opencode_with_no_retry(opencode, crew, provider):
-    subagents = {"Dig.": follows(NEEDLE, NEEDLE, NEEDLE)}
+def test_spent_budget_stops_opencode_with_no_retry(shared, provider):
+    shared.set_chains(chains=CHAINS, limits={"session_usd": 0.000503})
+    foreman = follows(shared.opencode.dispatch("executor", "Dig."), NEEDLE)
+    script_crew(provider, foreman, {"Dig.": follows(NEEDLE, NEEDLE, NEEDLE)})
 
-    crew(
-        follows(opencode.dispatch("executor", "Dig."), NEEDLE),
-        subagents,
-        {"session_usd": 0.000503},
-        fails=True,
-    )
+    output = shared.ask(agent="foreman", may_stop=True)
 
-    assert re.search(r"limits.session_usd is .* raise it in fallback.jsonc", crew.output)
-    assert [row["code"] for row in crew.gate.rows()] == [200, 200, 200, 424, 424]
-    assert (
-        crew.gate.tasks(lambda tasks: tasks[0]["endedAt"])[0]["reason"]
-        == "limits.session_usd is spent"
-    )
+    assert re.search(r"limits.session_usd is .* raise it in fallback.jsonc", output)
+    assert [row["code"] for row in shared.rows(5)] == [200, 200, 200, 424, 424]
+    assert shared.ended_tasks(1)[0]["reason"] == "limits.session_usd is spent"
 
 
 @pytest.mark.parametrize("version", ["v2"])  # v1 has background subagents only as an experiment

@@ -27,7 +27,7 @@ _SHORT_RUN = {
     "BUN_JSC_thresholdForOptimizeAfterWarmUp": "20000",
     "BUN_JSC_thresholdForOptimizeAfterLongWarmUp": "20000",
     "BUN_JSC_thresholdForOptimizeSoon": "20000",
-    "BUN_JSC_gcMaxHeapSize": str(128 << 20),
+    "BUN_JSC_gcMaxHeapSize": str(32 << 20),
 }
 KEY = "sk-opencode-secret"
 _KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "DEEPSEEK_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY")
@@ -109,7 +109,6 @@ class Opencode:
         config=None,
         title=False,
         model=None,
-        fails=False,
         wired=False,
         **variables,
     ):
@@ -133,9 +132,7 @@ class Opencode:
             check=False,
         )
         # opencode exits with 1 after any failed step, even one that it then retried with success.
-        assert fails or done.returncode == 0 or "All done." in done.stdout, (
-            done.stderr + gate.output
-        )
+        assert done.returncode == 0 or "All done." in done.stdout, done.stderr + gate.output
         if gate.is_running:
             gate.settle()
         return done.stdout + done.stderr
