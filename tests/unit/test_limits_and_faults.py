@@ -13,7 +13,7 @@ from opencode_reeve.providers.credentials import NO_CREDENTIAL
 from opencode_reeve.transport import upstream
 from tests.support import wire
 from tests.support.provider import Reply, says
-from tests.unit.test_fallback_loop import walk
+from tests.unit.test_fallback_loop import run_loop
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_fault_in_a_reader_passes_the_response_and_is_logged_once(provider, monk
     provider.script("a", Reply(stream.events))
     monkeypatch.setattr(CHAT.reader, "_read_event", fail)
 
-    client = walk(provider, "ab")
+    client = run_loop(provider, "ab")
 
     assert (client.status, client.body, provider.models_asked) == (200, stream.body, ["a"])
     assert caplog.text.count("failed to read a response") == 1
@@ -59,4 +59,4 @@ def test_response_that_inflates_past_the_limit_falls_back(provider, monkeypatch)
     provider.script("a", Reply([packed], headers={"content-encoding": "gzip"}))
     provider.script("b", says("From b"))
 
-    assert CHAT.read_response(walk(provider, "ab").body).text == "From b"
+    assert CHAT.read_response(run_loop(provider, "ab").body).text == "From b"

@@ -127,7 +127,7 @@ class SqliteBackend:
         self.db.execute(
             "INSERT INTO cooldowns VALUES (?, ?, ?)"
             " ON CONFLICT (scope) DO UPDATE SET until = excluded.until, words = excluded.words"
-            " WHERE excluded.until > until",
+            " WHERE excluded.until >= until",
             (scope, cooldown.until, dumps(cooldown[1:])),
         )
 
