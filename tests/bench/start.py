@@ -11,7 +11,7 @@ from tests.bench.workload import catalog
 from tests.support import certificates
 from tests.support.mitmdump import wait_for
 from tests.support.opencode import Opencode
-from tests.support.provider import HANG, Provider, Reply, says
+from tests.support.provider import HANG, Provider, ScriptedResponse, says
 from tests.support.user import User, gate_of
 
 ROUNDS = 11
@@ -26,7 +26,7 @@ def to_first_request(ask, provider, **env):
 
 def to_come_back(user, provider):
     """From `kill -9` until a new gate is up."""
-    provider.script(None, Reply([HANG]), says("All done."))
+    provider.script(None, ScriptedResponse([HANG]), says("All done."))
     provider.seen.clear()
     with user.start("run", *user.asking("Go.")) as run:
         run.stdin.close()

@@ -55,14 +55,14 @@ class Way:
 class Plugin:
     """Before each request it asks the gate for a path, as opencode's plugin does."""
 
-    orders: StartArguments
+    arguments: StartArguments
     report: dict
 
     async def route(self, http, url, **more):
-        gate = f"http://127.0.0.1:{self.orders.port}"
+        gate = f"http://127.0.0.1:{self.arguments.port}"
         asked = {"run": "bench", "gate": gate, "revision": "1", "url": url, "model": "model"}
         asked["sessions"] = [{"agent": "build", "provider": "main"}]
-        key = {"authorization": f"Bearer {self.orders.key}"}
+        key = {"authorization": f"Bearer {self.arguments.key}"}
         async with http.post(f"{gate}/reeve/route", json=asked | more, headers=key) as reply:
             path = (await reply.json()).get("path")
         return gate + path if path else await self.route(http, url, report=self.report)
@@ -123,7 +123,9 @@ class Bench:
         env["REEVE_CATALOG"] = f"{self.url}/api.json"
         with listen() as listener:
             port, number, start = listener.getsockname()[1], listener.fileno(), time.perf_counter()
-            orders = StartArguments("reeve run", str(self.folder / "run"), "key", port, str(number))
+            arguments = StartArguments(
+                "reeve run", str(self.folder / "run"), "key", port, str(number)
+            )
             process = self._start(
                 [sys.executable, "-m", "opencode_reeve.control.process"],
                 env=env,
@@ -132,11 +134,11 @@ class Bench:
                 pass_fds=[number],
                 bufsize=0,
             )
-        process.stdin.write(orders.as_line())
+        process.stdin.write(arguments.as_line())
         assert any(READY.encode() in line for line in process.stderr)
         seconds = time.perf_counter() - start
         agents = dict.fromkeys(("build", "explore"), (ALLOW_ALL,))
-        plugin = Plugin(orders, report(self.folder, agents))
+        plugin = Plugin(arguments, report(self.folder, agents))
         return Way("`reeve run`", self.url, None, psutil.Process(process.pid), seconds, plugin)
 
     def litellm(self):

@@ -13,7 +13,7 @@ import pytest
 from mitmproxy.io import read_flows_from_paths
 
 from tests.support.mitmdump import MITMDUMP, SCRIPT, bare_environment, closed_port, wait_for
-from tests.support.provider import Reply, error, says
+from tests.support.provider import ScriptedResponse, error, says
 from tests.support.tmux import Tmux
 from tests.support.wire import APIS, CHAT, HISTORY_KEYS, session_headers
 
@@ -74,7 +74,7 @@ def test_saved_flows_are_whole_marked_and_explained(new_gate, home, confdir, pro
 def test_missed_cache_is_traced_to_the_first_difference(new_gate, home, provider):
     gate = new_gate("--flow-detail", "3").start()
     uncached = CHAT.stream("Hi").body.replace(b'"cached_tokens": 60', b'"cached_tokens": 0')
-    provider.script(None, Reply([uncached]))
+    provider.script(None, ScriptedResponse([uncached]))
 
     with gate.client(headers={"x-opencode-session-id": "ses_1"}) as http:
         for clock in ("10:00", "10:05"):
@@ -103,7 +103,7 @@ def front_end(name, confdir, port):
 def ask_through(home, provider, port):
     wait_for((home / ".reeve" / "address.json").exists, "the gate")
     events = CHAT.stream("The answer is here").events
-    provider.script(None, Reply(events, headers={"x-new-token": KEY}))
+    provider.script(None, ScriptedResponse(events, headers={"x-new-token": KEY}))
     with httpx.Client(proxy=f"http://127.0.0.1:{port}", trust_env=False) as http:
         response = http.post(
             provider.url + CHAT.config_path, json=CHAT.request("a"), headers={"x-any": KEY}

@@ -23,7 +23,7 @@ from opencode_reeve.dialects import DIALECTS
 from opencode_reeve.jsonio import as_object
 from tests.support import ledgers
 from tests.support.mitmdump import REEVE, SCRIPT, bare_environment, wait_for
-from tests.support.provider import RESET, Reply, error, says
+from tests.support.provider import RESET, ScriptedResponse, error, says
 from tests.support.wire import APIS, CHAT, session_headers
 
 REQUESTS = int(os.environ.get("REEVE_FAULT_REQUESTS", "300"))
@@ -44,17 +44,17 @@ def faulty(seen):
     whole_events = head[: head.rfind(b"\n\n") + 2] if b"\n\n" in head else b""
     return dice.choice(
         [
-            *[Reply([head, 0.002, rest])] * 6,
+            *[ScriptedResponse([head, 0.002, rest])] * 6,
             error(
                 dice.choice([400, 401, 404, 429, 500, 529]),
                 f"No, {seen.headers[seen.api.key_header]}",
             ),
-            Reply([RESET]),
-            Reply([head, 0.002, RESET]),
-            Reply([head]),
-            Reply([head, 0.6, RESET]),
-            Reply([head, b"\n\ndata: {]\xff\n\n", rest]),
-            Reply([whole_events, seen.api.error_event()]),
+            ScriptedResponse([RESET]),
+            ScriptedResponse([head, 0.002, RESET]),
+            ScriptedResponse([head]),
+            ScriptedResponse([head, 0.6, RESET]),
+            ScriptedResponse([head, b"\n\ndata: {]\xff\n\n", rest]),
+            ScriptedResponse([whole_events, seen.api.error_event()]),
         ]
     )
 
@@ -236,10 +236,10 @@ def test_input_past_each_limit_passes_within_a_cap_on_memory(new_gate, provider)
     deep = b'{"model": "m", "messages": ' + b"[" * 200_000 + b"]" * 200_000 + b"}"
     provider.script(
         None,
-        Reply([good]),
-        Reply([good]),
-        Reply([event, good]),
-        Reply([b"data: " + deep + b"\n\n", good]),
+        ScriptedResponse([good]),
+        ScriptedResponse([good]),
+        ScriptedResponse([event, good]),
+        ScriptedResponse([b"data: " + deep + b"\n\n", good]),
     )
 
     with gate.client(timeout=60) as http:

@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from tests.support import sdks
-from tests.support.provider import json_reply, says
+from tests.support.provider import json_response, says
 from tests.support.wire import CHAT
 
 TIERS = ["reeve/pro", "reeve/standard", "reeve/flash", "reeve/multimodal", "reeve/free"]
@@ -47,7 +47,7 @@ def test_unknown_tier_gets_a_404_that_lists_the_tiers(upstream_gate, api):
 )
 @pytest.mark.parametrize("upstream", [True, False])
 def test_foreign_host_or_origin_is_refused(upstream_gate, gate, provider, headers, upstream):
-    provider.script(None, json_reply({}))
+    provider.script(None, json_response({}))
     if "host" in headers and not upstream:
         headers = {"host": f"0x7f.1:{provider.port}"}  # no name of Reeve's, and still on loopback
     gate = upstream_gate if upstream else gate

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import catalog
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.wire import CHAT, session_headers
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -87,7 +87,7 @@ def test_data_needs_the_token(browser, gate):
 def test_exchanges_subagents_and_cooldowns_are_shown_live(page, gate, provider):
     go_on = threading.Event()
     provider.script(MARKUP, error(429))
-    provider.script("one", Reply([go_on, CHAT.stream("Hi").body]), says("Done."))
+    provider.script("one", ScriptedResponse([go_on, CHAT.stream("Hi").body]), says("Done."))
     asking = threading.Thread(target=post, args=(gate, MARKUP))
     asking.start()
 
@@ -112,13 +112,13 @@ def test_exchanges_subagents_and_cooldowns_are_shown_live(page, gate, provider):
     page.get_by_role("button", name="Turn off").press("Enter")
     expect(page.get_by_role("button", name="Turn on")).to_be_focused()
     post(gate, MARKUP)
-    assert provider.models_asked[-2:] == [MARKUP, "one"]
+    assert provider.models_requested[-2:] == [MARKUP, "one"]
 
 
 def test_all_gates_of_the_home_are_shown(page, gate, new_gate, provider, home):
     other = new_gate("--set", f"reeve_catalog={catalog.write(home)}", log="other.log").start()
     provider.script("limited", error(429))
-    provider.script("one", Reply([HANG]))
+    provider.script("one", ScriptedResponse([HANG]))
     gates, exchanges = page.locator("#gates tbody tr"), page.locator("#exchanges")
 
     with ThreadPoolExecutor() as pool:

@@ -15,7 +15,7 @@ from mitmproxy.net import encoding
 from tests.support import recordings
 from tests.support.client import CLIENT_KEY, read_exactly, summary
 from tests.support.mitmdump import closed_port, wait_for
-from tests.support.provider import HANG, RESET, Reply, error, json_reply, says
+from tests.support.provider import HANG, RESET, ScriptedResponse, error, json_response, says
 from tests.support.wire import TOKENS
 
 FIELDS = (
@@ -33,7 +33,9 @@ def test_request_and_response_are_unchanged(client, provider, stream, chain):
         if stream
         else json.dumps(api.document("Grüße", calls), indent=1).encode()
     )
-    provider.script("a", Reply([body], headers={"x-request-id": "r1", "content-type": "odd/type"}))
+    provider.script(
+        "a", ScriptedResponse([body], headers={"x-request-id": "r1", "content-type": "odd/type"})
+    )
     content = json.dumps(api.request("a", stream), indent=3).encode()
 
     response = client.post(stream=stream, content=content, headers={"x-custom": "kept"})
@@ -62,7 +64,9 @@ def test_request_and_response_are_unchanged(client, provider, stream, chain):
 def test_each_event_leaves_before_the_next_is_sent(client, provider):
     events = client.api.stream("Some text", [("write", {"content": "a long file"})]).events
     go_on = [threading.Event() for _ in events]
-    provider.script("a", Reply([step for pair in zip(events, go_on, strict=True) for step in pair]))
+    provider.script(
+        "a", ScriptedResponse([step for pair in zip(events, go_on, strict=True) for step in pair])
+    )
 
     chunks = client.chain().open(tools=["grep", "raven_seek", "write"]).iter_raw()
 
@@ -73,7 +77,7 @@ def test_each_event_leaves_before_the_next_is_sent(client, provider):
 
 def test_keep_alives_pass_at_once_when_there_is_no_other_target(chat, provider):
     go_on, document = threading.Event(), json.dumps(chat.api.document("Hi")).encode()
-    provider.script("a", Reply([b"\n\n", go_on, document]))
+    provider.script("a", ScriptedResponse([b"\n\n", go_on, document]))
 
     chunks = chat.chain().open(stream=False).iter_raw()
 
@@ -92,7 +96,7 @@ def test_every_recording_passes_unchanged(gate, provider):
             body, url = recorded["body"].encode(), urlsplit(recorded["url"])
             cuts = [0, *sorted(dice.sample(range(1, len(body)), 6)), len(body)]
             steps = [step for start, end in pairwise(cuts) for step in (body[start:end], 0.001)]
-            provider.script(None, Reply(steps, recorded["status"], recorded["headers"]))
+            provider.script(None, ScriptedResponse(steps, recorded["status"], recorded["headers"]))
             request = json.dumps(
                 recorded["request"] or {"model": "m", "stream": "stream" in file.name}
             ).encode()
@@ -121,7 +125,7 @@ def test_compressed_request_is_read_and_sent_as_it_came(chat, provider, name):
 
 def test_plain_bodies_labelled_gzip_pass_untouched(chat, provider):
     body, content = chat.api.stream("Hi").body, json.dumps(chat.api.request("a")).encode()
-    provider.script("a", Reply([body], headers={"content-encoding": "gzip"}))
+    provider.script("a", ScriptedResponse([body], headers={"content-encoding": "gzip"}))
 
     response = chat.chain().open(content=content, headers={"content-encoding": "gzip"})
 
@@ -161,7 +165,7 @@ def test_response_with_no_content_type_gets_none(chat):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_other_requests_pass_untouched_and_unledgered(chat, provider, method, path, content):
-    provider.script(None, json_reply({"ok": 1}, set_cookie="id=1"), says("Hi"))
+    provider.script(None, json_response({"ok": 1}, set_cookie="id=1"), says("Hi"))
 
     response = chat.http.request(
         method, f"{provider.url}{path}?key=k1", content=content, headers={"authorization": "t"}
@@ -180,7 +184,7 @@ def test_other_requests_pass_untouched_and_unledgered(chat, provider, method, pa
 
 def test_other_streams_are_not_buffered(chat, provider):
     go_on = threading.Event()
-    provider.script(None, Reply([b"data: 1\n\n", go_on]))
+    provider.script(None, ScriptedResponse([b"data: 1\n\n", go_on]))
 
     with chat.http.stream("GET", f"{provider.url}/events") as response:
         assert next(response.iter_raw()) == b"data: 1\n\n"
@@ -189,7 +193,7 @@ def test_other_streams_are_not_buffered(chat, provider):
 
 @pytest.mark.parametrize("content", [None, b"x"], ids=["GET", "POST"])
 def test_request_that_no_server_answers_fails_as_with_no_proxy(gate, provider, content):
-    provider.script(None, Reply([RESET]))
+    provider.script(None, ScriptedResponse([RESET]))
     dead = f"127.0.0.1:{closed_port()}"
 
     for proxy in (None, gate.url):
@@ -201,7 +205,7 @@ def test_request_that_no_server_answers_fails_as_with_no_proxy(gate, provider, c
 
 
 def test_unstreamed_response_cut_short_is_an_error_for_the_client(chat, provider):
-    provider.script("a", Reply([b'{"choices": [', 0.05, RESET]))
+    provider.script("a", ScriptedResponse([b'{"choices": [', 0.05, RESET]))
 
     with pytest.raises(httpx.RemoteProtocolError):
         chat.chain().post(stream=False)
@@ -210,7 +214,7 @@ def test_unstreamed_response_cut_short_is_an_error_for_the_client(chat, provider
 
 def test_hang_up_in_mid_stream_cancels_upstream(client, provider):
     stream = client.api.stream("Hello there")
-    provider.script("a", Reply([*stream.head, stream.output[0], HANG]), says("Hi"))
+    provider.script("a", ScriptedResponse([*stream.head, stream.output[0], HANG]), says("Hi"))
 
     response = client.chain("b").open()
     read_exactly(response.iter_raw(), 1)
@@ -219,11 +223,11 @@ def test_hang_up_in_mid_stream_cancels_upstream(client, provider):
     assert provider.seen[0].hung_up.wait(10)
     assert summary(client.gate, 1) == [(1, "a", "aborted")]
     client.post()
-    assert provider.models_asked == ["a", "a"]
+    assert provider.models_requested == ["a", "a"]
 
 
 def test_hang_up_while_the_response_is_held_cancels_upstream(chat, provider):
-    provider.script("a", Reply([HANG]))
+    provider.script("a", ScriptedResponse([HANG]))
     request = chat.chain("b").request()
     request.extensions["timeout"] = {"read": 0.5}
 
@@ -240,7 +244,7 @@ def test_many_streams_at_once_stay_apart(chat, provider):
     def echo(seen):
         if len(provider.seen) == 30:
             everyone.set()
-        return Reply([everyone, *chat.api.stream(seen.history.texts[0]).events])
+        return ScriptedResponse([everyone, *chat.api.stream(seen.history.texts[0]).events])
 
     provider.script("a", echo)
     chat.chain("b")

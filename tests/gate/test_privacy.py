@@ -10,7 +10,7 @@ import pytest
 from mitmproxy.io import read_flows_from_paths
 
 from tests.support.mitmdump import SCRIPT, wait_for
-from tests.support.provider import HANG, Reply, error, json_reply
+from tests.support.provider import HANG, ScriptedResponse, error, json_response
 from tests.support.wire import (
     CHAT,
     GEMINI,
@@ -28,11 +28,11 @@ def test_saved_and_printed_flows_hold_no_credential(new_gate, home, provider):
     url, login = f"{provider.url}/page?any={TOKEN}", gate.url.replace("//", f"//ann:{TOKEN}@")
     given = {"set-cookie": TOKEN, "x-new-token": TOKEN, "location": f"/next?code={TOKEN}"}
     empty, endless = (
-        Reply([], 302, given | {"content-length": "0"}),
-        Reply([b"1", HANG], 200, given),
+        ScriptedResponse([], 302, given | {"content-length": "0"}),
+        ScriptedResponse([b"1", HANG], 200, given),
     )
-    provider.script(None, json_reply({}, **given), empty, endless, Reply([HANG]))
-    provider.script("a", Reply(CHAT.stream("Hi").events, headers=given))
+    provider.script(None, json_response({}, **given), empty, endless, ScriptedResponse([HANG]))
+    provider.script("a", ScriptedResponse(CHAT.stream("Hi").events, headers=given))
     printed_before = len(gate.output)  # the banner gives the login
 
     with gate.client(proxy=login, headers=HEADERS) as http, socket.socket() as waiting:
@@ -72,7 +72,7 @@ def test_login_in_a_url_is_not_printed(gate, provider):
 def test_script_reload_does_not_mask_a_request_that_has_yet_to_leave(new_gate, home, provider):
     script = shutil.copy(SCRIPT, home)
     gate = new_gate("-w", home / "flows", script=script).start()
-    provider.script(None, json_reply({}))
+    provider.script(None, json_response({}))
 
     def slowly():
         yield b"first"
@@ -97,7 +97,7 @@ def test_saved_flows_are_for_their_owner_alone(new_gate, home, provider, name):
         (folder / old).chmod(0o644)
     path = f"{'+' * name.startswith('+')}{folder / name.removeprefix('+')}"
     gate = new_gate("-w", path, "--set", f"hardump={folder / 'har'}").start()
-    provider.script(None, json_reply({}))
+    provider.script(None, json_response({}))
 
     with gate.client() as http:
         http.get(provider.url)

@@ -9,7 +9,7 @@ from tests.support import recordings, sdks
 from tests.support.client import summary
 from tests.support.mitmdump import closed_port
 from tests.support.plugin import ScriptedOpencode
-from tests.support.provider import HANG, RESET, Reply, error, says
+from tests.support.provider import HANG, RESET, ScriptedResponse, error, says
 from tests.support.wire import API_PAIRS, GEMINI
 
 GREP = ("grep", {"pattern": 'def "é" @route', "path": "src"})
@@ -45,13 +45,13 @@ def test_failure_after_output_is_never_spliced(client, provider, ending):
         "error": [client.api.error_event()],
         "stall": [HANG],
     }[ending]
-    provider.script("a", Reply([*stream.head, stream.output[0], 0.05, *last]))
+    provider.script("a", ScriptedResponse([*stream.head, stream.output[0], 0.05, *last]))
     provider.script("b", says("From b"))
     client.chain("b", stream_idle_ms=400, cooldown_seconds=0)
 
     with pytest.raises(sdks.ERRORS, match="failed in mid-response"):
         ask(client)
-    assert provider.models_asked == ["a"]
+    assert provider.models_requested == ["a"]
 
     assert ask(client).text == "From b"
     assert summary(client.gate, 2) == [(1, "a", "error"), (1, "b", "ok")]
@@ -71,9 +71,9 @@ def test_failures_of_a_translated_target(across, provider):
     provider.script("c", says("From c"))
     for unseen in (
         error(400, "No such field"),
-        Reply([*stream.head, across.target.error_event()]),
-        Reply(across.target.stream("").events),
-        Reply([b"<html>Sign in to this network</html>", HANG]),
+        ScriptedResponse([*stream.head, across.target.error_event()]),
+        ScriptedResponse(across.target.stream("").events),
+        ScriptedResponse([b"<html>Sign in to this network</html>", HANG]),
     ):
         provider.script("b", unseen)
         assert ask(across).text == "From c"
@@ -84,7 +84,9 @@ def test_failures_of_a_translated_target(across, provider):
 
     for ending in ([RESET], [], [across.target.error_event()], [b"data: {]\n\n", *stream.tail]):
         for model in "bc":
-            provider.script(model, Reply([*stream.head, stream.output[0], 0.03, *ending]))
+            provider.script(
+                model, ScriptedResponse([*stream.head, stream.output[0], 0.03, *ending])
+            )
         with pytest.raises(sdks.ERRORS, match="failed in mid-response"):
             ask(across)
 
@@ -107,7 +109,7 @@ def test_sdks_read_every_recording_translated(across, provider):
         body, original = recorded["body"].encode(), DIALECTS[across.target.name].reader()
         original.feed(body)
         original.end()
-        provider.script("b", Reply([body[:999], body[999:]], recorded["status"], {}))
+        provider.script("b", ScriptedResponse([body[:999], body[999:]], recorded["status"], {}))
         if recorded["status"] != 200 or original.error:
             with pytest.raises(sdks.ERRORS, match=r"From a|failed in mid-response"):
                 ask(across)

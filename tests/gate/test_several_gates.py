@@ -9,7 +9,7 @@ import pytest
 from tests.support import catalog
 from tests.support.client import KEYS, post_turn
 from tests.support.mitmdump import wait_for
-from tests.support.provider import HANG, Reply, says
+from tests.support.provider import HANG, ScriptedResponse, says
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def start(new_gate, home):
 def test_killed_gate_frees_its_slot_and_its_reservation(start, provider):
     limits = {"default": 1, "daily_usd": 0.05}
     killed, other = start("killed", limits=limits), start("other", limits=limits)
-    provider.script(None, Reply([HANG]), says("", [("read", {"path": "a"})]))
+    provider.script(None, ScriptedResponse([HANG]), says("", [("read", {"path": "a"})]))
 
     with ThreadPoolExecutor() as pool:
         holding = pool.submit(post_turn, killed, "first", "root")
@@ -51,7 +51,7 @@ def test_killed_gate_frees_its_slot_and_its_reservation(start, provider):
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM")
 def test_stopped_gate_does_not_blame_opencode(start, provider):
     gate = start("only")
-    provider.script(None, Reply([HANG]))
+    provider.script(None, ScriptedResponse([HANG]))
 
     with ThreadPoolExecutor() as pool:
         pool.submit(post_turn, gate, "subagent", "root")

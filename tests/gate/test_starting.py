@@ -16,7 +16,7 @@ import pytest
 from tests.support import catalog
 from tests.support.client import read_exactly
 from tests.support.mitmdump import ROOT, SCRIPT, bare_environment, wait_for
-from tests.support.provider import HANG, Reply, error, json_reply, says
+from tests.support.provider import HANG, ScriptedResponse, error, json_response, says
 from tests.support.wire import ANTHROPIC, CHAT
 
 DEEPSEEK = "https://api.deepseek.com/chat/completions"
@@ -188,7 +188,7 @@ def test_stream_outlives_a_script_reload(new_gate, provider, tmp_path):
     script = shutil.copy(SCRIPT, tmp_path)
     gate = new_gate(script=script, env={"PYTHONPATH": SCRIPT.parent}).start()
     stream, go_on = CHAT.stream("Hello there"), threading.Event()
-    provider.script(None, Reply([*stream.head, go_on, *stream.output, *stream.tail]))
+    provider.script(None, ScriptedResponse([*stream.head, go_on, *stream.output, *stream.tail]))
 
     with gate.client() as http:
         with http.stream("POST", DEEPSEEK, json=CHAT.request("old")) as response:
@@ -234,7 +234,7 @@ def test_claude_plans_host_is_not_decrypted(new_gate, home, provider_certificate
 
 
 def test_git_trusts_a_decrypted_host(upstream_gate, provider, home):
-    provider.script(None, Reply([b""], headers={"content-type": "text/plain"}))
+    provider.script(None, ScriptedResponse([b""], headers={"content-type": "text/plain"}))
 
     command = ["git", "ls-remote", "https://opencode.ai/repo.git"]
     subprocess.run(command, env=bare_environment(home) | upstream_gate.variables, check=True)
@@ -270,7 +270,7 @@ def test_script_that_was_broken_for_a_while_serves_again(new_gate, provider, tmp
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM")
 def test_stopping_writes_the_rows_of_open_streams(new_gate, provider):
     gate = new_gate().start()
-    provider.script(None, Reply([*CHAT.stream("Hello there").events[:2], HANG]))
+    provider.script(None, ScriptedResponse([*CHAT.stream("Hello there").events[:2], HANG]))
 
     with gate.client() as http, http.stream("POST", DEEPSEEK, json=CHAT.request("a")) as response:
         chunks = response.iter_raw()
@@ -284,7 +284,7 @@ def test_stopping_writes_the_rows_of_open_streams(new_gate, provider):
 
 def test_saved_flows_and_the_terminal_hold_no_key_and_no_escape_code(new_gate, provider, tmp_path):
     gate = new_gate("-w", tmp_path / "flows").start()
-    provider.script(None, error(429), json_reply({}))
+    provider.script(None, error(429), json_response({}))
     key = {"authorization": "Bearer sk-secret"}
 
     with gate.client() as http:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.in_process import Client, until
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.wire import (
     ANTHROPIC,
     CHAT,
@@ -22,7 +22,7 @@ def costing(usd, *first_steps):
     stream = CHAT.stream("Hi")
     usage = {"prompt_tokens": round(usd / 2e-6), "completion_tokens": 0}
     end = [stream.tail[0], sse({"choices": [], "usage": usage}), stream.tail[-1]]
-    return Reply([*first_steps, *stream.head, *stream.output, *end])
+    return ScriptedResponse([*first_steps, *stream.head, *stream.output, *end])
 
 
 async def summary_of_run(gates, gate):
@@ -62,7 +62,7 @@ async def test_far_from_the_limit_requests_run_side_by_side(gates, provider):
 async def test_request_waits_while_the_outcome_is_open(gates, provider):
     gates.configure(limits={"session_usd": 0.05})
     first, second, go_on = await gates.start(), await gates.start(), threading.Event()
-    provider.script("one", Reply([go_on, b"{}"], 400), says("Hi"))
+    provider.script("one", ScriptedResponse([go_on, b"{}"], 400), says("Hi"))
     failing = asyncio.create_task(gates.post(first, "s"))
     await until(lambda: provider.seen)
     waiting = asyncio.create_task(gates.post(second, "s"))
@@ -76,7 +76,7 @@ async def test_request_waits_while_the_outcome_is_open(gates, provider):
 async def test_request_that_cannot_wait_longer_is_told_to_retry(gates, provider):
     gates.configure(limits={"daily_usd": 0.05})
     gate = await gates.start()
-    provider.script("one", Reply([HANG]))
+    provider.script("one", ScriptedResponse([HANG]))
     holding = asyncio.create_task(gates.post(gate))
     await until(lambda: provider.seen)
     gate.client_timeout_seconds = 0.1
@@ -119,7 +119,7 @@ async def test_spend_from_before_the_store_counts_once_and_until_midnight(gates,
 
 async def abort(gates, gate, provider, api=CHAT, **options):
     stream, client = api.stream("x" * 400), Client()
-    provider.script("one", Reply([b"".join((*stream.head, *stream.output)), HANG]))
+    provider.script("one", ScriptedResponse([b"".join((*stream.head, *stream.output)), HANG]))
     asking = asyncio.create_task(gates.post(gate, "s", api=api, client=client, **options))
     await until(lambda: client.body.count(b"x") >= 400)
     asking.cancel()

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from tests.support.client import NO_COOLDOWN, SPARE_KEY
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.wire import ANTHROPIC, API_PAIRS, CHAT, GEMINI, RESPONSES, TOKENS
 
 
@@ -25,7 +25,8 @@ def across(request, new_client, provider):
 def test_translated_reply_streams_live_and_has_the_targets_row(across, provider):
     stream, go_on = across.target.stream("Hello there"), threading.Event()
     provider.script(
-        "b", Reply([*stream.head, stream.output[0], go_on, *stream.output[1:], *stream.tail])
+        "b",
+        ScriptedResponse([*stream.head, stream.output[0], go_on, *stream.output[1:], *stream.tail]),
     )
 
     reply = across.open()
@@ -45,7 +46,7 @@ def test_translated_reply_streams_live_and_has_the_targets_row(across, provider)
 def test_translation_ends_though_the_provider_keeps_its_stream_open(chat, provider):
     spare = {"base_url": provider.url, "path": ANTHROPIC.config_path}
     provider.script("a", error(429))
-    provider.script("b", Reply([*ANTHROPIC.stream("Hi").events, HANG]))
+    provider.script("b", ScriptedResponse([*ANTHROPIC.stream("Hi").events, HANG]))
 
     assert chat.chain("b", providers={chat.spare: spare}).post().text.endswith("[DONE]\n\n")
 
@@ -78,7 +79,7 @@ def test_catalog_rules_targets_out_with_the_reason(gate, provider):
     with gate.client() as http:
         assert http.post("https://api.openai.com/v1/responses", json=body).status_code == 503
 
-    assert provider.models_asked == ["gpt-5.2"]
+    assert provider.models_requested == ["gpt-5.2"]
     for reason in ("no longer served", "calls no tools", "100 tokens is too small", "web_search"):
         assert reason in gate.rows(1)[0]["detail"]
 

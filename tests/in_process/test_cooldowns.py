@@ -28,12 +28,12 @@ async def test_cooldown_holds_for_its_key_in_every_gate_until_one_clears_it(gate
     await gates.post(second)
     await gates.post(await gates.start())
     await gates.post(second, key="sk-another-secret")
-    assert provider.models_asked == ["one", "two", "two", "two", "one"]
+    assert provider.models_requested == ["one", "two", "two", "two", "one"]
 
     second.cooldowns.clear(*second.cooldowns.current())
     await second.sync()
     await gates.post(first)
-    assert provider.models_asked[-1] == "one"
+    assert provider.models_requested[-1] == "one"
     assert b"secret" not in b"".join(it.read_bytes() for it in gates.home.glob("state.db*"))
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.support.in_process import until
-from tests.support.provider import HANG, Reply, says
+from tests.support.provider import HANG, ScriptedResponse, says
 from tests.support.wire import (
     CHAT,
 )
@@ -20,7 +20,7 @@ async def test_one_deadline_covers_ravens_model_and_every_attempt(gates, provide
     gates.files.configure({"model": "acme/cheap", "timeout": 200}, gates.files.raven_file)
     gates.configure(**{"chains": {"c": chain}, "chain_for_model": {"acme/*": "c"}} if chain else {})
     gate = await gates.start()
-    provider.script(None, Reply([HANG]))
+    provider.script(None, ScriptedResponse([HANG]))
 
     gate.client_timeout_seconds = 1
     history = CHAT.tool_use("bash", {"command": "rg -n needle"}, LONG)
@@ -28,8 +28,8 @@ async def test_one_deadline_covers_ravens_model_and_every_attempt(gates, provide
         response = await gates.post(gate, "s", history=history)
 
     assert (response.status, b"before the client would give up" in response.body) == (502, True)
-    assert provider.models_asked[0] == "cheap"
-    assert "two" not in provider.models_asked
+    assert provider.models_requested[0] == "cheap"
+    assert "two" not in provider.models_requested
 
 
 async def test_background_work_goes_on_after_a_fault(gates, monkeypatch, log):

@@ -9,24 +9,28 @@ import pytest
 
 from tests.support.client import CLIENT_KEY, SPARE_KEY, summary
 from tests.support.mitmdump import closed_port
-from tests.support.provider import HANG, RESET, Reply, error, json_reply, says
+from tests.support.provider import HANG, RESET, ScriptedResponse, error, json_response, says
 from tests.support.wire import CHAT, RESPONSES
 
 SESSION = {"x-opencode-session-id": "ses_1"}
 FAILURES = {
     "429": lambda api: error(429),
     "503": lambda api: error(503),
-    "reset at once": lambda api: Reply([RESET]),
-    "reset after the preamble": lambda api: Reply([*api.stream("x").head, 0.02, RESET]),
-    "error in a 200": lambda api: Reply([*api.stream("x").head, api.error_event()]),
-    "error, then silence": lambda api: Reply([*api.stream("x").head, api.error_event(), HANG]),
-    "no body": lambda api: Reply([]),
-    "no output": lambda api: Reply(api.stream("").events),
-    "no end": lambda api: Reply(api.stream("x").head),
-    "half an event": lambda api: Reply([*api.stream("x").head, api.stream("x").output[0][:30]]),
-    "no headers": lambda api: Reply([HANG]),
-    "headers, then silence": lambda api: Reply([b"", HANG]),
-    "preamble, then silence": lambda api: Reply([*api.stream("x").head, HANG]),
+    "reset at once": lambda api: ScriptedResponse([RESET]),
+    "reset after the preamble": lambda api: ScriptedResponse([*api.stream("x").head, 0.02, RESET]),
+    "error in a 200": lambda api: ScriptedResponse([*api.stream("x").head, api.error_event()]),
+    "error, then silence": lambda api: ScriptedResponse(
+        [*api.stream("x").head, api.error_event(), HANG]
+    ),
+    "no body": lambda api: ScriptedResponse([]),
+    "no output": lambda api: ScriptedResponse(api.stream("").events),
+    "no end": lambda api: ScriptedResponse(api.stream("x").head),
+    "half an event": lambda api: ScriptedResponse(
+        [*api.stream("x").head, api.stream("x").output[0][:30]]
+    ),
+    "no headers": lambda api: ScriptedResponse([HANG]),
+    "headers, then silence": lambda api: ScriptedResponse([b"", HANG]),
+    "preamble, then silence": lambda api: ScriptedResponse([*api.stream("x").head, HANG]),
 }
 # The other failures must be seen without a deadline.
 DEADLINES = {
@@ -40,7 +44,7 @@ DEADLINES = {
 def test_failure_before_output_moves_on_unseen(client, provider, failure):
     good = client.api.stream("From b").body
     provider.script("a", FAILURES[failure](client.api))
-    provider.script("b", Reply([good]))
+    provider.script("b", ScriptedResponse([good]))
 
     response = client.chain("b", **DEADLINES.get(failure, {})).post()
 
@@ -49,7 +53,7 @@ def test_failure_before_output_moves_on_unseen(client, provider, failure):
     assert summary(client.gate, 2) == [(1, "a", "error"), (2, "b", "ok")]
     assert len({row["req"] for row in client.gate.rows()}) == 1
     client.gate.wait_for_output(
-        f"asked {client.main}/a, served {client.spare}/b. {client.main}/a: "
+        f"requested {client.main}/a, served by {client.spare}/b. {client.main}/a: "
     )
 
 
@@ -57,14 +61,14 @@ def test_failure_before_output_moves_on_unseen(client, provider, failure):
 def test_unstreamed_request_moves_on(client, provider, failure):
     responses = {
         "429": error(429),
-        "error in a 200": json_reply({"error": {"message": "Upstream down", "code": 502}}),
-        "no output": json_reply(client.api.document("")),
-        "no body": json_reply(b""),
-        "late": Reply([HANG]),
+        "error in a 200": json_response({"error": {"message": "Upstream down", "code": 502}}),
+        "no output": json_response(client.api.document("")),
+        "no body": json_response(b""),
+        "late": ScriptedResponse([HANG]),
     }
     provider.script("a", responses[failure])
     good = client.api.document("From b")
-    provider.script("b", json_reply(good))
+    provider.script("b", json_response(good))
     client.chain("b", first_output_ms=30 if failure == "late" else 0)
 
     assert client.post(stream=False).json() == good
@@ -87,7 +91,7 @@ def test_each_host_gets_its_own_key_and_the_same_request(client, provider):
     client.chain("b", f"{client.main}/same", "b", f"{client.main}/a", "c")
     client.post(headers={"cookie": "c=1", "openai-organization": "org", **SESSION})
 
-    assert provider.models_asked == ["a", "b", "same", "c"]
+    assert provider.models_requested == ["a", "b", "same", "c"]
     first, _, same, last = provider.seen
     assert CLIENT_KEY in same.headers[client.api.key_header]
     assert SPARE_KEY in last.headers[client.api.key_header]
@@ -107,7 +111,7 @@ def test_subscription_login_is_never_lent_and_its_401_is_the_clients(chat, provi
     assert chat.post(headers=login).status_code == 401
     assert chat.post(headers=login).status_code == 200
 
-    assert provider.models_asked == ["a", "a", "other"]
+    assert provider.models_requested == ["a", "a", "other"]
     assert "authorization" not in provider.seen[-1].headers
 
 
@@ -115,7 +119,7 @@ def test_when_all_fail_the_client_gets_the_requested_models_error(client, provid
     provider.script("a", error(429, "From a", retry_after="7"))
     provider.script("b", error(400, "From b"))
     provider.script(
-        "c", Reply([b"".join([*client.api.stream("x").head, client.api.error_event()])])
+        "c", ScriptedResponse([b"".join([*client.api.stream("x").head, client.api.error_event()])])
     )
     client.chain("b", "c")
 
@@ -123,12 +127,12 @@ def test_when_all_fail_the_client_gets_the_requested_models_error(client, provid
         response = client.post()
         assert (response.status_code, response.headers["retry-after"]) == (429, "7")
         assert response.content == error(429, "From a").steps[0]
-    assert sorted(provider.models_asked) == ["a", "a", "b", "b", "c", "c"]
+    assert sorted(provider.models_requested) == ["a", "a", "b", "b", "c", "c"]
 
 
 def test_error_inside_the_requested_models_200_reaches_the_client_as_it_came(client, provider):
     steps = [*client.api.stream("x").head, client.api.error_event(), 0.02, b": last\n\n"]
-    provider.script("a", Reply(steps))
+    provider.script("a", ScriptedResponse(steps))
     provider.script("b", error(500))
 
     response = client.chain("b").post()
@@ -147,11 +151,11 @@ def test_clients_own_fault_goes_back_and_cools_nothing(chat, provider, response)
 
     assert chat.post().content == response.steps[0]
     assert chat.post().status_code == 200
-    assert provider.models_asked == ["a", "a"]
+    assert provider.models_requested == ["a", "a"]
 
 
 def test_unstreamed_response_cut_short_moves_on(chat, provider):
-    provider.script("a", Reply([b'{"choices": [', 0.05, RESET]))
+    provider.script("a", ScriptedResponse([b'{"choices": [', 0.05, RESET]))
     provider.script("b", says("From b"))
 
     assert "From b" in chat.chain("b").post(stream=False).text
@@ -160,7 +164,10 @@ def test_unstreamed_response_cut_short_moves_on(chat, provider):
 def test_preamble_is_held_until_the_first_output(client, provider):
     stream, go_on = client.api.stream("Hello there"), threading.Event()
     provider.script(
-        "a", Reply([*stream.head, 0.03, stream.output[0], go_on, *stream.output[1:], *stream.tail])
+        "a",
+        ScriptedResponse(
+            [*stream.head, 0.03, stream.output[0], go_on, *stream.output[1:], *stream.tail]
+        ),
     )
 
     chunks = client.chain("b").open().iter_raw()
@@ -174,32 +181,32 @@ def test_slow_is_not_dead(chat, provider):
     stream = chat.api.stream("Hi")
     provider.script(
         "a",
-        Reply([b": thinking\n\n", 0.4, stream.body]),
-        Reply([0.4, json.dumps(chat.api.document("Hi")).encode()]),
+        ScriptedResponse([b": thinking\n\n", 0.4, stream.body]),
+        ScriptedResponse([0.4, json.dumps(chat.api.document("Hi")).encode()]),
     )
     chat.chain("b", stream_first_byte_ms=300)
 
     assert chat.post().content.endswith(stream.body)
     assert chat.post(stream=False).status_code == 200
-    assert provider.models_asked == ["a", "a"]
+    assert provider.models_requested == ["a", "a"]
 
 
 def test_last_target_has_no_deadline(chat, provider):
     provider.script("a", error(429))
-    provider.script("b", Reply([0.1, chat.api.stream("Hi").body]))
+    provider.script("b", ScriptedResponse([0.1, chat.api.stream("Hi").body]))
 
     assert chat.chain("b", stream_first_byte_ms=30, first_output_ms=30).post().status_code == 200
 
 
 def test_missed_first_output_cools_nothing(chat, provider):
-    provider.script("a", Reply([b": thinking\n\n", HANG]), says("Hi"))
+    provider.script("a", ScriptedResponse([b": thinking\n\n", HANG]), says("Hi"))
     provider.script("b", says("Hi"))
     chat.chain("b", first_output_ms=300)
 
     chat.post()
     chat.chain("b").post()
 
-    assert provider.models_asked == ["a", "b", "a"]
+    assert provider.models_requested == ["a", "b", "a"]
     assert provider.seen[0].hung_up.wait(5)
 
 
@@ -220,7 +227,7 @@ def test_session_stays_on_its_fallback_until_the_cooldown_is_over(chat, provider
     chat.gate.clock.now += 60
     assert "x-reeve-fallback" not in chat.post(headers=SESSION).headers
 
-    assert provider.models_asked == ["a", "b", "c", "c", "b", "a"]
+    assert provider.models_requested == ["a", "b", "c", "c", "b", "a"]
     chat.gate.wait_for_output(f"served {chat.main}/a.")
     assert chat.gate.output.count("served") == 3
 
@@ -233,7 +240,7 @@ def test_refused_key_cools_the_key_and_not_another_clients(chat, provider):
     chat.post()
     chat.post(headers={"authorization": "Bearer another"})
 
-    assert provider.models_asked == ["a", "b", "a"]
+    assert provider.models_requested == ["a", "b", "a"]
 
 
 def test_retries_and_the_cap_on_attempts(chat, provider):
@@ -264,7 +271,7 @@ def test_targets_that_cannot_take_the_request_are_skipped_with_the_reason(new_cl
     ):
         assert reason in detail
         client.gate.wait_for_output(reason)
-    assert provider.models_asked == ["a"]
+    assert provider.models_requested == ["a"]
 
 
 def test_first_failure_without_a_chain_shows_how_to_add_one(chat, provider):
@@ -322,7 +329,7 @@ def test_cooldown_outlasts_a_restart_and_ends_on_time(chat, gate, provider, hint
         gate.sync()
         chat.post()
 
-    assert provider.models_asked == ["a", "b", "b", "a"]
+    assert provider.models_requested == ["a", "b", "b", "a"]
 
 
 def test_session_that_is_not_restored_keeps_its_fallback_until_it_is_idle(chat, provider):
@@ -334,7 +341,7 @@ def test_session_that_is_not_restored_keeps_its_fallback_until_it_is_idle(chat, 
         chat.gate.clock.now += idle_seconds
         chat.post(headers=SESSION)
 
-    assert provider.models_asked == ["a", "b", "b", "b", "a"]
+    assert provider.models_requested == ["a", "b", "b", "b", "a"]
 
 
 def test_cooldown_that_has_ended_leaves_the_store_within_a_day(chat, gate, provider):

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from tests.support.mitmdump import wait_for
-from tests.support.provider import Reply, error, says
+from tests.support.provider import ScriptedResponse, error, says
 from tests.support.wire import CHAT
 
 DEEPSEEK = "https://api.deepseek.com/chat/completions"
@@ -28,7 +28,7 @@ def test_broken_edit_keeps_the_last_good_settings(in_process_gate, provider):
 def test_catalog_loads_in_the_background_and_its_last_copy_serves(in_process_gate, provider, home):
     prices = {"cost": {"input": 2, "output": 10, "cache_read": 1}}
     arrives, listed = threading.Event(), {"deepseek": {"models": {"a": prices}}}
-    provider.script(None, Reply([arrives, json.dumps(listed).encode()]), error(500))
+    provider.script(None, ScriptedResponse([arrives, json.dumps(listed).encode()]), error(500))
     provider.script("a", says("Hi"))
     gate = in_process_gate.start(catalog="https://catalog.example.test/api.json", poll_seconds=0.01)
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.client import NO_COOLDOWN, post_to_tier
 from tests.support.mitmdump import wait_for
-from tests.support.provider import error, json_reply, says
+from tests.support.provider import error, json_response, says
 from tests.support.wire import CHAT
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
@@ -65,7 +65,7 @@ def tried(gate, provider, content="Hello"):
 
 
 def test_models_are_discovered_filtered_and_ordered(start, provider):
-    gate = start(json_reply({"data": MODELS}))
+    gate = start(json_response({"data": MODELS}))
     assert (provider.seen[0].path, provider.seen[0].host) == ("/api/v1/models", "openrouter.ai")
     assert "authorization" not in provider.seen[0].headers
 
@@ -82,16 +82,16 @@ def test_models_are_discovered_filtered_and_ordered(start, provider):
 
 
 def test_three_failures_take_a_model_out_of_the_pool(start, provider):
-    gate = start(json_reply({"data": MODELS}), max=1)
+    gate = start(json_response({"data": MODELS}), max=1)
 
     assert [tried(gate, provider) for _ in range(4)] == [["wide"]] * 3 + [["seeing"]]
     assert "leaves @free for 600 s" in gate.output
     post_to_tier(gate, "flash", [IMAGE])
-    assert provider.models_asked[-1] == "lab/seeing:free"
+    assert provider.models_requested[-1] == "lab/seeing:free"
 
 
 def test_accounts_daily_limit_cools_its_free_models_alone(start, provider):
-    gate = start(json_reply({"data": MODELS}), ["@free", "openrouter/lab/paid"])
+    gate = start(json_response({"data": MODELS}), ["@free", "openrouter/lab/paid"])
     provider.script(None, error(429, "Rate limit exceeded: free-models-per-day", retry_after="900"))
     provider.script("lab/paid", says("Paid"))
 
@@ -100,7 +100,7 @@ def test_accounts_daily_limit_cools_its_free_models_alone(start, provider):
 
 def test_catalog_serves_when_the_list_fails_and_with_neither_the_paid_targets_do(start, provider):
     assert tried(start(error(500)), provider) == ["listed"]
-    gate = start(json_reply(b"<html>"), catalog="")
+    gate = start(json_response(b"<html>"), catalog="")
 
     assert tried(gate, provider) == []
     assert "no free model is known" in gate.settle().rows()[-1]["detail"]
@@ -112,7 +112,7 @@ def test_nobody_is_asked_for_free_models_unless_the_user_wrote_it(start, provide
 
 
 def test_zens_free_models_serve_only_opencodes_own_requests_to_zen(start, provider):
-    gate = start(json_reply({"data": []}))
+    gate = start(json_response({"data": []}))
     own = {
         "x-opencode-session-id": "ses_1",
         "x-opencode-client": "cli",
@@ -124,18 +124,18 @@ def test_zens_free_models_serve_only_opencodes_own_requests_to_zen(start, provid
         with gate.client() as http:
             url = "https://opencode.ai/zen/v1/chat/completions"
             http.post(url, json=CHAT.request("paid"), headers=headers)
-        return provider.models_asked
+        return provider.models_requested
 
     assert requested({}) == ["paid", "deepseek-flash"]
     assert requested(own) == ["paid", "big-pickle", "deepseek-flash"]
     assert provider.seen[1].headers.items() >= own.items()
     provider.seen.clear()
     post_to_tier(gate, "flash", headers=own)
-    assert provider.models_asked == ["deepseek-flash"]
+    assert provider.models_requested == ["deepseek-flash"]
 
 
 def test_model_returns_to_the_pool_after_a_cooldown_that_doubles(start, provider):
-    gate = start(json_reply({"data": MODELS[:1]}))
+    gate = start(json_response({"data": MODELS[:1]}))
     for _ in range(3):
         tried(gate, provider)
 
@@ -147,8 +147,10 @@ def test_model_returns_to_the_pool_after_a_cooldown_that_doubles(start, provider
 
 
 def test_list_is_fetched_again_when_it_is_due(start, provider):
-    gate = start(json_reply({"data": MODELS[:1]}), refresh_seconds=3600, failure_threshold=10_000)
-    newer = json_reply({"data": MODELS[1:2]})
+    gate = start(
+        json_response({"data": MODELS[:1]}), refresh_seconds=3600, failure_threshold=10_000
+    )
+    newer = json_response({"data": MODELS[1:2]})
     provider.script(None, lambda seen: newer if seen.method == "GET" else error(503))
     assert tried(gate, provider) == ["wide"]
 

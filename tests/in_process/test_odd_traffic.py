@@ -7,7 +7,7 @@ import pytest
 from tests.support.mitmdump import (
     closed_port,
 )
-from tests.support.provider import Reply, error, says
+from tests.support.provider import ScriptedResponse, error, says
 from tests.support.wire import TOKENS
 
 
@@ -15,7 +15,7 @@ def test_response_compressed_against_our_wish_is_still_read(chat, provider):
     body = chat.api.stream("Hi").body
     packed = gzip.compress(body)
     provider.script(
-        "a", Reply([packed[:5], 0.01, packed[5:]], headers={"content-encoding": "gzip"})
+        "a", ScriptedResponse([packed[:5], 0.01, packed[5:]], headers={"content-encoding": "gzip"})
     )
 
     response = chat.chain().post()
@@ -27,7 +27,9 @@ def test_response_compressed_against_our_wish_is_still_read(chat, provider):
 
 def test_response_that_inflates_in_many_pieces_is_whole(chat, provider):
     body = chat.api.stream("Hi " * 10_000).body
-    provider.script("a", Reply([gzip.compress(body)], headers={"content-encoding": "gzip"}))
+    provider.script(
+        "a", ScriptedResponse([gzip.compress(body)], headers={"content-encoding": "gzip"})
+    )
 
     assert chat.chain().post().content == body
 
@@ -63,7 +65,7 @@ def test_request_with_odd_shapes_or_a_lone_surrogate_still_falls_back(chat, prov
 def test_unreadable_event_passes_and_is_ledgered_as_such(client, provider, junk):
     stream = client.api.stream("Hello there")
     body = b"".join([*stream.head, junk, *stream.output, *stream.tail])
-    provider.script("a", Reply([body]))
+    provider.script("a", ScriptedResponse([body]))
 
     assert client.chain("b").post().content == body
 
@@ -76,7 +78,7 @@ def test_unreadable_event_passes_and_is_ledgered_as_such(client, provider, junk)
 
 
 def test_page_in_place_of_a_response_passes(chat, provider):
-    provider.script("a", Reply([b"<html>Sign in to the Wi-Fi</html>"], headers={}))
+    provider.script("a", ScriptedResponse([b"<html>Sign in to the Wi-Fi</html>"], headers={}))
 
     assert chat.chain("b").post().text == "<html>Sign in to the Wi-Fi</html>"
     assert "unparsed response" in chat.gate.rows(1)[0]["detail"]

@@ -61,7 +61,7 @@ async def test_documented_step_covers_every_target_and_ravens_model(
 
     response = await gates.post(gate, "s", text="Fix Bluebird", history=history)
 
-    assert (response.status, provider.models_asked) == (200, ["cheap", "one", "two"])
+    assert (response.status, provider.models_requested) == (200, ["cheap", "one", "two"])
     assert all(b"Fix the project" in seen.raw for seen in provider.seen)
     assert not any(b"Bluebird" in seen.raw for seen in provider.seen)
 
@@ -83,7 +83,7 @@ async def test_skipped_step_is_undone_and_the_rest_still_works(
 
     response = await gates.post(gate, "s", text="Fix Bluebird")
 
-    assert (response.status, provider.models_asked) == (200, ["one", "two"])
+    assert (response.status, provider.models_requested) == (200, ["one", "two"])
     assert all(b"Fix the project" in seen.raw for seen in provider.seen)
     assert gates.files.rows(2)[1]["detail"] == "a fault in Reeve, Faulty skipped"
     forget_fault(log)
@@ -131,7 +131,7 @@ async def test_fault_in_routing_keeps_the_steps_edits(
 
     response = await gates.post(gate, "s", text="Fix Bluebird")
 
-    assert (response.status, provider.models_asked) == (429, ["one"])
+    assert (response.status, provider.models_requested) == (429, ["one"])
     assert b"Bluebird" not in provider.seen[0].raw
     forget_fault(log)
 

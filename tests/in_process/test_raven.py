@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.client import read_exactly
 from tests.support.plugin import ScriptedOpencode
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 
 GREP = ("grep", {"pattern": 'def "é" @route', "path": "src"})
 WITH_SEEK = ["grep", "glob", "write", "webfetch", "raven_seek"]
@@ -16,7 +16,10 @@ def test_only_the_search_call_is_held(client, provider):
     stream, go_on = client.api.stream("Looking.", [GREP]), threading.Event()
     opening = next(at for at, event in enumerate(stream.events) if b'"grep"' in event)
     provider.script(
-        "a", Reply([b"".join(stream.events[: opening + 1]), go_on, *stream.events[opening + 1 :]])
+        "a",
+        ScriptedResponse(
+            [b"".join(stream.events[: opening + 1]), go_on, *stream.events[opening + 1 :]]
+        ),
     )
 
     chunks = client.chain().open(tools=WITH_SEEK).iter_raw()
@@ -32,7 +35,7 @@ def test_only_the_search_call_is_held(client, provider):
 
 def test_call_is_left_alone_where_the_client_cannot_run_a_redirect(client, provider):
     body = client.api.stream("", [GREP]).body
-    provider.script("a", Reply([body]))
+    provider.script("a", ScriptedResponse([body]))
 
     assert client.chain().post(tools=["grep", "task"]).content == body
 
@@ -121,12 +124,17 @@ def test_result_up_to_the_limit_is_verbatim_with_no_model_call(opencode, provide
     raven_settings(model=f"{opencode.client.spare}/cheap", verbatim_bytes=len(result))
 
     assert opencode.carry(GREP, result) == result
-    assert provider.models_asked == ["a"]
+    assert provider.models_requested == ["a"]
 
 
 @pytest.mark.parametrize(
     ("response", "timeout"),
-    [(error(500), 20), (Reply([HANG]), 0.05), (says(""), 20), (says("Wordy. " * 1000), 20)],
+    [
+        (error(500), 20),
+        (ScriptedResponse([HANG]), 0.05),
+        (says(""), 20),
+        (says("Wordy. " * 1000), 20),
+    ],
     ids=["fails", "late", "empty", "too long"],
 )
 def test_raw_result_goes_through_when_the_model_does_not_help(
@@ -157,7 +165,7 @@ def test_code_alone_shortens_where_there_is_no_small_model(opencode, provider):
     digest = opencode.carry(GREP, matches(100))
 
     assert f"big.py: {','.join(map(str, range(1, 101)))}\n" in digest
-    assert provider.models_asked == ["a"]
+    assert provider.models_requested == ["a"]
     assert opencode.turn(GREP) == GREP
 
 
@@ -170,4 +178,4 @@ def test_long_list_of_files_is_regrouped_whole(opencode, provider):
 
     assert all(f"\n  file {n}.py\n" in listing for n in range(100))
     assert listing.endswith("(Results are truncated)")
-    assert provider.models_asked == ["a"]
+    assert provider.models_requested == ["a"]

@@ -8,7 +8,7 @@ import pytest
 from opencode_reeve.raven.condenser import MAX_BYTES
 from tests.support.client import ACME, NO_COOLDOWN
 from tests.support.plugin import Plugin
-from tests.support.provider import Reply, error, says
+from tests.support.provider import ScriptedResponse, error, says
 from tests.support.wire import ANTHROPIC, CHAT, HISTORY_KEYS, session_headers
 
 RG = ("bash", {"command": "rg -n needle"})
@@ -84,7 +84,7 @@ def test_long_result_is_condensed_once_and_the_same_call_again_is_raw(
     assert session.send() == [digest, LONG, LONG]
     del session.history[-6:-2]  # as a compaction would
     assert session.send() == [LONG]
-    assert provider.models_asked.count("deepseek-flash") == 1
+    assert provider.models_requested.count("deepseek-flash") == 1
 
 
 def test_result_that_the_model_has_seen_raw_never_changes(gate, provider, settings, api, tmp_path):
@@ -109,7 +109,7 @@ def test_result_that_the_model_has_seen_raw_never_changes(gate, provider, settin
 )
 def test_result_in_doubt_passes_raw_with_no_model_call(session, provider, call, result):
     assert session.ran(call, result) == [result]
-    assert provider.models_asked == ["one"]
+    assert provider.models_requested == ["one"]
 
 
 def test_digests_outlast_a_restart_and_reach_a_flattened_compaction(gate, provider, tmp_path):
@@ -161,8 +161,8 @@ def test_retired_model_gives_way_to_the_default_and_says_so(gate, provider, sett
     settings(model="deepseek/old")
 
     assert "The first match in" in session.ran(RG, LONG)[0]
-    assert "deepseek/old is retired, so the default one serves" in gate.output
-    assert provider.models_asked == ["one"]
+    assert "deepseek/old is retired, so the default one is used" in gate.output
+    assert provider.models_requested == ["one"]
 
 
 def test_savings_count_later_turns_and_set_losses_against_them(session, gate, provider):
@@ -247,7 +247,7 @@ def test_direct_route_takes_a_shell_search_that_would_run_unasked(
     session.plugin.agents["build"] += rules
     session.body["tools"] += CHAT.request("", tools=["raven_seek"])["tools"]
     stream = CHAT.stream("", [("bash", {"command": command})]).body
-    provider.script("one", Reply([stream]))
+    provider.script("one", ScriptedResponse([stream]))
 
     session.send()
 

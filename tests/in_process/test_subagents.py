@@ -9,7 +9,7 @@ import pytest
 from tests.support.client import ACME, post_turn
 from tests.support.mitmdump import wait_for
 from tests.support.plugin import Plugin
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.wire import CHAT
 
 READ = ("read", {"path": "a"})
@@ -148,7 +148,7 @@ def test_subagent_that_stalls_twice_is_ended_and_one_in_a_tool_is_not(start, pro
     gate = start()
     post_turn(gate, "in a tool", "root")
     gate.configure({"policy": {"stream_idle_ms": 50}})
-    provider.script(None, Reply([HANG]))
+    provider.script(None, ScriptedResponse([HANG]))
 
     responses = [post_turn(gate, "stalls", "root") for _ in range(3)]
 
@@ -214,7 +214,7 @@ def test_subagent_in_a_tool_is_ended_at_its_time_limit(start, provider, plugin_o
 
 def test_subagent_that_waits_for_its_model_is_never_taken_for_silent(start, provider):
     gate, go_on = start(limits={"wall_clock_seconds": 1000}), threading.Event()
-    provider.script(None, Reply([go_on, CHAT.stream("Done.").body]))
+    provider.script(None, ScriptedResponse([go_on, CHAT.stream("Done.").body]))
 
     with ThreadPoolExecutor() as pool:
         pool.submit(post_turn, gate, "waiting", "root")

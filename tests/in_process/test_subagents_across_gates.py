@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.in_process import until
-from tests.support.provider import HANG, Reply, says
+from tests.support.provider import HANG, ScriptedResponse, says
 from tests.support.wire import (
     CHAT,
 )
@@ -104,7 +104,7 @@ async def test_closing_gate_gives_its_subagents_the_true_cause(gates, provider):
     await gates.post(other, "elsewhere", "root")
     await gates.post(gate, "in a tool", "root")
     await gates.sync()
-    provider.script(None, Reply([HANG]))
+    provider.script(None, ScriptedResponse([HANG]))
     asking = asyncio.create_task(gates.post(gate, "asking", "root"))
     await until(lambda: len(provider.seen) == 3)
 

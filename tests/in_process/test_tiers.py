@@ -54,7 +54,15 @@ def test_what_a_name_stands_for(gate, provider):
     for name in ("pro", "reeve/standard", "own", "mine", "flash", "gpt-4o", "acme/direct"):
         post_to_tier(gate, name).raise_for_status()
 
-    assert provider.models_asked == ["reasoning", "mine", "mine", "mine", "rest", "rest", "direct"]
+    assert provider.models_requested == [
+        "reasoning",
+        "mine",
+        "mine",
+        "mine",
+        "rest",
+        "rest",
+        "direct",
+    ]
     assert [post_to_tier(gate, name).status_code for name in ("reeve/por", "reeve/free")] == [
         404,
         424,
@@ -97,7 +105,7 @@ def test_overflow_in_a_tier_moves_only_to_a_larger_window(gate, provider):
     provider.script(None, error(400, "maximum context length"))
 
     assert "context_length_exceeded" in post_to_tier(gate, "standard").text
-    assert provider.models_asked == ["tiny", "gpt-oss"]
+    assert provider.models_requested == ["tiny", "gpt-oss"]
 
 
 def test_image_sends_that_request_alone_to_vision(gate, provider):

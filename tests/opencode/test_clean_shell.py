@@ -8,7 +8,7 @@ import pytest
 
 from tests.opencode.agent import follows, last_turn
 from tests.support.mitmdump import closed_port, wait_for
-from tests.support.provider import Reply, error, says
+from tests.support.provider import ScriptedResponse, error, says
 from tests.support.user import MODEL
 
 PYTHON = shlex.quote(sys.executable)
@@ -49,7 +49,7 @@ def test_shell_meets_the_same_network_and_no_usual_port_is_taken(user, provider)
     user.set_chains(chains={"c": ["anthropic/claude-haiku-4-5"]}, chain_for_model={"*": "c"})
     provider.script("revoked", error(401))
     provider.script("claude-haiku-4-5", says("From a fallback."))
-    provider.script(None, Reply([b""], headers={"content-type": "text/plain"}))
+    provider.script(None, ScriptedResponse([b""], headers={"content-type": "text/plain"}))
     user.write(
         "ports.py",
         "import psutil\n"
@@ -73,7 +73,7 @@ def test_shell_meets_the_same_network_and_no_usual_port_is_taken(user, provider)
     expected = {"revoked key": "401", "dead port": "7", "token in a URL": "0", "git": "0"}
     for results in (plain, through):
         assert {name: results[name].strip() for name in expected} == expected
-    assert "claude-haiku-4-5" not in provider.models_asked
+    assert "claude-haiku-4-5" not in provider.models_requested
     assert "tok-123456" not in user.log
     (port,) = json.loads(through["ports"])
     assert port != 8080
@@ -84,7 +84,7 @@ def test_background_job_keeps_the_network_after_opencode_ends(user, provider):
         "for _ in $(seq 600); do test -e ended && break; sleep 0.1; done; "
         'curl -s --cacert "$NODE_EXTRA_CA_CERTS" https://late.example.test/'
     )
-    provider.script(None, Reply([b"ok"]))
+    provider.script(None, ScriptedResponse([b"ok"]))
     user.write(
         "detach.py",
         "from subprocess import DEVNULL, Popen\n"

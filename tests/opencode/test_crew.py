@@ -9,7 +9,7 @@ from tests.opencode.agent import NEEDLE, follows
 from tests.support import catalog, strict
 from tests.support.mitmdump import SCRIPT
 from tests.support.opencode import model_of
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.wire import CHAT
 
 MEMBERS = ["planner", "advisor", "critic", "executor", "reviewer", "scout", "librarian", "looker"]
@@ -146,7 +146,7 @@ def test_parent_is_told_why_each_subagent_died(shared, provider):
             "Still looking.",
             [(opencode.shell_tool, {"command": f"sleep 1; echo {len(seen.history.calls)}"})],
         )(seen),
-        "Silent.": Reply([*stream.head, *stream.output, HANG]),
+        "Silent.": ScriptedResponse([*stream.head, *stream.output, HANG]),
     }
     calls = [opencode.dispatch("executor", prompt) for prompt in subagents]
 

@@ -13,7 +13,7 @@ import pytest
 
 from tests.opencode.agent import NEEDLE, follows
 from tests.support.mitmdump import REEVE, wait_for
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.tmux import Tmux
 from tests.support.user import MODEL
 
@@ -53,7 +53,7 @@ def test_providers_on_localhost_and_in_the_projects_config_reach_the_ledger(
 
 
 def test_signals_and_the_exit_status_are_passed_on(user, provider):
-    provider.script(None, error(400), Reply([HANG]))
+    provider.script(None, error(400), ScriptedResponse([HANG]))
     user.reeve("run", "run", "--title", "t", "--model", MODEL, typed="Go.", status=1)
 
     with user.start("run", "run", "--title", "t", "--model", MODEL, "Go.") as process:

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support.provider import Reply, error, says
+from tests.support.provider import ScriptedResponse, error, says
 from tests.support.user import MODEL
 from tests.support.wire import RESPONSES
 
@@ -55,7 +55,7 @@ def test_api_key(shared, provider, model):
 )
 def test_subscription(user, provider, name, method):
     sign_in(user, name, method)
-    stream = Reply(RESPONSES.stream("All done.").events)
+    stream = ScriptedResponse(RESPONSES.stream("All done.").events)
     provider.script(None, lambda seen: stream if seen.method == "POST" else error(404))
 
     plain, through = heads_with_and_without(
@@ -80,7 +80,7 @@ def test_api_that_reeve_does_not_read_passes_by(user, provider):
 
 
 def test_providers_redirect_is_followed_with_the_key(shared, provider):
-    moved = Reply([b""], 307, {"location": "/new/chat/completions"})
+    moved = ScriptedResponse([b""], 307, {"location": "/new/chat/completions"})
     provider.script(None, lambda seen: says("All done.")(seen) if "/new/" in seen.path else moved)
 
     plain, through = heads_with_and_without(shared, provider, MODEL)

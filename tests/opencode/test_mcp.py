@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 from tests.opencode.agent import NEEDLE, follows
 from tests.support.mitmdump import REEVE, wait_for
 from tests.support.opencode import MODELS
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.wire import CHAT
 
 MODEL, SMALL = (f"deepseek/{name}" for name in MODELS[CHAT][1:])
@@ -184,10 +184,10 @@ async def test_cancel_timeout_and_a_killed_opencode(opencode, connect, home, pro
     configure(home, pool={"timeoutSeconds": 12})
     provider.script(
         None,
-        Reply([HANG]),
+        ScriptedResponse([HANG]),
         follows((opencode.shell_tool, {"command": "sleep 61.5"})),
         says("Back."),
-        Reply([HANG]),
+        ScriptedResponse([HANG]),
     )
 
     async with connect() as assistant:
@@ -214,7 +214,7 @@ async def test_cancel_timeout_and_a_killed_opencode(opencode, connect, home, pro
 
 
 async def test_tasks_outlast_a_killed_server_which_leaves_no_process(connect, gate, home, provider):
-    provider.script(None, says("Kept."), Reply([HANG]))
+    provider.script(None, says("Kept."), ScriptedResponse([HANG]))
     async with connect() as assistant:
         done, cut = (await assistant.do("One."))["taskId"], await assistant.start("Two.")
         await until(lambda: len(provider.seen) == 2)

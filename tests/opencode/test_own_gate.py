@@ -14,7 +14,7 @@ from mitmproxy.io import FlowReader
 
 from tests.opencode.agent import follows
 from tests.support.mitmdump import ROOT, wait_for
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 from tests.support.user import MODEL, gate_of
 from tests.support.wire import CHAT
 
@@ -27,7 +27,7 @@ def to_models(provider):
 
 def test_each_run_pays_with_its_own_key_and_serves_no_one_else(user, provider):
     provider.script(None, says("All done."))
-    provider.script("deepseek-v4-pro", Reply([HANG]))
+    provider.script("deepseek-v4-pro", ScriptedResponse([HANG]))
     user.set_chains(chains={"standard": ["acme/big"]})
 
     with user.start("run", *user.asking("Go."), ACME_API_KEY="sk-work") as first:
@@ -66,7 +66,7 @@ def test_each_run_goes_through_its_own_proxy(user, provider):
 
 def test_killed_gate_comes_back_with_the_same_keys(user, provider):
     user.set_chains(chains={"standard": ["acme/big"]})
-    provider.script(None, Reply([HANG]), says("All done."))
+    provider.script(None, ScriptedResponse([HANG]), says("All done."))
 
     with user.start("run", *user.asking("Go.", model="reeve/standard"), ACME_API_KEY="sk-a") as run:
         run.stdin.close()
@@ -102,7 +102,7 @@ def test_gate_outlasts_a_sleep_and_a_reinstall(user, provider, tmp_path):
     installed = shutil.copytree(ROOT / "addons", tmp_path / "installed")
     go_on = threading.Event()
     user.set_chains(chains={"c": ["deepseek/deepseek-flash"]}, chain_for_model={MODEL: "c"})
-    provider.script("deepseek-v4-pro", Reply([go_on, b"{}"], 429))
+    provider.script("deepseek-v4-pro", ScriptedResponse([go_on, b"{}"], 429))
     provider.script(None, says("All done."))
 
     with user.start("run", *user.asking("Go."), PYTHONPATH=str(installed)) as run:
@@ -193,7 +193,9 @@ def test_budget_that_is_spent_or_cannot_work_shows_in_doctor_and_in_a_run(user, 
 @either_version
 def test_response_that_is_cut_by_ctrl_c_is_in_the_summary(user, provider):
     stream, has_begun = CHAT.stream("Half a thought"), threading.Event()
-    provider.script(None, Reply([*stream.head, *stream.output, 0.5, has_begun.set, HANG]))
+    provider.script(
+        None, ScriptedResponse([*stream.head, *stream.output, 0.5, has_begun.set, HANG])
+    )
 
     with user.start("run", *user.asking("Go.")) as run:
         run.stdin.close()

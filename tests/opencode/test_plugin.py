@@ -48,7 +48,7 @@ def test_rule_that_allows_all_does_not_let_a_reader_write(shared, provider):
 
     shared.ask()
 
-    assert provider.models_asked.count("deepseek-flash") == 2
+    assert provider.models_requested.count("deepseek-flash") == 2
     assert not (shared.project / "made").exists()
 
 

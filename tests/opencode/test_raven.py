@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.opencode.agent import FLOOD, NEEDLE, follows, last_turn, routes
 from tests.support.mitmdump import REEVE, bare_environment
 from tests.support.opencode import MODELS, model_of
-from tests.support.provider import Reply, says
+from tests.support.provider import ScriptedResponse, says
 from tests.support.wire import CHAT, RESPONSES
 
 MCP_SERVER = Path(__file__).with_name("docs_server.py")
@@ -32,7 +32,9 @@ def test_shell_web_and_mcp_searches_are_condensed_in_place(opencode, new_gate, p
     fetch = ("webfetch", {"url": "https://docs.example.test/page"})
     provider.script(model, follows([search, work, fetch], docs))
     provider.script(small, says("Finding: it is `compute`."))
-    provider.script(None, Reply([b"Use compute. " * 2000], headers={"content-type": "text/plain"}))
+    provider.script(
+        None, ScriptedResponse([b"Use compute. " * 2000], headers={"content-type": "text/plain"})
+    )
     server = {"type": "local", "command": [sys.executable, str(MCP_SERVER)]}
     gate = new_gate().start()
 
@@ -45,7 +47,7 @@ def test_shell_web_and_mcp_searches_are_condensed_in_place(opencode, new_gate, p
         digest.startswith("Finding: it is `compute`.") for digest in (matches, page, documentation)
     )
     assert routes(gate) == ["in place"] * 3
-    assert provider.models_asked.count(model) == 3
+    assert provider.models_requested.count(model) == 3
 
 
 def test_search_that_cannot_be_carried_is_condensed_in_place(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.opencode.agent import FLOOD, NEEDLE, follows, last_turn, routes
 from tests.support.opencode import KEY, MODELS, model_of
-from tests.support.provider import RESET, Reply, error, json_reply, says
+from tests.support.provider import RESET, ScriptedResponse, error, json_response, says
 from tests.support.wire import ANTHROPIC, CHAT, RESPONSES, TOKENS
 
 
@@ -42,7 +42,7 @@ def test_task_survives_a_429_and_its_search_goes_to_raven(
     assert not shows_the_carrying(provider, project)
     rows = user.rows(len(provider.seen) + 2)
     attempts = [row for row in rows if row["provider"] != "reeve"]
-    assert sorted(row["model"] for row in attempts) == sorted(provider.models_asked)
+    assert sorted(row["model"] for row in attempts) == sorted(provider.models_requested)
     assert {row["status"] for row in attempts if row["model"] == model} == {"error"}
     turns = [row for row in attempts if row["kind"] == "turn" and row["status"] == "ok"]
     assert [row["redirects"] for row in turns] == [[{"tool": "grep", "route": "carried"}], []]
@@ -149,13 +149,13 @@ def test_failure_after_output_makes_opencode_retry_at_the_next_target(
         "close": [],
         "error": [api.error_event("Odd.", "insufficient_quota")],
     }[ending]
-    provider.script(MODELS[api][1], Reply([*stream.head, stream.output[0], 0.2, *last]))
+    provider.script(MODELS[api][1], ScriptedResponse([*stream.head, stream.output[0], 0.2, *last]))
     provider.script("spare", says("All done."))
     user.set_chains(**chain_to_spare(api))
 
     user.ask(model=model_of(api))
 
-    assert provider.models_asked == [MODELS[api][1], "spare"]
+    assert provider.models_requested == [MODELS[api][1], "spare"]
     assert [(row["n"], row["status"]) for row in user.rows(2)] == [(1, "error"), (1, "ok")]
 
 
@@ -167,7 +167,7 @@ def test_the_agents_shell_still_works(opencode, new_gate, provider, project):
     ]
     calls = [(opencode.shell_tool, {"command": command}) for command in commands]
     provider.script(MODELS[CHAT][1], follows(calls))
-    provider.script(None, lambda seen: json_reply({"host": seen.host}))
+    provider.script(None, lambda seen: json_response({"host": seen.host}))
     gate = new_gate().start()
 
     opencode.run(gate, project, CHAT)

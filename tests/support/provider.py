@@ -17,7 +17,7 @@ RESET, HANG = "reset", "hang"
 
 
 @dataclass
-class Reply:
+class ScriptedResponse:
     """A scripted response.
 
     Steps are bytes to send, seconds to pause, an Event to wait for, a call, RESET or HANG.
@@ -28,10 +28,10 @@ class Reply:
     headers: dict = field(default_factory=lambda: {"content-type": "text/event-stream"})
 
 
-def json_reply(payload, status=200, **headers):
+def json_response(payload, status=200, **headers):
     body = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    return Reply(
+    return ScriptedResponse(
         [body],
         status,
         {"content-type": "application/json", "content-length": str(len(body)), **headers},
@@ -39,7 +39,7 @@ def json_reply(payload, status=200, **headers):
 
 
 def error(status, message="No.", code=None, **headers):
-    return json_reply({"error": {"message": message, "code": code}}, status, **headers)
+    return json_response({"error": {"message": message, "code": code}}, status, **headers)
 
 
 def says(text="", calls=(), thought=None):
@@ -47,8 +47,8 @@ def says(text="", calls=(), thought=None):
 
     def respond(seen):
         if seen.stream:
-            return Reply(seen.api.stream(text, calls, thought).events)
-        return json_reply(seen.api.document(text, calls, thought))
+            return ScriptedResponse(seen.api.stream(text, calls, thought).events)
+        return json_response(seen.api.document(text, calls, thought))
 
     return respond
 
@@ -109,7 +109,7 @@ class Provider:
         self.seen, self.tunnels, self.scripts = [], [], {}
 
     @property
-    def models_asked(self):
+    def models_requested(self):
         return [seen.model for seen in self.seen]
 
     async def _start(self, tls):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count, pairwise
 
 from . import catalog
-from .provider import Reply, error, says
+from .provider import ScriptedResponse, error, says
 from .wire import ANTHROPIC, CHAT, GEMINI, RESPONSES, Thought
 
 _numbers = count(1)
@@ -63,7 +63,7 @@ class Host:
                 re.sub(rb"call_(\d+)", lambda found: self.id_form(next(ids), found[1]), step)
                 for step in made.steps
             ]
-            return Reply(steps, headers={"content-type": made.headers["content-type"]})
+            return ScriptedResponse(steps, headers={"content-type": made.headers["content-type"]})
 
         return respond
 

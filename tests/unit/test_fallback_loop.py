@@ -19,7 +19,7 @@ from opencode_reeve.transport.messages import HttpRequest
 from opencode_reeve.transport.upstream import Upstream
 from tests.support import wire
 from tests.support.in_process import Client
-from tests.support.provider import HANG, Reply, error, says
+from tests.support.provider import HANG, ScriptedResponse, error, says
 
 
 def run_loop(provider, models, cooldowns=None, timeout_seconds=None):
@@ -46,19 +46,19 @@ def run_loop(provider, models, cooldowns=None, timeout_seconds=None):
 
 def test_held_reply_is_let_through_before_the_client_would_give_up(provider):
     stream = wire.CHAT.stream("Hi")
-    provider.script("a", Reply([*stream.head, 1, *stream.output, *stream.tail]))
+    provider.script("a", ScriptedResponse([*stream.head, 1, *stream.output, *stream.tail]))
 
     assert run_loop(provider, "ab", timeout_seconds=0.5).body == stream.body
-    assert provider.models_asked == ["a"]
+    assert provider.models_requested == ["a"]
 
 
 def test_silence_ends_in_an_error_and_the_retry_starts_further_on(provider):
-    provider.script("a", Reply([HANG]))
+    provider.script("a", ScriptedResponse([HANG]))
     provider.script("b", says("Hi"))
     cooldowns = Cooldowns()
 
     assert [run_loop(provider, "ab", cooldowns, 0.5).status for _ in range(2)] == [502, 200]
-    assert provider.models_asked == ["a", "b"]
+    assert provider.models_requested == ["a", "b"]
 
 
 def test_fault_in_reeve_costs_only_that_target(provider, caplog):

@@ -12,7 +12,7 @@ from opencode_reeve.providers.catalog import Limit, Model
 from opencode_reeve.providers.credentials import NO_CREDENTIAL
 from opencode_reeve.transport import upstream
 from tests.support import wire
-from tests.support.provider import Reply, says
+from tests.support.provider import ScriptedResponse, says
 from tests.unit.test_fallback_loop import run_loop
 
 
@@ -36,12 +36,12 @@ def fail(*arguments):
 
 def test_fault_in_a_reader_passes_the_response_and_is_logged_once(provider, monkeypatch, caplog):
     stream = wire.CHAT.stream("Hello there", [("read", {"path": "a"})])
-    provider.script("a", Reply(stream.events))
+    provider.script("a", ScriptedResponse(stream.events))
     monkeypatch.setattr(CHAT.reader, "_read_event", fail)
 
     client = run_loop(provider, "ab")
 
-    assert (client.status, client.body, provider.models_asked) == (200, stream.body, ["a"])
+    assert (client.status, client.body, provider.models_requested) == (200, stream.body, ["a"])
     assert caplog.text.count("failed to read a response") == 1
 
 
@@ -56,7 +56,7 @@ def test_fault_in_counting_tokens_costs_only_the_count(api, monkeypatch):
 def test_response_that_inflates_past_the_limit_falls_back(provider, monkeypatch):
     monkeypatch.setattr(upstream, "_MAX_INFLATED_BYTES", 1 << 20)
     packed = gzip.compress(b'{"choices": "' + b"x" * (8 << 20) + b'"}')
-    provider.script("a", Reply([packed], headers={"content-encoding": "gzip"}))
+    provider.script("a", ScriptedResponse([packed], headers={"content-encoding": "gzip"}))
     provider.script("b", says("From b"))
 
     assert CHAT.read_response(run_loop(provider, "ab").body).text == "From b"

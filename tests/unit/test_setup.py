@@ -15,7 +15,7 @@ from opencode_reeve.dialects import CHAT
 from opencode_reeve.fallback.tiers import TIERS
 from tests.support import catalog, certificates, first_setup
 from tests.support.mitmdump import REEVE, ROOT
-from tests.support.provider import Provider, error, json_reply
+from tests.support.provider import Provider, error, json_response
 
 OWN = (
     '\ufeff// mine\r\n{\r\n\t"agent": {"scout": {"prompt": "Mine"}}, // kept\r\n'
@@ -415,7 +415,7 @@ def test_change_that_cannot_be_recorded_is_not_made(setup):
 def test_catalog_is_fetched_through_a_companys_proxy_with_its_lax_ca(setup, tmp_path):
     ca, server = certificates.make(tmp_path, critical=False)
     company = Provider(server)
-    company.script(None, json_reply(catalog.write(tmp_path).read_bytes()))
+    company.script(None, json_response(catalog.write(tmp_path).read_bytes()))
 
     status, said = reeve_setup(
         "--yes",

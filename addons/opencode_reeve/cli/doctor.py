@@ -76,7 +76,7 @@ def _check_all() -> Iterator[Diagnosis]:
         urls = {name: account.base_url for name, account in accounts if account.base_url}
         named = [file["model"] for file in documents if isinstance(file.get("model"), str)]
         models = list(filter(None, named[-1:] or [last_used_model()]))
-        health = gate.ask("health", {"hosts": list(map(host_of, urls.values())), "models": models})
+        health = gate.call("health", {"hosts": list(map(host_of, urls.values())), "models": models})
     if proxy_is_gate:
         yield _check_https(proxy)
     elif proxy and running and not running.address.upstream:
@@ -107,7 +107,7 @@ def _check_plugin(program: Program, gate: GateClient) -> Diagnosis:
     with suppress(OSError, subprocess.TimeoutExpired):  # reported below, as a plugin not loaded
         command = program.command(["models"])
         subprocess.run(command, env=env, input=b"", capture_output=True, timeout=60, check=False)
-    if gate.ask("run-end", {"run": run_id})["greeted"]:
+    if gate.call("run-end", {"run": run_id})["greeted"]:
         return Diagnosis("ok", "With `reeve run`, opencode loads the plugin and reaches Reeve")
     fix = "check that `opencode models` works, and that no policy forbids plugins"
     return Diagnosis("FAULT", "With `reeve run`, opencode does not load the plugin", fix)

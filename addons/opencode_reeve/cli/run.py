@@ -37,7 +37,7 @@ def run(arguments: list[str]) -> int:
         else:
             own_gate = CommandGate(home, "reeve run", as_proxy=not has_plugin)
             stack.callback(own_gate.close)
-            client = own_gate.link if has_plugin else own_gate.wait()
+            client = own_gate.client if has_plugin else own_gate.wait()
         run_id = secrets.token_hex(8) if has_plugin else ""
         if has_plugin:
             env = environment.with_plugin(program, client, run_id, toasts=has_tui)
@@ -69,7 +69,7 @@ class _Notices:
     def follow(self) -> None:
         while not self._ended.is_set():
             try:
-                self._show(self._client.ask("notices", self._run)["notices"])
+                self._show(self._client.call("notices", self._run)["notices"])
             except GateError:
                 self._show([] if self._ended.is_set() else [_NO_GATE])
             self._ended.wait(_NOTICE_SECONDS)
@@ -77,7 +77,7 @@ class _Notices:
     def end(self, own_gate: CommandGate | None) -> None:
         self._ended.set()
         try:
-            ended = (own_gate.wait() if own_gate else self._client).ask("run-end", self._run)
+            ended = (own_gate.wait() if own_gate else self._client).call("run-end", self._run)
         except GateError as error:
             self._show([_NO_GATE, *([str(error)] if own_gate else [])])
             return

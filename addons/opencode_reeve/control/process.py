@@ -25,14 +25,14 @@ class _Printable(logging.Formatter):
         return printable(super().format(record))
 
 
-async def _serve(orders: StartArguments) -> None:
+async def _serve(arguments: StartArguments) -> None:
     ended, loop = asyncio.Event(), asyncio.get_running_loop()
     when_command_ends(lambda: loop.call_soon_threadsafe(ended.set))
     signal.signal(signal.SIGTERM, lambda number, frame: loop.call_soon_threadsafe(ended.set))
-    listener = socket_named(orders.listener)
-    gate = await gate_for_shell(Path(orders.home), orders.command)
-    async with serving(listener, gate, orders.key):
-        logger.info("%s for `%s` in %s", READY, orders.command, Path.cwd())
+    listener = socket_named(arguments.listener)
+    gate = await gate_for_shell(Path(arguments.home), arguments.command)
+    async with serving(listener, gate, arguments.key):
+        logger.info("%s for `%s` in %s", READY, arguments.command, Path.cwd())
         for warning in gate.config.warnings:
             logger.warning("Reeve: %s", warning)
         await ended.wait()

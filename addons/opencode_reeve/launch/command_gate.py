@@ -49,7 +49,7 @@ class CommandGate:
             self._arguments = self._arguments._replace(folder=self._folder.name)
             bundle = Path(self._folder.name, BUNDLE_FILE)
             address = Address(f"http://reeve:{key}@127.0.0.1:{port}", key, str(bundle))
-        self.link = GateClient(address)
+        self.client = GateClient(address)
         self._up_or_failed, self._closing = threading.Event(), threading.Event()
         self._spawning = threading.Lock()
         self._process = self._spawn()
@@ -71,7 +71,7 @@ class CommandGate:
         """Blocks until the gate is up. Raises GateError."""
         if not self._up_or_failed.wait(_START_SECONDS) or self.failure:
             raise GateError(self.failure or f"the gate did not start; see {self._log}")
-        return self.link
+        return self.client
 
     def if_refused(self, then: Callable[[], object]) -> None:
         """Calls `then`, in another thread, if an error in the settings stops the gate's start."""

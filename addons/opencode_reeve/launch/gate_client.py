@@ -35,7 +35,7 @@ class GateClient:
             headers["proxy-authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
         return headers
 
-    def ask(self, name: str, body: object = None, seconds: float = _TIMEOUT_SECONDS) -> Any:
+    def call(self, name: str, body: object = None, seconds: float = _TIMEOUT_SECONDS) -> Any:
         """Calls `/reeve/<name>`. Blocks, and raises GateError."""
         from http.client import HTTPConnection, HTTPException  # noqa: PLC0415 - slow to import
 
@@ -54,6 +54,6 @@ def users_gate(home: Path) -> GateClient | None:
     """The gate that the user has started for this home, if it runs."""
     if address := Address.read(home):
         with suppress(GateError):
-            GateClient(address).ask("ping", seconds=_PING_SECONDS)
+            GateClient(address).call("ping", seconds=_PING_SECONDS)
             return GateClient(address)
     return None

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 
-class Tier(Struct):
+class PriceTier(Struct):
     """A price tier, which applies to prompts of more than `size` tokens."""
 
     size: int = 0
@@ -20,7 +20,7 @@ class Rates(Struct):
     cache_read: float | None = None
     cache_write: float | None = None
     reasoning: float | None = None
-    tier: Tier = field(default_factory=Tier)
+    tier: PriceTier = field(default_factory=PriceTier)
     tiers: list["Rates"] = []
     context_over_200k: "Rates | None" = None
 
@@ -42,7 +42,7 @@ class Modalities(Struct):
     output: list[str] = []
 
 
-class Endpoint(Struct):
+class ModelApi(Struct):
     """A model's own URL and API, if they differ from its provider's."""
 
     api: str | None = None
@@ -69,7 +69,7 @@ class Model(Struct):
     cost: Rates | None = None
     limit: Limit = field(default_factory=Limit)
     modalities: Modalities = field(default_factory=Modalities)
-    provider: Endpoint | None = None
+    provider: ModelApi | None = None
 
     @property
     def is_free(self) -> bool:

@@ -35,7 +35,7 @@ class Reeve:
     """A model request enters at `request`."""
 
     def __init__(self) -> None:
-        self.orders: StartArguments | None = None  # of the command whose gate this is, if any
+        self.arguments: StartArguments | None = None  # of the command whose gate this is, if any
         self._service: Service | None = None
         self._retired: Service | None = None
         self._own_port = own_port.OwnPort()
@@ -64,7 +64,7 @@ class Reeve:
             return
         try:
             # With no address, saved flows are being read, and nothing is served.
-            self._service = Service(self.orders) if listening.addresses() else None
+            self._service = Service(self.arguments) if listening.addresses() else None
         except (ConfigError, OSError) as error:
             logger.error("%s%s", DOES_NOT_START, error)  # mitmproxy exits on a logged error
 
@@ -192,7 +192,7 @@ class Reeve:
 
     def _is_served(self, request: http.Request) -> bool:
         """A command's gate is for opencode, and not for the scripts that inherit its variables."""
-        return self.orders is None or "x-opencode-session-id" in request.headers
+        return self.arguments is None or "x-opencode-session-id" in request.headers
 
     def _is_first(self, topic: str) -> bool:
         return self._service is not None and self._service.gate.is_first_time(topic)

@@ -21,7 +21,7 @@ def _upstream() -> list[str]:
 
 
 def main() -> None:
-    arguments = REEVE.orders = StartArguments.receive()
+    arguments = REEVE.arguments = StartArguments.receive()
     when_command_ends(lambda: signal.raise_signal(signal.SIGTERM))
     settings = {
         "reeve_home": arguments.home,

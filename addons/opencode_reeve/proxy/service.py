@@ -36,25 +36,25 @@ _background: set[asyncio.Task[None]] = set()
 class Service:
     """The gate and its relay, while the addon is loaded."""
 
-    def __init__(self, orders: StartArguments | None) -> None:
-        """With `orders`, it is one command's. Raises ConfigError and OSError."""
+    def __init__(self, arguments: StartArguments | None) -> None:
+        """With `arguments`, it is one command's. Raises ConfigError and OSError."""
         if danger := listening.exposure():
             raise ConfigError(danger)
         options, home = ctx.options, paths.home(ctx.options.reeve_home)
-        self._orders = orders
-        self._ca_bundle = trust.prepare(options, Path(orders.folder) if orders else home)
+        self._arguments = arguments
+        self._ca_bundle = trust.prepare(options, Path(arguments.folder) if arguments else home)
         self._script = Script()
         self.gate = Gate(
             paths.fallback_file(options.reeve_config),
             home,
             CatalogSource(options.reeve_catalog),
             trust.network_of(options),
-            command=orders.command if orders else "mitmdump",
+            command=arguments.command if arguments else "mitmdump",
         )
         self.gate.host_globs = options.reeve_hosts
-        self._key = orders.key if orders else secrets.token_urlsafe(24)
-        known = (self._key,) if orders else (self._key, token_of(home))
-        self.endpoint = Endpoint(self.gate, known, is_private=orders is not None)
+        self._key = arguments.key if arguments else secrets.token_urlsafe(24)
+        known = (self._key,) if arguments else (self._key, token_of(home))
+        self.endpoint = Endpoint(self.gate, known, is_private=arguments is not None)
         self.relay = Relay(application(self.gate, self.endpoint.plugins))
         atexit.register(self.gate.ledger.close)  # by then the open exchanges have been cancelled
         gc.freeze()  # else each large request has the collector walk all that the start made
@@ -72,8 +72,8 @@ class Service:
 
     async def _open(self) -> None:
         gate, url = self.gate, await listening.move_to_loopback()
-        if self._orders:
-            logger.info("%s for `%s`", READY, self._orders.command)
+        if self._arguments:
+            logger.info("%s for `%s`", READY, self._arguments.command)
         else:
             await self._announce(url)
         for warning in gate.config.warnings:

@@ -34,7 +34,7 @@ class Connection:
 
     async def call_gate(self, name: str, body: Json) -> Json:
         try:
-            return dict(await asyncio.to_thread(self.gate.ask, name, body))
+            return dict(await asyncio.to_thread(self.gate.call, name, body))
         except GateError as error:
             raise ServerError("Reeve's gate has stopped. The next task restarts it.") from error
 
@@ -46,7 +46,7 @@ class Connection:
         return False
 
 
-class Backend:
+class OpencodeBackend:
     """Starts opencode's server and the gate on first use, and again after a crash."""
 
     def __init__(self, home: Path) -> None:
@@ -117,7 +117,7 @@ class Backend:
 def _environment(program: Program, gate: CommandGate, as_proxy: bool) -> dict[str, str]:
     if as_proxy:
         return environment.with_proxy(gate.wait())
-    env = environment.with_plugin(program, gate.link, "mcp", crew=False, toasts=False)
+    env = environment.with_plugin(program, gate.client, "mcp", crew=False, toasts=False)
     # v1 waits for npm in each task's directory. Offline, npm's retries would take over a minute.
     return env if program.is_v2 else {"npm_config_fetch_retries": "0"} | env
 

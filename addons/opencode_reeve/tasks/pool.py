@@ -13,7 +13,7 @@ from ..config.task_server import TaskServerSettings
 from ..jsonio import Json
 from ..ledger.row import now
 from ..opencode.server import InputRequest, ServerApi, ServerError
-from .backend import Backend, Connection
+from .backend import Connection, OpencodeBackend
 from .input_requests import describe, send_response
 from .records import ACTIVE, INTERRUPTED, TaskError, TaskFiles, TaskRecord, TaskStatus, this_process
 
@@ -43,7 +43,7 @@ class TaskPool:
     def __init__(self, settings: TaskServerSettings, home: Path) -> None:
         self.settings = settings
         self._files = TaskFiles(home)
-        self._backend = Backend(home)
+        self._backend = OpencodeBackend(home)
         self._slots = asyncio.Semaphore(settings.pool.max_concurrent)
         self._open: dict[str, _OpenTask] = {}
         self._disk = ThreadPoolExecutor(1)  # one thread keeps a task's writes in order

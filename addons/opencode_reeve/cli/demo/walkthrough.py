@@ -82,7 +82,7 @@ class _Walkthrough:
         run = {"run": "demo", "gate": client.url, "revision": "1", "report": report}
         sessions = [{"agent": "build", "provider": "acme"}]
         request = {"url": self._url, "model": "large", "sessions": sessions}
-        return f"{client.url}{client.ask('route', run | request)['path']}"
+        return f"{client.url}{client.call('route', run | request)['path']}"
 
 
 def run(*, serve: bool) -> None:

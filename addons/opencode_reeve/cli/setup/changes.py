@@ -11,7 +11,7 @@ from ...config.jsonc import ConfigError
 from .drafts import Change, Draft
 
 
-class Changes:
+class ConfigChanges:
     """Holds one draft for each file, also if links give it several paths. Raises ConfigError."""
 
     def __init__(self, home: Path) -> None:

@@ -18,13 +18,13 @@ from ...providers.network import shell_network
 from ...providers.registry import host_of
 from ..local import read_config
 from . import leftovers, proposals
-from .changes import Changes
+from .changes import ConfigChanges
 from .drafts import Change, Draft
 
 
 def run(*, yes: bool, with_servers: bool) -> None:
     _fetch_catalog()
-    changes, chains = Changes(paths.home()), read_config().chains
+    changes, chains = ConfigChanges(paths.home()), read_config().chains
     proposal = proposals.propose(chains)
     _say(*_explain(chains, proposal))
     proposals.add_chains(changes, proposal)
@@ -54,7 +54,7 @@ def run(*, yes: bool, with_servers: bool) -> None:
 
 
 def undo() -> None:
-    changes = Changes(paths.home())
+    changes = ConfigChanges(paths.home())
     recorded = changes.recorded_files
     drafts, unread = changes.readable([*recorded, *user_files()])
     _say(*(f"Skipped {problem}" for problem in unread.values()))
@@ -99,7 +99,7 @@ def _summary(draft: Draft) -> str:
     return f"{action}: {edits}" if edits else action
 
 
-def _save(changes: Changes, drafts: list[Draft]) -> None:
+def _save(changes: ConfigChanges, drafts: list[Draft]) -> None:
     """A file that cannot be written does not stop the others from being saved."""
     unsaved = []
     for draft in drafts:

@@ -31,7 +31,7 @@ class Change(Struct, omit_defaults=True):
         return ".".join(str(key) for key in self.keys if isinstance(key, str))
 
 
-class Step(NamedTuple):
+class DraftEdit(NamedTuple):
     """One edit, as it is shown to the user."""
 
     verb: str
@@ -45,7 +45,7 @@ class Draft:
 
     path: Path
     changes: list[Change] = field(default_factory=list)  # all that `--undo` would revert
-    steps: list[Step] = field(default_factory=list)
+    steps: list[DraftEdit] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.text = self.original = jsonc.exact_text(self.path)
@@ -66,7 +66,7 @@ class Draft:
     def at(self, *keys: str | int) -> Any:
         return _at(self.value, keys, None)
 
-    def create(self, text: str, *steps: Step) -> None:
+    def create(self, text: str, *steps: DraftEdit) -> None:
         self.text = text
         self.changes.append(Change(str(self.path), (), text))
         self.steps += steps
@@ -76,13 +76,13 @@ class Draft:
         missing = (n for n in range(len(keys)) if _at(old, keys[: n + 1]) is _MISSING)
         made_from = next(missing, len(keys))
         self.changes.append(change := Change(str(self.path), keys, value, made_from=made_from))
-        self.steps.append(Step("add", change.name, json.dumps(value)))
+        self.steps.append(DraftEdit("add", change.name, json.dumps(value)))
         self.text = editing.with_value(self.text, keys, value)
 
     def remove(self, keys: KeyPath) -> None:
         change = Change(str(self.path), keys, self.at(*keys), removed_from=self.text)
         self.changes.append(change)
-        self.steps.append(Step("remove", change.name))
+        self.steps.append(DraftEdit("remove", change.name))
         self.text = editing.without(self.text, keys)
 
     def is_edited(self, change: Change) -> bool:
@@ -139,11 +139,11 @@ class Draft:
             self.text = before
         else:
             self.text = editing.with_value(self.text, change.keys, change.value)
-        self.steps.append(Step("add", change.name, json.dumps(change.value)))
+        self.steps.append(DraftEdit("add", change.name, json.dumps(change.value)))
 
     def _remove_value(self, change: Change, keys: KeyPath) -> None:
         is_item = isinstance(keys[-1], int)
-        self.steps.append(Step("remove", change.name, json.dumps(change.value) * is_item))
+        self.steps.append(DraftEdit("remove", change.name, json.dumps(change.value) * is_item))
         self.text = editing.without(self.text, keys)
         while len(keys := keys[:-1]) > change.made_from and not self.at(*keys):
             self.text = editing.without(self.text, keys)

@@ -12,8 +12,8 @@ from ...fallback.tiers import TIERS, derived_chains
 from ...opencode.config_files import user_documents
 from ...opencode.entries import DOCUMENTATION_SERVERS, names_in
 from ...providers.registry import OWN_PROVIDER, Registry
-from .changes import Changes
-from .drafts import Step
+from .changes import ConfigChanges
+from .drafts import DraftEdit
 
 _TEMPLATE = """\
 // Reeve's settings. An edit takes effect within two seconds.
@@ -84,7 +84,7 @@ def why_no_chains(registry: Registry) -> str:
     return _BY_HAND.format(why="\n".join(why), file=paths.fallback_file(), chains=example)
 
 
-def add_chains(changes: Changes, proposal: Proposal) -> None:
+def add_chains(changes: ConfigChanges, proposal: Proposal) -> None:
     targets, mapping = proposal
     if not (targets or mapping):
         return
@@ -100,7 +100,7 @@ def add_chains(changes: Changes, proposal: Proposal) -> None:
         listed += [*(f"  {json.dumps(ref)}," for ref in refs), "],"]
     mapped = [f'{json.dumps(ref)}: "{name}",' for ref, name in mapping.items()]
     text = _TEMPLATE.format(chains=_indented(listed), mapping=_indented(mapped))
-    draft.create(text, Step("add", "the chains", f"\n{text}"))
+    draft.create(text, DraftEdit("add", "the chains", f"\n{text}"))
     changes.draft(draft.path.with_name("fallback.schema.json")).create(schema_text("fallback"))
 
 
@@ -113,7 +113,7 @@ def missing_servers() -> dict[str, str]:
     return {name: url for name, url in DOCUMENTATION_SERVERS.items() if name not in taken}
 
 
-def add_servers(changes: Changes, servers: dict[str, str]) -> None:
+def add_servers(changes: ConfigChanges, servers: dict[str, str]) -> None:
     folder = paths.opencode_config_dir()
     files = (folder / name for name in ("opencode.jsonc", "opencode.json", "config.json"))
     draft = changes.draft(next(filter(Path.exists, files), folder / "opencode.json"))
