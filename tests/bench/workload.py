@@ -43,7 +43,7 @@ def request_body(api, size, project, model="model", reply="short"):
         else:
             prompt = prompt_for(Call("grep", {"pattern": f"name_{number}"}))
             order = {"description": "raven_seek", "prompt": prompt, "subagent_type": "explore"}
-            use = api.tool_use("task", order, WrappedResult(_CODE * 24).wrapped())
+            use = api.tool_use("task", order, WrappedResult(_CODE * 24).as_text())
         body[key] += use
         length, number = length + len(json.dumps(use)), number + 1
     return json.dumps(body, ensure_ascii=False).encode()

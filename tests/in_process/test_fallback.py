@@ -228,7 +228,7 @@ def test_session_stays_on_its_fallback_until_the_cooldown_is_over(chat, provider
     assert "x-reeve-fallback" not in chat.post(headers=SESSION).headers
 
     assert provider.models_requested == ["a", "b", "c", "c", "b", "a"]
-    chat.gate.wait_for_output(f"served {chat.main}/a.")
+    chat.gate.wait_for_output(f"served by {chat.main}/a.")
     assert chat.gate.output.count("served") == 3
 
 
@@ -344,7 +344,7 @@ def test_session_that_is_not_restored_keeps_its_fallback_until_it_is_idle(chat, 
     assert provider.models_requested == ["a", "b", "b", "b", "a"]
 
 
-def test_cooldown_that_has_ended_leaves_the_store_within_a_day(chat, gate, provider):
+def test_cooldown_that_has_ended_leaves_the_store_within_two_days(chat, gate, provider):
     provider.script(None, error(429))
     chat.chain("b").post()
 
@@ -354,4 +354,4 @@ def test_cooldown_that_has_ended_leaves_the_store_within_a_day(chat, gate, provi
         with closing(sqlite3.connect(gate.ledger.with_name("state.db"))) as db:
             return len(db.execute("SELECT * FROM cooldowns").fetchall())
 
-    assert [stored_after(0), stored_after(86_401)] == [2, 0]
+    assert [stored_after(0), stored_after(2 * 86_400)] == [2, 0]

@@ -184,8 +184,9 @@ def test_savings_count_later_turns_and_set_losses_against_them(session, gate, pr
     assert last["saved"]["bytes"] == -len(LONG)
     net = sum(row["saved"]["usd"] for row in (first, repeating, last)) - own["cost_usd"]
     stats = session.types("/raven stats")
-    assert f"This session: {-len(digest):,} bytes kept out" in stats
-    assert f"${net:.4f} saved after Raven's own ${own['cost_usd']:.4f}; repeated calls" in stats
+    assert f"This session: Raven cost ${-net:.4f} more than it saved" in stats
+    assert f"${own['cost_usd']:.4f} for its own model" in stats
+    assert f"Tool results were {len(digest):,} bytes longer" in stats
 
 
 def test_command_takes_effect_at_once_with_no_model_call(gate, provider, settings, api, tmp_path):

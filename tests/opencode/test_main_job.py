@@ -49,7 +49,14 @@ def test_main_job(way, user, provider, new_gate):
     ]
     assert not any("reeve" in name for seen in provider.seen for name in seen.headers)
     assert ("From a fallback: 2." in output) == (way != "variables")
-    assert ("Its keys pay" in output) == (way == "run with my gate")
+    assert ("use its API keys" in output) == (way == "run with my gate")
+
+
+@pytest.mark.usefixtures("limited")
+def test_prompt_needs_no_second_run_command(user, provider):
+    assert "All done." in user.reeve("run", "--model", MODEL, "Find the needle here")
+
+    assert b"Find the needle here" in provider.seen[-1].raw
 
 
 @pytest.mark.usefixtures("limited")
@@ -69,6 +76,6 @@ def test_pure_opencode_goes_by_the_proxy_variables(user):
     output = user.ask("--pure")
 
     assert "All done." in output
-    assert "with no plugin" in output
+    assert "plugins are off" in output
     assert "From a fallback: 2." in output
     assert not (user.home / ".mitmproxy").exists()

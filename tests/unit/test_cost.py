@@ -4,7 +4,7 @@ import pytest
 
 from opencode_reeve.dialects import DIALECTS, Usage
 from opencode_reeve.opencode.accounts import Account
-from opencode_reeve.providers.catalog import Catalog, Rates, Tier
+from opencode_reeve.providers.catalog import Catalog, PriceTier, Rates
 from opencode_reeve.providers.prices import cost_usd
 from opencode_reeve.providers.registry import Registry
 
@@ -97,10 +97,10 @@ def test_tokens_fall_into_buckets_once(dialect, counts, usage):
         (Usage(output=10, reasoning=4), Rates(input=1, output=2, reasoning=5), 12 + 20),
         (
             Usage(60, 41, output=1),
-            Rates(1, 2, 0.5, tiers=[Rates(2, 4, 1, tier=Tier(100))]),
+            Rates(1, 2, 0.5, tiers=[Rates(2, 4, 1, tier=PriceTier(100))]),
             120 + 41 + 4,
         ),
-        (Usage(100, output=1), Rates(1, 2, tiers=[Rates(2, 4, tier=Tier(100))]), 102),
+        (Usage(100, output=1), Rates(1, 2, tiers=[Rates(2, 4, tier=PriceTier(100))]), 102),
         (Usage(200_001), Rates(1, 2, context_over_200k=Rates(2, 4)), 400_002),
         (Usage(10, reported_usd=0.000007), RATES, 7),
     ],

@@ -47,13 +47,13 @@ def test_any_call_survives_encoding(arguments):
 def test_any_result_survives_wrapping(text, wrapper):
     result = WrappedResult(text)
 
-    assert WrappedResult.found_in(wrapper.format(result.wrapped())) == result
+    assert WrappedResult.found_in(wrapper.format(result.as_text())) == result
 
 
 @pytest.mark.parametrize(
     ("result", "seen"),
     [
-        (WRAPPERS[0].format(WrappedResult("Found").wrapped()), "Found"),
+        (WRAPPERS[0].format(WrappedResult("Found").as_text()), "Found"),
         (WRAPPERS[1].format("Another model's words"), history.REPEAT),
         ("[Old tool result content cleared]", "[Old tool result content cleared]"),
         ("Tool execution aborted", "Tool execution aborted"),

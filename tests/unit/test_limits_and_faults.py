@@ -25,7 +25,7 @@ def test_window_is_compared_with_the_edited_body(result, too_small):
     request = CHAT.request(body, wire.CHAT.config_path, json.dumps(body).encode())
     small = Target("p", "b", CHAT, "http://h", NO_CREDENTIAL, Model(limit=Limit(context=3000)))
 
-    request.uses[0].set_result(result)
+    request.set_result(request.uses[0], result)
 
     assert is_too_small(small, request) is too_small
 

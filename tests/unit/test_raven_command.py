@@ -37,7 +37,7 @@ def test_command_changes_one_key_and_keeps_the_rest_of_the_file():
         (["stat"], 'did you mean "stats"?'),
         (["timeout", "soon"], "a whole number of seconds"),
         (["effort", "hard"], "one of none, minimal, low"),
-        (["model", "haiku"], 'no "provider/model"'),
+        (["model", "haiku"], 'not a "provider/model"'),
         (["model", "antropic/haiku"], 'did you mean "anthropic"?'),
         (["off", "now"], "Too many words"),
     ],

@@ -7,17 +7,18 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from multidict import CIMultiDict
 
-from ..transport.messages import BufferedResponse, ClientConnection
+from ..transport.messages import BufferedResponse
 
 logger = logging.getLogger(__name__)
 
-type Serve = Callable[[ClientConnection], Awaitable[None]]
+type Serve = Callable[[Delivery], Awaitable[None]]
 
 
 class Delivery:
     """A ClientConnection. `serve` starts at once, though the request to answer may come later."""
 
     def __init__(self, serve: Serve, default_headers: dict[str, str] | None = None) -> None:
+        self.on_redirect: Callable[[str], str] = lambda location: location
         self._default_headers = default_headers or {}
         self._request: asyncio.Future[web.BaseRequest] = asyncio.Future()
         self._response = web.StreamResponse(status=502)
@@ -30,6 +31,8 @@ class Delivery:
 
     async def send(self, response: BufferedResponse) -> None:
         headers = self._with_defaults(response.headers)
+        if 300 <= response.status < 400 and "location" in headers:
+            headers["location"] = self.on_redirect(headers["location"])
         self._response = web.Response(status=response.status, headers=headers, body=response.body)
 
     async def begin(self, status: int, headers: CIMultiDict[str]) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import hmac
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from multidict import CIMultiDict
@@ -16,11 +17,10 @@ from ..panel import page
 from ..pipeline.context import Context
 from ..providers.registry import host_of, is_loopback
 from ..transport.inflating import TooLargeError, inflate
-from ..transport.messages import BufferedResponse, ClientConnection, HttpRequest
+from ..transport.messages import BufferedResponse, HttpRequest
 from . import api
-from .delivery import Serve
+from .delivery import Delivery, Serve
 from .plugins import TICKET_PREFIX, Plugins, Ticket
-from .redirects import RedirectingClient
 
 _WHAT_IS_SERVED = "Reeve serves its panel at /, POST /v1/chat/completions and GET /v1/models."
 
@@ -100,8 +100,9 @@ class Endpoint:
             return None
         exchange = await Exchange.of(self.gate, replace(incoming, connection=connection))
 
-        def serve(client: ClientConnection) -> Awaitable[None]:
-            client = RedirectingClient(client, ticket, self.plugins) if ticket else client
+        def serve(client: Delivery) -> Awaitable[None]:
+            if ticket:
+                client.on_redirect = partial(self.plugins.redirect, ticket)
             return exchange.serve(client)
 
         return Handler(serve, exchange.ctx)

@@ -6,8 +6,8 @@ needs no header of Reeve's, and a gate that has just started asks for the report
 
 import asyncio
 import secrets
-from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from dataclasses import dataclass, field, replace
+from urllib.parse import urljoin, urlsplit
 
 from cachetools import LRUCache, TTLCache
 from msgspec import Struct, convert
@@ -103,14 +103,21 @@ class Plugins:
         is_for_a_tier = is_loopback(host_of(routing.url)) and (
             provider == OWN_PROVIDER or urlsplit(routing.url).port == urlsplit(routing.gate).port
         )
-        path = self.issue(Ticket(routing.url, origin, is_for_a_tier))
+        path = self._issue(Ticket(routing.url, origin, is_for_a_tier))
         return {"path": path, "bound": is_ravens_title(str(routing.sessions[0].get("title")))}
 
-    def issue(self, ticket: Ticket) -> str:
+    def _issue(self, ticket: Ticket) -> str:
         """The path that serves it."""
         path = TICKET_PREFIX + secrets.token_hex(16)
         self._tickets[path] = ticket
         return path
+
+    def redirect(self, ticket: Ticket, location: str) -> str:
+        """A client keeps its key only within one origin, so such a redirect leads to the gate."""
+        url = urljoin(ticket.url, location)
+        before, after = urlsplit(ticket.url), urlsplit(url)
+        is_ours = before[:2] == after[:2] and dialect_of_path(after.path)
+        return self._issue(replace(ticket, url=url)) if is_ours else url
 
     def claim(self, path: str) -> Ticket | None:
         return self._tickets.pop(path, None)

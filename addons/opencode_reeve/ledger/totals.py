@@ -35,6 +35,7 @@ class Totals:
         cost = f"{'about ' * bool(self.aborted)}${self.cost_usd:.4f}{unpriced}"
         if self.unpriced == self.requests + self.aborted and not self.cost_usd:
             cost = "unpriced"
-        net = f", {dollars(self.savings.net_usd)} net" if round(self.savings.net_usd, 4) else ""
-        raven = f"{self.savings.bytes:,} bytes kept out{net}"
-        return f"{responses}, {cost}. From a fallback: {self.fallbacks}. Raven: {raven}."
+        text, savings = f"{responses}, {cost}. From a fallback: {self.fallbacks}.", self.savings
+        net = f", and saved {dollars(savings.net_usd)}" if round(savings.net_usd, 4) > 0 else ""
+        raven = f" Raven shortened search results by {savings.bytes:,} bytes{net}."
+        return text + raven if savings.bytes > 0 else text

@@ -50,9 +50,7 @@ _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\]")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{40,}=*")  # one in 64 of AWS's secrets starts with a slash
 _BETWEEN_WORDS = re.compile(r"[-_ ./\\:,=${}<>\[\]]+")
 # A word or a name in code with perhaps a number after it, a number, or a filler such as xxxx.
-_WORD = re.compile(
-    r"([A-Z]{1,20}|[A-Za-z][a-z]{0,19}([A-Z][a-z]{2,19})*)\d{0,4}|\d{0,12}|(.)\3+",
-)
+_WORD = re.compile(r"([A-Z]{1,20}|[A-Za-z][a-z]{0,19}([A-Z][a-z]{2,19})*)\d{0,4}|\d{0,12}|(.)\3+")
 
 
 @dataclass(frozen=True)

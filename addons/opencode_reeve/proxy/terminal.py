@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from mitmproxy.utils.strutils import escape_control_characters
+from ..config.terminal import printable
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -15,8 +15,7 @@ class _Printable(logging.Handler):
     """
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage().encode(errors="backslashreplace").decode()
-        record.msg, record.args = escape_control_characters(text), ()
+        record.msg, record.args = printable(record.getMessage()), ()
 
 
 def prepare_logging(*, verbose: bool) -> None:

@@ -18,15 +18,7 @@ import msgspec
 from cachetools import LRUCache
 
 from ..jsonio import Json, dumps
-from .backend import (
-    DAY_SECONDS,
-    Backend,
-    Changes,
-    Cooldown,
-    GateInfo,
-    OpenRequest,
-    StoredSubagent,
-)
+from .backend import DAY_SECONDS, Backend, Changes, Cooldown, GateInfo, OpenRequest, StoredSubagent
 from .database import Database
 from .notes import Note
 from .table import SharedTable

@@ -1,13 +1,7 @@
 from collections.abc import Iterator
 
 from ...jsonio import objects
-from ..request import (
-    CallMatcher,
-    Request,
-    TextPart,
-    ToolUse,
-    text_parts_in,
-)
+from ..request import CallMatcher, Request, TextPart, ToolUse, text_parts_in
 from .decode import decode, tools_of
 from .encode import declared
 from .thinking import THINKING_BLOCKS

@@ -1,13 +1,7 @@
 from collections.abc import Iterator
 
 from ...jsonio import Json, objects
-from ..request import (
-    CallMatcher,
-    Request,
-    TextPart,
-    ToolUse,
-    leading_instructions,
-)
+from ..request import CallMatcher, Request, TextPart, ToolUse, leading_instructions
 from .adapt import signature_of
 from .decode import decode, tools_of
 from .encode import declared

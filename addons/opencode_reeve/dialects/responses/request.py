@@ -1,14 +1,7 @@
 from collections.abc import Iterator
 
 from ...jsonio import Json, objects
-from ..request import (
-    CallMatcher,
-    Request,
-    TextPart,
-    ToolUse,
-    leading_instructions,
-    text_parts_in,
-)
+from ..request import CallMatcher, Request, TextPart, ToolUse, leading_instructions, text_parts_in
 from .adapt import is_made_by_reeve
 from .decode import decode, tools_of
 from .encode import declared
