@@ -108,7 +108,7 @@ def test_exchanges_subagents_and_cooldowns_are_shown_live(page, gate, provider):
 
     page.get_by_role("link", name="Routing").press("Enter")
     page.get_by_role("button", name=f"Clear acme/{MARKUP}").press("Enter")
-    expect(page.locator("#cooldowns")).to_contain_text("Nothing is cooling")
+    expect(page.locator("#cooldowns")).to_contain_text("No cooldowns")
     page.get_by_role("button", name="Turn off").press("Enter")
     expect(page.get_by_role("button", name="Turn on")).to_be_focused()
     post(gate, MARKUP)
