@@ -109,7 +109,7 @@ def test_mitmdump_without_our_packages_says_what_to_do(new_gate, tmp_path):
     output = fails_to_start(new_gate(env={"PYTHONPATH": tmp_path}))
 
     assert "No module named 'msgspec'" in output
-    command = output.partition("starts it:\n")[2].splitlines()[0].strip()
+    command = output.partition("in its folder:\n")[2].splitlines()[0].strip()
     assert command in (ROOT / "README.md").read_text(encoding="utf-8")
 
 

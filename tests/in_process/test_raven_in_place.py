@@ -184,7 +184,7 @@ def test_savings_count_later_turns_and_set_losses_against_them(session, gate, pr
     assert last["saved"]["bytes"] == -len(LONG)
     net = sum(row["saved"]["usd"] for row in (first, repeating, last)) - own["cost_usd"]
     stats = session.types("/raven stats")
-    assert f"This session: Raven cost ${-net:.4f} more than it saved" in stats
+    assert f"This session: Raven saved ${net:.4f}" in stats
     assert f"${own['cost_usd']:.4f} for its own model" in stats
     assert f"Tool results were {len(digest):,} bytes longer" in stats
 

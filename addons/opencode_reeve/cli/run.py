@@ -51,6 +51,7 @@ def run(arguments: list[str]) -> int:
         if not has_tui:  # in the TUI, the plugin shows them as toasts
             threading.Thread(target=notices.follow, daemon=True).start()
         status = _wait_for(process)
+        notices.stop()
         if own_gate and own_gate.is_refused:
             raise GateError(own_gate.failure)
         notices.end(own_gate)
@@ -64,18 +65,24 @@ class _Notices:
         self._client = client
         self._run = {"run": run_id}
         self._shown: set[str] = set()
-        self._ended = threading.Event()
+        self._ended, self._printing = threading.Event(), threading.Lock()
 
     def follow(self) -> None:
         while not self._ended.is_set():
             try:
-                self._show(self._client.call("notices", self._run)["notices"])
+                notices = self._client.call("notices", self._run)["notices"]
             except GateError:
-                self._show([] if self._ended.is_set() else [_NO_GATE])
+                notices = [_NO_GATE]
+            with self._printing:
+                self._show([] if self._ended.is_set() else notices)
             self._ended.wait(_NOTICE_SECONDS)
 
+    def stop(self) -> None:
+        """Python aborts if it exits while a daemon thread is printing."""
+        with self._printing:
+            self._ended.set()
+
     def end(self, own_gate: CommandGate | None) -> None:
-        self._ended.set()
         try:
             ended = (own_gate.wait() if own_gate else self._client).call("run-end", self._run)
         except GateError as error:

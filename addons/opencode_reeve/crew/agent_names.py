@@ -1,6 +1,7 @@
 """Which agent a request is from. The plugin says; without it, the traffic often shows."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from cachetools import LRUCache
 
@@ -13,7 +14,8 @@ from ..transport.messages import HttpRequest
 from .roster import member_named_in
 
 _MAX_SESSIONS = 2000
-_MAX_RESPONSES = 256  # a subagent starts while, or just after, the response that orders it streams
+_MAX_PARENTS = 256
+_LOOK_BACK = 3  # responses; the parent of a background subagent may go on before that one starts
 
 
 class AgentNames:
@@ -21,11 +23,11 @@ class AgentNames:
 
     def __init__(self) -> None:
         self._known: LRUCache[str, str] = LRUCache(_MAX_SESSIONS)
-        self._latest_calls: LRUCache[str, list[StreamingCall]] = LRUCache(_MAX_RESPONSES)
+        self._latest_calls: LRUCache[str, list[list[StreamingCall]]] = LRUCache(_MAX_PARENTS)
 
     def watch(self, session: str, calls: list[StreamingCall]) -> None:
         """`calls` fills as the session's response arrives; a subagent may ask before that ends."""
-        self._latest_calls[session] = calls
+        self._latest_calls[session] = [calls, *self._latest_calls.get(session, [])[:_LOOK_BACK]]
 
     def of(self, caller: Caller) -> str | None:
         if caller.origin and caller.kind == "turn":
@@ -38,8 +40,8 @@ class AgentNames:
         return self._known.get(caller.session)
 
     def dispatch_of(self, caller: Caller) -> Dispatch | None:
-        """The call that started a subagent, if it was in its parent's last response."""
-        for call in self._latest_calls.get(caller.parent or "", ()):
+        """The call that started a subagent, if it was in one of its parent's last responses."""
+        for call in chain(*self._latest_calls.get(caller.parent or "", ())):
             dispatch = dispatch_in(call.whole()) if call.name.lower() in SUBAGENT_TOOLS else None
             if dispatch and dispatch.prompt.strip() == (caller.task or "").strip():
                 return dispatch
