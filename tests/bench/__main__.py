@@ -93,7 +93,9 @@ async def report(bench, ways, rounds):
     print("| |", *(f"{way.name} |" for way in ways), "\n| --- |" + " ---: |" * len(ways))
     async with aiohttp.ClientSession() as http:
         for name, (size, share) in SIZES.items():
-            results = await measure(bench, ways, http, size, "short", max(round(rounds * share), 1))
+            if not (count := round(rounds * share)):
+                continue
+            results = await measure(bench, ways, http, size, "short", count)
             line(f"first token, {name} request, ms", (it[0] for it in results))
             if name == "60 KB":
                 line("CPU for a 60 KB request, ms", (it[2] or None for it in results))
@@ -109,7 +111,7 @@ async def report(bench, ways, rounds):
     assert any(row["cost_usd"] for row in rows), "the catalog did not load"
     async with aiohttp.ClientSession() as http:
         await moves.report(bench, http, rounds)
-    await crowd.soak(bench, ways[2], rounds * 400)
+    await crowd.soak(bench, ways[2], rounds**2 * 8)
 
 
 def main():

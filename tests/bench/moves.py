@@ -18,7 +18,8 @@ async def report(bench, http, rounds):
     print("\n| request | no failure, ms | failover adds, same API | worst pair of APIs ", end="")
     print("| translation alone, worst pair |\n| --- |" + " ---: |" * 4)
     for name, (size, share) in SIZES.items():
-        count = max(round(rounds * share), 1)
+        if not (count := round(rounds * share)):
+            continue
         bodies = {api: request_body(api, size, bench.folder) for api in APIS}
         paths = ["v1", *(f"down/{api.name}/v1" for api in APIS)]
         times = {(api, path): [] for api in APIS for path in paths}

@@ -50,6 +50,18 @@ def states(gate, count):
     return {task["taskID"]: task["state"] for task in tasks}
 
 
+def test_background_subagent_is_known_though_its_parent_has_gone_on(start, provider):
+    gate = start()
+    order = {"description": "Look", "prompt": "Task of late", "subagent_type": "general"}
+    provider.script(None, says("", [("task", order | {"background": True})]), says("", [READ]))
+
+    for session, parent in (("root", None), ("root", None), ("late", "root")):
+        post_turn(gate, session, parent)
+
+    (task,) = gate.tasks()
+    assert (task["agent"], task["description"], task["background"]) == ("general", "Look", True)
+
+
 def test_cost_of_nested_subagents_counts_for_the_whole_tree(start):
     gate = start(limits={"session_usd": 0.0015})
 

@@ -37,7 +37,8 @@ def test_setup_changes_neither_the_default_agent_nor_the_users_own(user, provide
     assert sent_by_plain_opencode(user, provider, DEFAULT, OWN_AGENT) == before
 
 
-@pytest.mark.parametrize("record", [True, False])
+# setup.json does not depend on the version, and tests/unit/test_setup.py has both of its cases.
+@pytest.mark.parametrize(("version", "record"), [("v1", True), ("v2", False)])
 def test_setup_ends_what_the_first_release_did_to_plain_opencode(user, provider, record):
     user.write(f"{AGENTS}/planner.md", PLANNER)
     before = sent_by_plain_opencode(user, provider, DEFAULT, OWN_AGENT)
