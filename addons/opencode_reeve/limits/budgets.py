@@ -55,7 +55,7 @@ class Budgets:
         now = self._store.clock()
         self._store.change(lambda backend: backend.spend(accounts, usd, now))
 
-    async def check(self, limits: Limits, session: str | None) -> None:
+    async def _check(self, limits: Limits, session: str | None) -> None:
         """Raises RefusalError if a budget is spent."""
         if not (budgets := await self._budgets(limits, session)):
             return
@@ -80,9 +80,12 @@ class Budgets:
         try:
             while True:
                 released = self._released
-                if await self._reserve(name, most_usd(), await self._budgets(limits, session)):
+                usd, budgets = most_usd(), await self._budgets(limits, session)
+                if usd and await self._reserve(name, usd, budgets):
                     break
-                await self.check(limits, session)
+                await self._check(limits, session)
+                if not usd:
+                    break
                 if asyncio.get_running_loop().time() >= until:
                     raise RefusalError(503, _BUSY, f"Reeve: {_BUSY}.", may_retry=True)
                 with suppress(TimeoutError):  # another gate's release sets no event
@@ -97,14 +100,14 @@ class Budgets:
         """Why a budget will refuse requests, or cannot work, in sentences for the user."""
         found = [text for ref in dict.fromkeys(unpriced) if (text := unpriced_warning(limits, ref))]
         try:
-            await self.check(limits, None)
+            await self._check(limits, None)
         except RefusalError as refusal:
             found.insert(0, refusal.message.removeprefix("Reeve: "))
         return found
 
     async def _reserve(self, name: str, usd: float, budgets: list[_Budget]) -> bool:
         room = {budget.account: budget.limit - budget.uncounted for budget in budgets}
-        return not usd or await self._store.run(lambda backend: backend.reserve(name, usd, room))
+        return await self._store.run(lambda backend: backend.reserve(name, usd, room))
 
     async def _budgets(self, limits: Limits, session: str | None) -> list[_Budget]:
         budgets = []

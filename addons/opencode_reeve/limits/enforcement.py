@@ -26,9 +26,6 @@ class EnforceBudgets(Step):
     def applies(self) -> bool:
         return True
 
-    async def on_request(self) -> None:
-        await self.budgets.check(self.ctx.chains.settings.limits, self.ctx.root_session)
-
     def around_send(self, job: FallbackRequest) -> AbstractAsyncContextManager[None]:
         ctx, limits = self.ctx, self.ctx.chains.settings.limits
 

@@ -54,7 +54,7 @@ class RavenModel:
         return [route for route in found if route.targets]
 
     async def ask(self, instructions: str, question: str) -> str:
-        """The answer, or nothing if none came whole. Raises TimeoutError."""
+        """The answer, or nothing if none came whole. Raises TimeoutError and RefusalError."""
         conversation = Conversation(
             system=list(filter(None, (instructions, self.settings.instructions))),
             messages=[Message("user", [question])],
@@ -81,7 +81,9 @@ class RavenModel:
                 try:
                     attempt = await send(self.ctx, job, "raven")
                 except RefusalError as refusal:
-                    raise TimeoutError from refusal  # the result passes raw, as with no answer
+                    if refusal.may_retry:  # the result passes raw, as with no answer
+                        raise TimeoutError from refusal
+                    raise
                 if attempt.failure is None:
                     return attempt.reader.text
                 if attempt.failure.cause != UNKNOWN_MODEL:
