@@ -1,4 +1,4 @@
-"""python -m tests.bench.crew: what tracking children costs, in time and in memory."""
+"""python -m tests.bench.crew: what tracking subagents costs, in time and in memory."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from tests.bench.ways import Bench
 from tests.bench.workload import request_body
 from tests.support.wire import CHAT, session_headers
 
-CHILDREN = 10_000
+SUBAGENTS = 10_000
 
 
 async def post(bench, http, body, session, parent=None):
@@ -38,17 +38,17 @@ async def report(bench):
         pairs = [
             (
                 await post(bench, http, large, "root"),
-                await post(bench, http, large, "child", "root"),
+                await post(bench, http, large, "subagent", "root"),
             )
             for _ in range(500)
         ]
-        root, child = map(median, zip(*pairs, strict=True))
-        print(f"A 60 KB request: {root:.2f} ms from a root, {child:.2f} ms from a child")
-        for number in range(1, CHILDREN + 1):
-            await post(bench, http, small, f"child {number}", f"root {number // 10}")
+        root, subagent = map(median, zip(*pairs, strict=True))
+        print(f"A 60 KB request: {root:.2f} ms from a root, {subagent:.2f} ms from a subagent")
+        for number in range(1, SUBAGENTS + 1):
+            await post(bench, http, small, f"subagent {number}", f"root {number // 10}")
             if number % 2500 == 0:
                 megabytes = way.megabytes()
-                print(f"After {number} children: {megabytes:.1f} MB")
+                print(f"After {number} subagents: {megabytes:.1f} MB")
     await asyncio.sleep(1)
     assert (
         json.loads(bench.gate.ledger.with_name("ledger.json").read_bytes())["counts"]["running"]

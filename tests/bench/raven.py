@@ -75,7 +75,7 @@ def run(opencode, gate, provider, project, searches):
 def report(opencode, gate, provider, project):
     searches = [("grep", {"pattern": it, "include": "*.py"}) for it in GREPS]
     searches += [("glob", {"pattern": it}) for it in GLOBS]
-    carried = len(searches)
+    by_tool = len(searches)
     searches += [(opencode.shell_tool, {"command": it}) for it in COMMANDS]
     measured = []
     for enabled in (False, True):
@@ -89,14 +89,14 @@ def report(opencode, gate, provider, project):
         f"{median(long):.1f}",
         f"{sum(off[0] for off, _ in pairs) // 1000} to {sum(on[0] for _, on in pairs) // 1000}",
         sum(on[2] for off, on in pairs if off[0] <= VERBATIM_BYTES),
-        *(f"{median(it):.2f}, {max(it):.2f}" for it in (added[:carried], added[carried:])),
+        *(f"{median(it):.2f}, {max(it):.2f}" for it in (added[:by_tool], added[by_tool:])),
     ]
     print(f"| {opencode.version} |", *(f"{it} |" for it in figures))
 
 
 def main():
     print("| opencode | long results | times smaller, median | all results, KB ", end="")
-    print("| model calls for short results | added when carried, s: median, most | in place |")
+    print("| model calls for short results | added to grep and glob, s: median, most | to shell |")
     print("| --- |" + " ---: |" * 6)
     with TemporaryDirectory() as name:
         folder = Path(name).resolve()

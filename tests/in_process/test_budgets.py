@@ -47,6 +47,30 @@ async def test_twenty_at_once_pass_the_limit_by_one_request_at_most(gates, provi
     )
 
 
+async def test_limit_holds_for_a_lone_gate_that_began_far_from_it(gates, provider):
+    gates.configure(limits={"session_usd": 10})
+    gate = await gates.start()
+    provider.script("one", costing(0.3, 0.02))
+    await gates.post(gate, "s")
+
+    responses = await asyncio.gather(*(gates.post(gate, "s") for _ in range(60)))
+
+    assert sum(response.status == 200 for response in responses) == 33  # $10.20 with the first
+
+
+async def test_lone_gate_counts_what_another_spent_before_it_left(gates, provider):
+    gates.configure(limits={"session_usd": 10})
+    provider.script("one", costing(0.01), costing(11))
+    gate = await gates.start()
+    await gates.post(gate, "s")
+    other = await gates.start()
+    await gates.post(other, "s")
+    await gates.stop(other)
+    await gates.sync()
+
+    assert (await gates.post(gate, "s")).status == 424
+
+
 async def test_far_from_the_limit_requests_run_side_by_side(gates, provider):
     gates.configure(limits={"session_usd": 20, "daily_usd": 100})
     started, go_on = [await gates.start(), await gates.start()], threading.Event()

@@ -49,6 +49,7 @@ async def test_background_work_goes_on_after_a_fault(gates, monkeypatch, log):
 
 
 async def test_lone_gate_does_not_wait_for_the_store_on_a_later_turn(gates, provider, monkeypatch):
+    gates.configure(limits={"session_usd": 20, "daily_usd": 100})
     gate = await gates.start()
     provider.script(None, says("Hi"))
     await gates.post(gate, "s")

@@ -4,8 +4,7 @@ import asyncio
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from opencode_reeve.config.raven import RavenSettings
 from opencode_reeve.dialects import DIALECTS, Call

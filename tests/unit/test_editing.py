@@ -6,8 +6,7 @@ from pathlib import Path
 
 import json5
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from opencode_reeve.config import editing, jsonc
 from tests.unit.test_config import awkward, documents, key_paths

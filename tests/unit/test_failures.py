@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from opencode_reeve.config.fallback import FallbackSettings, FreeSettings, Policy
 from opencode_reeve.dialects import CHAT, ApiError

@@ -7,8 +7,7 @@ from contextlib import suppress
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from mitmproxy.net.encoding import encode
 
 from opencode_reeve.transport import inflating

@@ -6,8 +6,7 @@ import random
 import uuid
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from multidict import CIMultiDict
 
 from opencode_reeve.config.fallback import FallbackSettings, ProviderEntry

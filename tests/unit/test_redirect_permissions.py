@@ -1,8 +1,7 @@
 """When the rules that opencode reports let a call be carried, and a crew agent start."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from opencode_reeve.dialects import Call
 from opencode_reeve.opencode.permissions import Rule, allows, allows_all, widenings

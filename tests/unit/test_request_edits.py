@@ -2,8 +2,7 @@
 
 import json
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from opencode_reeve.dialects import DIALECTS, Call
 from opencode_reeve.dialects.conversation import Tool

@@ -6,8 +6,7 @@ from dataclasses import astuple
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from opencode_reeve.dialects import DIALECTS, Answer, Call, Usage, reader
 from opencode_reeve.dialects.framing import ArrayFramer

@@ -2,8 +2,7 @@ import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from opencode_reeve.config.fallback import Limits
 from opencode_reeve.crew.slots import Slots

@@ -13,7 +13,6 @@ from .. import VERSION
 from ..config.files import write_private
 from ..jsonio import Json, dumps, loads
 from ..ledger.row import now
-from ..state.backend import StoredSubagent
 from ..state.store import Store
 from ..state.subagents import State, SubagentRecord, Task, milliseconds
 
@@ -44,17 +43,10 @@ class SubagentLedger:
         self._store.change(lambda backend: backend.save_subagent(copy))
         self.is_stale = True
 
-    async def find(self, session: str) -> StoredSubagent | None:
-        return await self._store.run(lambda backend: backend.subagent(session))
-
     async def tasks_of(self, parent: str, *, only_running: bool) -> list[Task]:
         return await self._store.run(
             lambda backend: backend.tasks_of(parent, MAX_IN_VIEW, only_running=only_running)
         )
-
-    async def newest(self, most: int) -> list[Json]:
-        rows = await self._store.run(lambda backend: backend.newest_tasks(most))
-        return [loads(task) for _, task in rows]
 
     async def write_view(self) -> None:
         async with self._writing:

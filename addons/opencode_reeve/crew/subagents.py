@@ -67,7 +67,7 @@ class Subagents:
         self.ledger = ledger
         self.slots = Slots(store, limits)
         self._limits = limits
-        self._clock = store.clock
+        self._store = store
         self._awake_at = store.clock()
         self._running: dict[str, Subagent] = {}  # this gate's own
         self._orphans: dict[str, Subagent] = {}
@@ -77,7 +77,7 @@ class Subagents:
 
     def now(self) -> float:
         """The time. The machine's sleep counts neither as silence nor against a time limit."""
-        now = self._clock()
+        now = self._store.clock()
         gap, self._awake_at = now - self._awake_at, now
         for subagent in list(self._running.values()) if gap > _SLEEP_SECONDS else ():
             subagent.last_seen += gap
@@ -95,7 +95,7 @@ class Subagents:
     async def find(self, session: str) -> Subagent | None:
         if (subagent := self.known(session)) or session in self._roots:
             return subagent
-        stored = await self.ledger.find(session)
+        stored = await self._store.run(lambda backend: backend.subagent(session))
         if stored and self.known(session) is None:
             self._load(stored)
         return self.known(session)

@@ -1,40 +1,21 @@
 """The four model APIs behind one interface. Nothing here does I/O."""
 
 from .anthropic import Anthropic
-from .calls import StreamingCall
-from .capabilities import Capabilities
+from .calls import StreamingCall as StreamingCall
+from .capabilities import Capabilities as Capabilities
 from .chat import Chat
-from .conversation import Conversation, Message, UntranslatableError
-from .dialect import Dialect
-from .errors import ApiError
+from .conversation import (
+    Conversation as Conversation,
+    Message as Message,
+    UntranslatableError as UntranslatableError,
+)
+from .dialect import Dialect as Dialect
+from .errors import ApiError as ApiError
 from .gemini import Gemini
-from .neutral import Answer, Call, Usage
-from .reader import ResponseReader
-from .request import Request, ToolUse
+from .neutral import Answer as Answer, Call as Call, Usage as Usage
+from .reader import ResponseReader as ResponseReader
+from .request import Request as Request, ToolUse as ToolUse
 from .responses import Responses
-
-__all__ = [
-    "ANTHROPIC",
-    "CHAT",
-    "DIALECTS",
-    "GEMINI",
-    "RESPONSES",
-    "Answer",
-    "ApiError",
-    "Call",
-    "Capabilities",
-    "Conversation",
-    "Dialect",
-    "Message",
-    "Request",
-    "ResponseReader",
-    "StreamingCall",
-    "ToolUse",
-    "UntranslatableError",
-    "Usage",
-    "dialect_of_package",
-    "dialect_of_path",
-]
 
 CHAT, RESPONSES, ANTHROPIC, GEMINI = Chat(), Responses(), Anthropic(), Gemini()
 DIALECTS: dict[str, Dialect] = {d.name: d for d in (CHAT, RESPONSES, ANTHROPIC, GEMINI)}

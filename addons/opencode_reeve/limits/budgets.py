@@ -5,6 +5,7 @@ reservations together are under the limit, so the limit is passed by one request
 """
 
 import asyncio
+import math
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -46,24 +47,16 @@ class Budgets:
         self._ledger = ledger
         self._uncounted: tuple[tuple[float, float], asyncio.Task[float]] | None = None
         self._released = asyncio.Event()
+        self._counted = 0.0  # all that this gate has ever reserved or spent
+        self._bases = LRUCache[tuple[object, str], float](1000)  # a balance, less `_counted` then
 
     def spend(self, usd: float | None, session: str | None) -> None:
         """`session` is the one at the top of its tree, here and below."""
         if not usd:
             return
         accounts = [self._today(), *([f"session {session}"] if session else [])]
-        now = self._store.clock()
+        now, self._counted = self._store.clock(), self._counted + usd
         self._store.change(lambda backend: backend.spend(accounts, usd, now))
-
-    async def _check(self, limits: Limits, session: str | None) -> None:
-        """Raises RefusalError if a budget is spent."""
-        if not (budgets := await self._budgets(limits, session)):
-            return
-        accounts = [budget.account for budget in budgets]
-        balances = await self._store.run(lambda backend: backend.balances(accounts))
-        for key, account, limit, uncounted in budgets:
-            if balances[account].spent >= limit - uncounted:
-                raise _spent(key, limit, balances[account].spent + uncounted)
 
     @asynccontextmanager
     async def reserved(
@@ -80,11 +73,7 @@ class Budgets:
         try:
             while True:
                 released = self._released
-                usd, budgets = most_usd(), await self._budgets(limits, session)
-                if usd and await self._reserve(name, usd, budgets):
-                    break
-                await self._check(limits, session)
-                if not usd:
+                if await self._reserve(name, most_usd(), await self._budgets(limits, session)):
                     break
                 if asyncio.get_running_loop().time() >= until:
                     raise RefusalError(503, _BUSY, f"Reeve: {_BUSY}.", may_retry=True)
@@ -100,14 +89,29 @@ class Budgets:
         """Why a budget will refuse requests, or cannot work, in sentences for the user."""
         found = [text for ref in dict.fromkeys(unpriced) if (text := unpriced_warning(limits, ref))]
         try:
-            await self._check(limits, None)
+            await self._reserve("", 0, await self._budgets(limits, None))
         except RefusalError as refusal:
             found.insert(0, refusal.message.removeprefix("Reeve: "))
         return found
 
     async def _reserve(self, name: str, usd: float, budgets: list[_Budget]) -> bool:
+        """False if other requests have reserved the rest. Raises RefusalError if it is spent."""
+        store, mark, counted = self._store, self._store.mark_while_alone, self._counted
         room = {budget.account: budget.limit - budget.uncounted for budget in budgets}
-        return await self._store.run(lambda backend: backend.reserve(name, usd, room))
+        self._counted += usd
+        # A lone gate knows the most that a balance can be. Far from the limit, it need not wait.
+        bases = ((self._bases.get((mark, account), math.inf), room[account]) for account in room)
+        if mark and all(base + self._counted < most / 2 for base, most in bases):
+            store.change(lambda backend: usd and backend.reserve(name, usd, room))
+            return True
+        is_granted, balances = await store.run(
+            lambda backend: (not usd or backend.reserve(name, usd, room), backend.balances([*room]))
+        )
+        for key, account, limit, uncounted in budgets:
+            self._bases[mark, account] = sum(balances[account]) - counted
+            if balances[account].spent >= room[account]:
+                raise _spent(key, limit, balances[account].spent + uncounted)
+        return is_granted
 
     async def _budgets(self, limits: Limits, session: str | None) -> list[_Budget]:
         budgets = []

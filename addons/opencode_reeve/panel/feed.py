@@ -13,7 +13,7 @@ from aiohttp import web
 from ..app.gate import Gate
 from ..app.tiers import model_list
 from ..crew.transitions import REASONS_IN_WORDS
-from ..jsonio import Json, dumps
+from ..jsonio import Json, dumps, loads
 from ..ledger import lookup
 
 logger = logging.getLogger(__name__)
@@ -58,8 +58,8 @@ async def _stream(gate: Gate, days: int, client: web.StreamResponse) -> None:
             gates = msgspec.to_builtins(await gate.store.run(lambda backend: backend.gates()))
             own = gate.store.gate.id
             await send("gates", [info | {"serves_page": info["id"] == own} for info in gates])
-            tasks = await gate.subagents.ledger.newest(_RECENT_SUBAGENTS)
-            await send("children", list(map(_in_words, tasks)))
+            tasks = await gate.store.run(lambda backend: backend.newest_tasks(_RECENT_SUBAGENTS))
+            await send("children", [_in_words(loads(task)) for _, task in tasks])
             await asyncio.sleep(_REFRESH_SECONDS)
 
 

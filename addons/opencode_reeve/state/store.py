@@ -67,7 +67,7 @@ class Store:
         self._worker = ThreadPoolExecutor(1, "reeve store")
         self._sessions: LRUCache[str, SessionState] = LRUCache(_MAX_SESSIONS)
         self._alone_at: float | None = None  # when this was last seen to be the only gate
-        self._has_other_gates = True
+        self._has_other_gates, self._mark = True, object()
 
     @property
     def problem(self) -> str | None:
@@ -77,6 +77,12 @@ class Store:
     @property
     def is_shared(self) -> bool:
         return self._database.is_shared
+
+    @property
+    def mark_while_alone(self) -> object | None:
+        """None unless this is the only gate. It stays the same until another one has written."""
+        is_alone = self._alone_at and abs(self.clock() - self._alone_at) <= _FRESH_SECONDS
+        return self._mark if is_alone else None
 
     async def session(self, name: str) -> SessionState:
         state, now = self._sessions.get(name), self.clock()
@@ -109,7 +115,7 @@ class Store:
 
     async def catch_up(self) -> None:
         """Take in what other gates have changed. With no other gate, this does not wait."""
-        if self._alone_at is None or abs(self.clock() - self._alone_at) > _FRESH_SECONDS:
+        if self.mark_while_alone is None:
             await self._take_changes()
 
     async def sync(self, requests: list[OpenRequest]) -> bool:
@@ -140,6 +146,7 @@ class Store:
         def adopt(changes: Changes | None) -> None:
             if changes:
                 self.created, self._has_other_gates = changes.created, changes.has_other_gates
+                self._mark = object()
                 self.cooldowns.adopt(changes.cooldowns, cooldown_edits)
                 for name, key, value in changes.notes:
                     if state := self._sessions.get(name):
