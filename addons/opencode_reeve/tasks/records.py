@@ -6,7 +6,7 @@ import re
 import secrets
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import psutil
 from pydantic import BaseModel, ConfigDict, Field
@@ -67,11 +67,15 @@ class Result(TaskSummary):
 class TaskRecord(Result):
     """What is stored of a task."""
 
-    task_id: str = Field(default_factory=lambda: f"task-{secrets.token_hex(12)}")
     v: int = 1
     directory: str
     read_only: bool = False
     owner: tuple[int, float] = (0, 0)  # the server's process id and start time
+
+    @classmethod
+    def new(cls, title: str, model: str, agent: str | None, directory: str) -> Self:
+        task_id = f"task-{secrets.token_hex(12)}"
+        return cls(task_id=task_id, title=title, model=model, agent=agent, directory=directory)
 
 
 def this_process() -> tuple[int, float]:

@@ -13,9 +13,8 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from .. import VERSION
-from ..config.model_ref import ModelRef
 from ..config.problem import ReeveError
-from ..config.task_server import AgentName
+from ..config.task_server import AgentName, checked_model
 from ..opencode.program import OpencodeError, Program, locate
 from ..opencode.recent_models import last_used_model
 from .pool import TaskPool
@@ -190,9 +189,11 @@ class Tools:
         folder = Path(directory).expanduser() if directory else Path.cwd()
         if not (folder.is_absolute() and folder.is_dir()):
             raise TaskError(f"directory must be the absolute path of a folder, not {folder}.")
-        if not ModelRef.parse(model).is_complete:
-            raise TaskError('model must be "provider/model", as `opencode models` lists them.')
-        return TaskRecord(title=title, model=model, agent=agent, directory=str(folder.resolve()))
+        try:
+            checked_model(model)
+        except ValueError as error:
+            raise TaskError(f"model {error}.") from None
+        return TaskRecord.new(title, model, agent, str(folder.resolve()))
 
     async def _wait(self, task_id: str, seconds: float, context: Context[Any, Any]) -> Result:
         if "progress_token" not in (context.request_context.meta or {}):

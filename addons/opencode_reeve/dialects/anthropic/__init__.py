@@ -32,7 +32,8 @@ class Anthropic(Dialect):
     def headers_for(self, body: Json, sent: dict[str, str]) -> dict[str, str]:
         flags = [flag.strip() for flag in sent.get("anthropic-beta", "").split(",")]
         # With an OAuth flag, the provider would treat an API key as a login token.
-        flags = [flag for flag in flags if flag and not flag.startswith(("oauth-", BINDING_BETA))]
+        flags = [flag for flag in flags if flag and not flag.startswith("oauth-")]
+        flags = [flag for flag in flags if flag != BINDING_BETA]
         flags += [BINDING_BETA] if "block_binding" in (body.get("thinking") or ()) else []
         version = {"anthropic-version": sent.get("anthropic-version", "2023-06-01")}
         return version | {"anthropic-beta": ",".join(flags)} if flags else version
