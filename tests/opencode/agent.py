@@ -28,5 +28,5 @@ def last_turn(provider):
     return [seen for seen in provider.seen if seen.api and seen.history.tools][-1].history
 
 
-def routes(gate):
-    return [redirect["route"] for row in gate.rows() for redirect in row["redirects"]]
+def routes(gate_or_user):
+    return [redirect["route"] for row in gate_or_user.rows() for redirect in row["redirects"]]

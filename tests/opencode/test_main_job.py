@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.opencode.agent import NEEDLE, follows, last_turn
+from tests.opencode.agent import NEEDLE, follows, last_turn, routes
 from tests.support import strict
 from tests.support.provider import error
 from tests.support.user import MODEL
@@ -67,7 +67,7 @@ def test_proxy_alone_falls_back_and_leaves_searches_in_place(user, provider, new
 
     assert "the @needle is here" in last_turn(provider).results[0]
     assert [row["code"] for row in gate.settle().rows()] == [429, 200, 200]
-    assert user.routes() == []
+    assert routes(user) == []
 
 
 @pytest.mark.usefixtures("limited")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.opencode.agent import NEEDLE, follows, last_turn
+from tests.opencode.agent import NEEDLE, follows, last_turn, routes
 from tests.support.provider import says
 from tests.support.user import MODEL
 
@@ -52,7 +52,7 @@ def test_projects_rule_on_the_search_holds(shared, provider, file, content, agen
     provider.script(None, follows(NEEDLE))
 
     assert is_denied_with_and_without(shared, provider, agent=agent)
-    assert (shared.rows()[0]["tools"], shared.routes()) == (["grep"], [])
+    assert (shared.rows()[0]["tools"], routes(shared)) == (["grep"], [])
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_users_rule_on_the_search_holds(user, provider, file, content, env):
     provider.script(None, follows(NEEDLE))
 
     assert is_denied_with_and_without(user, provider, status=None, **env)
-    assert (user.rows()[0]["tools"], user.routes()) == (["grep"], [])
+    assert (user.rows()[0]["tools"], routes(user)) == (["grep"], [])
 
 
 @pytest.mark.parametrize("version", ["v2"])
@@ -99,7 +99,7 @@ def test_sessions_own_rule_holds(shared, provider):
         server = shared.server(with_reeve=with_reeve)
         assert server.permission_asked(shared.project, MODEL, "grep") == ("grep", ["@needle"])
 
-    assert (shared.rows(1)[0]["tools"], shared.routes()) == (["grep"], [])
+    assert (shared.rows(1)[0]["tools"], routes(shared)) == (["grep"], [])
     assert not found_the_needle(provider)
 
 
@@ -108,7 +108,7 @@ def test_rule_on_the_shell_holds(shared, provider):
     provider.script(None, follows((shared.opencode.shell_tool, {"command": "rg -n needle ."})))
 
     assert is_denied_with_and_without(shared, provider)
-    assert shared.routes() == []
+    assert routes(shared) == []
 
 
 def test_search_outside_the_project_is_still_asked_about(shared, provider):
@@ -135,7 +135,7 @@ def test_search_runs_as_made_where_a_subagent_could_not(shared, provider, config
 
     shared.ask()
 
-    assert shared.routes() == []
+    assert routes(shared) == []
     assert found_the_needle(provider)
 
 
@@ -146,7 +146,7 @@ def test_rule_that_allows_the_search_does_not_keep_it_in_place(shared, provider)
 
     shared.ask()
 
-    assert shared.routes() == ["carried"] * 2
+    assert routes(shared) == ["carried"] * 2
     assert last_turn(provider).calls == [NEEDLE, search]
     assert all("the @needle is here" in result for result in last_turn(provider).results)
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.opencode.agent import NEEDLE, follows, last_turn
+from tests.opencode.agent import NEEDLE, follows, last_turn, routes
 from tests.support.mitmdump import wait_for
 from tests.support.provider import says
 from tests.support.user import MODEL
@@ -24,7 +24,7 @@ def test_whatever_plain_opencode_starts_with_reeve_run_starts_with(user, provide
 
     assert "All done." in user.ask_plainly(SNAP="false")
     assert "All done." in user.ask(SNAP="false")
-    assert user.routes() == ["carried"]
+    assert routes(user) == ["carried"]
     assert "FAULT" not in user.reeve("doctor", SNAP="false")
 
 

@@ -97,7 +97,7 @@ def test_subagent_that_may_nest_has_its_search_carried(shared_by_variables, prov
 
     user.ask()
 
-    assert user.routes() == ["carried"] * (opencode.version == "v1")  # v2 does not tell its limit
+    assert routes(user) == ["carried"] * (opencode.version == "v1")  # v2 does not tell its limit
     assert "the @needle is here" in provider.seen[-2].history.results[0]
 
 

@@ -74,7 +74,7 @@ def test_long_result_is_digested_and_the_same_call_again_is_raw(shared_by_variab
     (question,) = (seen for seen in provider.seen if seen.model == small)
     assert "Find the needle." in question.history.texts[0]
     assert KEY in question.headers[api.key_header]
-    assert shared_by_variables.routes() == ["carried"]
+    assert routes(shared_by_variables) == ["carried"]
 
 
 def test_carried_results_are_what_the_tools_give_without_reeve(

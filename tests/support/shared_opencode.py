@@ -8,11 +8,11 @@ import json
 from contextlib import ExitStack
 from functools import cached_property
 
+from .client import NO_COOLDOWN
 from .mitmdump import wait_for
 from .user import MODEL, write_file
 
 _RELOADED = "the new settings are in effect"
-_NO_COOLDOWN = {"policy": {"cooldown_seconds": 0}}  # so that no test meets another's
 
 
 class Servers:
@@ -23,7 +23,7 @@ class Servers:
 
     def __init__(self, user, gate=None):
         self.user, self._gate, self._stack = user, gate, ExitStack()
-        self._settings = _NO_COOLDOWN
+        self._settings = NO_COOLDOWN  # so that no test meets another's
         self._settings_file = user.set_chains(**self._settings)
         user.opencode.skip_install(user.home)
         user.write("~/.config/opencode/opencode.json", {"snapshot": False})
@@ -46,7 +46,7 @@ class Servers:
 
     def configure(self, settings):
         """Returns once the running gate has taken them up."""
-        if (settings := settings | _NO_COOLDOWN) == self._settings:
+        if (settings := settings | NO_COOLDOWN) == self._settings:
             return
         wait_for(lambda: self._gate or "the gate is up" in self.log, lambda: self.log)
         reloads, self._settings = self.log.count(_RELOADED), settings
@@ -95,9 +95,6 @@ class SharedUser:
 
         wait_for(lambda: len(found()) >= count, lambda: f"{count} rows: {found()}\n{self.log}")
         return found()
-
-    def routes(self):
-        return [redirect["route"] for row in self.rows() for redirect in row["redirects"]]
 
     def ended_tasks(self, count):
         """The subagents in ledger.json, oldest first, once that many have ended."""

@@ -84,9 +84,6 @@ class User:
         text = ledger.read_bytes() if ledger.exists() else b""
         return [json.loads(line) for line in text.split(b"\n")[:-1]]
 
-    def routes(self):
-        return [redirect["route"] for row in self.rows() for redirect in row["redirects"]]
-
     @property
     def log(self):
         file = self.home / ".reeve" / "mitmdump.log"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from ..dialects.capabilities import Effort as Effort  # noqa: PLC0414
+from ..dialects.capabilities import Effort
 from .loading import Section
 
 _BLANK_IS_UNSET = BeforeValidator(lambda value: None if value == "" else value)

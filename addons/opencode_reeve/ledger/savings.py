@@ -71,10 +71,6 @@ class Savings:
         return f"{text}."
 
 
-def dollars(usd: float) -> str:
-    return f"{'-' * (round(usd, 4) < 0)}${abs(usd):.4f}"
-
-
 def savings(ledger: Path, session: str | None) -> tuple[Savings, Savings]:
     """The savings of a session with its subagents, and those of all time. Blocks."""
     own, total, tree = Savings(), Savings(), {session}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from .row import Row
-from .savings import Savings, dollars
+from .savings import Savings
 
 
 @dataclass
@@ -36,6 +36,6 @@ class Totals:
         if self.unpriced == self.requests + self.aborted and not self.cost_usd:
             cost = "unpriced"
         text, savings = f"{responses}, {cost}. From a fallback: {self.fallbacks}.", self.savings
-        net = f", and saved {dollars(savings.net_usd)}" if round(savings.net_usd, 4) > 0 else ""
+        net = f", and saved ${savings.net_usd:.4f}" if round(savings.net_usd, 4) > 0 else ""
         raven = f" Raven shortened search results by {savings.bytes:,} bytes{net}."
         return text + raven if savings.bytes > 0 else text

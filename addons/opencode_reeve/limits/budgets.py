@@ -102,7 +102,8 @@ class Budgets:
         # A lone gate knows the most that a balance can be. Far from the limit, it need not wait.
         bases = ((self._bases.get((mark, account), math.inf), room[account]) for account in room)
         if mark and all(base + self._counted < most / 2 for base, most in bases):
-            store.change(lambda backend: usd and backend.reserve(name, usd, room))
+            if usd:
+                store.change(lambda backend: backend.reserve(name, usd, room))
             return True
         is_granted, balances = await store.run(
             lambda backend: (not usd or backend.reserve(name, usd, room), backend.balances([*room]))

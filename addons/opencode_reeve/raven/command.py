@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 from ..config import paths
 from ..config.jsonc import ConfigError
 from ..config.loading import nearest
 from ..config.model_ref import ModelRef
 from ..config.problem import ReeveError
-from ..config.raven import Effort, RavenFile, RavenSettings
+from ..config.raven import RavenFile, RavenSettings
 from ..config.saving import save_values
+from ..dialects.capabilities import EFFORTS
 from ..fallback.chains import Chains
 from ..ledger.savings import savings
 from ..providers.registry import OWN_PROVIDER
@@ -87,8 +87,8 @@ class RavenCommand:
             return int(text.removesuffix("s"))
         if text == "default":
             return None
-        if verb == "effort" and text not in (efforts := get_args(Effort.__value__)):
-            raise CommandError(f"The effort must be one of {', '.join(efforts)} or default.")
+        if verb == "effort" and text not in EFFORTS:
+            raise CommandError(f"The effort must be one of {', '.join(EFFORTS)} or default.")
         if verb == "model":
             provider = ModelRef.parse(text).provider
             if problem := model_problem(text, self.chains):
